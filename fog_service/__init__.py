@@ -1,0 +1,1 @@
+"""The fog node: images in, retained vectors out, predictions on the spot."""

@@ -1,0 +1,1 @@
+"""Teach a fleet of camera sites new image classes over thin links."""

@@ -1,0 +1,1 @@
+"""The server: stores vectors, trains heads and publishes them to every node."""
