@@ -1,0 +1,22 @@
+"""What a node can be told."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fogsieve.settings import ServiceSettings, setting
+
+
+@dataclass(frozen=True, repr=False)
+class NodeSettings(ServiceSettings):
+    data: Path = setting(Path("fogsieve-data/node"), "The folder for all that the node stores.")
+    port: int = setting(8000, "The node's REST port.")
+    join: str | None = setting(None, "The token from `fogsieve invite`; needed once.")
+    join_file: Path | None = setting(None, "A file that holds, or will hold, the token.")
+    address: str | None = setting(None, "HOST:PORT of a server that has moved.")
+    backbone: str | None = setting(None, "Where this node finds the server's backbone.")
+    cache: Path | None = setting(None, "The folder for exported backbones.")
+    precision: str = setting("auto", "The CNN's arithmetic: auto or float32.")
+    disk_budget: str = setting("8GB", "The most that the node stores.")
+    daily_budget: str | None = setting(None, "The most link traffic in a UTC day, such as 5MB.")
+    report_every: int = setting(240, "Seconds between an idle node's reports.")
+    round_idle: float = setting(30.0, "Seconds without an upload after which a round closes.")

@@ -1,0 +1,71 @@
+"""Join tokens: the address to dial, the certificate to trust and a node's secret, as one word."""
+
+import base64
+import ipaddress
+import zlib
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from google.protobuf.message import DecodeError
+
+from fogsieve.errors import InvalidError
+from fogsieve.v1 import link_pb2 as pb
+from fogsieve.wire import Terms, terms_from_proto, terms_to_proto
+
+PREFIX = "fogsieve1."
+
+
+@dataclass(frozen=True)
+class Invitation:
+    address: str
+    certificate: bytes  # DER
+    secret: bytes = field(repr=False)
+    terms: Terms
+
+
+def to_token(invitation: Invitation) -> str:
+    message = pb.JoinToken(
+        address=invitation.address,
+        certificate=invitation.certificate,
+        secret=invitation.secret,
+        terms=terms_to_proto(invitation.terms),
+    )
+    # zlib's checksum catches a token that was cut short or mistyped.
+    packed = zlib.compress(message.SerializeToString())
+    return PREFIX + base64.urlsafe_b64encode(packed).decode().rstrip("=")
+
+
+def from_token(token: str) -> Invitation:
+    """White space is ignored, since terminals and mail wrap long lines."""
+    try:
+        packed = base64.urlsafe_b64decode("".join(token.split()).removeprefix(PREFIX) + "==")
+        message = pb.JoinToken.FromString(zlib.decompress(packed))
+    except (ValueError, zlib.error, DecodeError):
+        raise InvalidError(
+            "the join token is damaged: copy the whole line that `fogsieve invite NAME` prints"
+        ) from None
+    split_address(message.address)
+    terms = terms_from_proto(message.terms)
+    return Invitation(message.address, message.certificate, message.secret, terms)
+
+
+def split_address(address: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit(f"//{address}")
+        if parts.hostname and parts.port and parts.netloc == address:
+            parts.hostname.encode("idna")
+            return parts.hostname, parts.port
+    except ValueError:
+        pass
+    raise InvalidError(f"{address!a} is not HOST:PORT, such as hub.example.org:50051")
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

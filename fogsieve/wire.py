@@ -1,0 +1,94 @@
+"""What both ends of the link agree on: options, chunking, and domain values as messages."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+from fogsieve import limits
+from fogsieve.errors import InvalidError, TooLargeError
+from fogsieve.profiles import Profile
+from fogsieve.space import FeatureSpace
+from fogsieve.v1 import link_pb2 as pb
+
+# The name in every server's certificate. Nodes trust that one certificate, at any address.
+SERVER_NAME = "fogsieve"
+
+# One second at 64 kbit/s, for 0.7% of framing.
+CHUNK_BYTES = 8 * 1024
+
+GRPC_OPTIONS = [
+    # Probing the bandwidth costs a ping for every message; a fixed, wide window costs nothing.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 2**20),
+]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the server decides for the whole fleet."""
+
+    backbone: str
+    profile: Profile
+    seed: int
+
+
+def terms_to_proto(terms: Terms) -> pb.Terms:
+    profile = json.dumps(asdict(terms.profile), separators=(",", ":"))
+    return pb.Terms(backbone=terms.backbone, profile=profile, seed=terms.seed)
+
+
+def terms_from_proto(message: pb.Terms) -> Terms:
+    try:
+        return Terms(message.backbone, Profile(**json.loads(message.profile)), message.seed)
+    except (ValueError, TypeError) as error:
+        raise InvalidError(f"this version cannot follow the server's profile: {error}") from None
+
+
+def space_to_proto(space: FeatureSpace) -> pb.Space:
+    return pb.Space(**asdict(space))
+
+
+def space_from_proto(message: pb.Space) -> FeatureSpace:
+    return FeatureSpace(message.backbone, message.fingerprint, message.dimensions, message.cells)
+
+
+def blob_id(blob: bytes | bytearray) -> bytes:
+    return hashlib.sha256(blob).digest()[:8]
+
+
+def chunks(blob: bytes, arrived: pb.Partial) -> Iterator[pb.Chunk]:
+    """The blob in pieces, less what the other end says it has."""
+    identity = blob_id(blob)
+    start = arrived.offset if arrived.id == identity and arrived.offset < len(blob) else 0
+    for offset in range(start, len(blob), CHUNK_BYTES):
+        data = blob[offset : offset + CHUNK_BYTES]
+        yield pb.Chunk(id=identity, size=len(blob), offset=offset, data=data)
+
+
+class Assembler:
+    """Puts one blob at a time together again."""
+
+    def __init__(self, identity: bytes = b"", data: bytes = b"") -> None:
+        self.id = identity
+        self.data = bytearray(data)
+
+    @property
+    def partial(self) -> pb.Partial:
+        return pb.Partial(id=self.id, offset=len(self.data))
+
+    def add(self, chunk: pb.Chunk) -> bytes | None:
+        """The whole blob, once its last chunk is in."""
+        if chunk.size > limits.PARCEL_BYTES:
+            raise TooLargeError(f"a parcel may weigh at most {limits.PARCEL_BYTES} bytes")
+        if chunk.offset == 0:
+            self.id, self.data = chunk.id, bytearray()
+        if (chunk.id, chunk.offset) != (self.id, len(self.data)):
+            raise InvalidError("a chunk arrived out of order")
+        self.data += chunk.data
+        if len(self.data) < chunk.size:
+            return None
+        blob, self.id, self.data = bytes(self.data), b"", bytearray()
+        if blob_id(blob) != chunk.id:
+            raise InvalidError("the chunks do not add up to their checksum")
+        return blob
