@@ -1,0 +1,80 @@
+"""A profile: a named set of choices of selector, codec and trainer."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from fogsieve.errors import InvalidError
+
+CHOICES = {
+    "selector": ("sea", "ns", "rs", "es", "lcs", "wrst", "mt", "kwt"),
+    "coreset": ("herding", "random"),
+    "codec": ("float32", "compact"),
+    "trainer": ("adam", "whitened"),
+    "head": ("linear", "mlp", "mdws", "dropout", "stochastic", "max"),
+    "updates": ("float32", "quantised", "juicer", "fitcnn"),
+}
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Plain values only: the server stores a profile whole, and sends it to its nodes."""
+
+    name: str
+    selector: str
+    keep: float  # 1 sends all that the selector leaves, 0 little more than class means
+    coreset: str
+    power: float  # features become sign(x)|x|^power at unit length; 0 leaves them raw
+    codec: str
+    pool: int  # the most vectors of one class that training sees, and so SMOTE's largest target
+    trainer: str
+    head: str
+    survival: float  # MDWS's p: the chance that a unit of the map survives dropout
+    updates: str
+
+    def __post_init__(self) -> None:
+        for option, choices in CHOICES.items():
+            if (value := getattr(self, option)) not in choices:
+                raise InvalidError(f"there is no {option} {value!r}; use {', '.join(choices)}")
+        if not 0 <= self.keep <= 1:
+            raise InvalidError("keep must be from 0 (as little as possible) to 1 (everything)")
+        if not 0 < self.survival <= 1:
+            raise InvalidError("survival must be above 0 and at most 1")
+
+
+PROFILES = {
+    "paper": Profile(
+        name="paper",
+        selector="sea",
+        keep=1.0,
+        coreset="herding",
+        power=0.0,
+        codec="float32",
+        pool=5000,
+        trainer="adam",
+        head="linear",
+        survival=0.5,
+        updates="float32",
+    ),
+    "lean": Profile(
+        name="lean",
+        selector="sea",
+        keep=0.25,
+        coreset="herding",
+        power=0.5,
+        codec="compact",
+        pool=600,
+        trainer="whitened",
+        head="linear",
+        survival=0.5,
+        updates="quantised",
+    ),
+}
+
+
+def profile(name: str = "lean", **overrides: Any) -> Profile:
+    """The named profile, with those overrides that are not None."""
+    if name not in PROFILES:
+        raise InvalidError(f"there is no profile {name!r}; use {' or '.join(PROFILES)}")
+    if unknown := overrides.keys() - {field.name for field in fields(Profile)}:
+        raise InvalidError(f"a profile has no option {', '.join(sorted(unknown))}")
+    return replace(PROFILES[name], **{k: v for k, v in overrides.items() if v is not None})
