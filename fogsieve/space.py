@@ -1,10 +1,18 @@
-"""The feature space: what turns an image into a vector."""
+"""The feature space: what turns an image into a vector, and how its backbone is named."""
 
+import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from fogsieve.errors import ConflictError
+from fogsieve.errors import ConflictError, InvalidError
 
 DEFAULT_BACKBONE = "mobilenetv3_large_100.ra_in1k"
+CHOICES = {
+    "fast": "mobilenetv3_small_100.lamb_in1k",
+    "default": DEFAULT_BACKBONE,
+    "accurate": "convnext_tiny.fb_in22k",
+}
+CONFIG, WEIGHTS = "config.json", "model.safetensors"  # of a backbone in a folder
 
 
 @dataclass(frozen=True)
@@ -24,3 +32,44 @@ class FeatureSpace:
         """Refuse vectors or a head from any other space."""
         if other != self:
             raise ConflictError(f"feature space {other} cannot be mixed with {self}")
+
+
+@dataclass(frozen=True)
+class Part:
+    """One network of a backbone, which is written PART[+PART...]."""
+
+    source: str  # a model's name, or a folder's absolute path
+    grid: int | None  # the side of the spatial map; None for pooled features
+
+    @property
+    def folder(self) -> Path | None:
+        return Path(self.source) if Path(self.source).is_absolute() else None
+
+    def __str__(self) -> str:
+        return self.source + (f"@{self.grid}x{self.grid}" if self.grid else "")
+
+
+def resolve(backbone: str) -> str:
+    """The name to store: it means the same in any working folder and any later release."""
+    return "+".join(map(str, parse(backbone)))
+
+
+def parse(backbone: str) -> list[Part]:
+    texts = [backbone] if "+" not in backbone or Path(backbone).is_dir() else backbone.split("+")
+    parts = [_part(text.strip()) for text in texts]
+    if len({part.grid for part in parts}) > 1:
+        raise InvalidError(f"every part of the backbone {backbone!r} needs the same map, or none")
+    return parts
+
+
+def _part(text: str) -> Part:
+    match = re.fullmatch(r"(.+?)(?:@(\d+)x(\d+))?", text)
+    if not match or match[2] != match[3] or (match[2] and not 2 <= int(match[2]) <= 7):
+        raise InvalidError(
+            f"{text!r} is no backbone; write NAME, FOLDER, NAME+NAME, or NAME@3x3 (2x2 to 7x7)"
+        )
+    source = CHOICES.get(match[1], match[1])
+    path = Path(source).expanduser()
+    if source.startswith((".", "~")) or path.is_absolute() or (path / CONFIG).is_file():
+        source = str(path.resolve())
+    return Part(source, int(match[2]) if match[2] else None)

@@ -1,0 +1,154 @@
+"""Reading zip and tar files entry by entry. No name in one ever becomes a path."""
+
+import bz2
+import gzip
+import io
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO, Any
+
+from fogsieve import limits
+from fogsieve.errors import InvalidError, TooLargeError
+
+SIGNATURE_BYTES = 262
+TOO_LARGE = f"the file is larger than {limits.IMAGE_BYTES // 2**20} MiB"
+
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_DAMAGE = (
+    EOFError,
+    NotImplementedError,
+    OSError,
+    OverflowError,
+    RecursionError,
+    ValueError,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+_INDEX_BYTES = 256 * limits.ARCHIVE_ENTRIES  # all names and their metadata
+
+
+@dataclass
+class Allowance:
+    """What the archives of one request may still hold."""
+
+    entries: int = limits.ARCHIVE_ENTRIES
+    size: int = limits.ARCHIVE_BYTES
+    index: int = _INDEX_BYTES
+
+    def spend(self, entries: int = 0, size: int = 0, index: int = 0) -> None:
+        self.entries -= entries
+        self.size -= size
+        self.index -= index
+        if self.entries < 0 or self.index < 0:
+            limit = f"hold at most {limits.ARCHIVE_ENTRIES:,} entries, with names of usual length"
+        elif self.size < 0:
+            limit = f"expand to at most {limits.ARCHIVE_BYTES // 2**30} GiB"
+        else:
+            return
+        raise TooLargeError(f"a request's archives may {limit}; send them in parts")
+
+
+@dataclass(slots=True)
+class Entry:
+    path: str
+    place: zipfile.ZipInfo | int  # in a tar file, the offset
+    size: int
+    fault: str | None
+
+
+def is_archive(start: bytes) -> bool:
+    return start.startswith((*_ZIP, *_COMPRESSED)) or start[257:262] == b"ustar"
+
+
+class Archive:
+    """An archive's files, listed up front so that a limit refuses it before any is used."""
+
+    def __init__(self, file: IO[bytes], allowance: Allowance) -> None:
+        start = file.read(SIGNATURE_BYTES)
+        file.seek(0)
+        for signature, decompress in _COMPRESSED.items():
+            if start.startswith(signature):
+                file = decompress(file)
+        self._file = file
+        try:
+            listing = self._list_zip if start.startswith(_ZIP) else self._list_tar
+            self.entries = list(listing(allowance))
+        except _DAMAGE as error:
+            raise InvalidError(f"the archive is damaged or truncated ({error})") from None
+
+    def read(self, entry: Entry) -> bytes:
+        """An entry's content. Compressed tar files are quick only in the order of `entries`."""
+        if entry.size > limits.IMAGE_BYTES or entry.fault:
+            raise InvalidError(entry.fault or TOO_LARGE)
+        try:
+            if isinstance(entry.place, int):
+                self._file.seek(entry.place)
+                return self._file.read(entry.size)
+            with self._zip.open(entry.place) as content:
+                return content.read(entry.size)
+        except _DAMAGE as error:
+            raise InvalidError(f"the archive is damaged here ({error})") from None
+
+    def _list_zip(self, allowance: Allowance) -> Iterator[Entry]:
+        file = _Guarded(self._file, allowance)
+        self._zip = zipfile.ZipFile(file)
+        file.allowance = None
+        for info in self._zip.infolist():
+            allowance.spend(entries=1, size=info.file_size)
+            path, fault = info.filename, None
+            if not info.flag_bits & 0x800:  # macOS writes UTF-8 without saying so
+                with suppress(UnicodeError):
+                    path = path.encode("cp437").decode()
+            if info.flag_bits & 1:
+                fault = "the archive is encrypted; pack it without a password"
+            # zipfile cannot bound the memory that the other methods expand into.
+            elif info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                fault = "the zip file uses an unusual compression; pack it with deflate"
+            if not path.endswith(("/", "\\")):
+                yield Entry(path, info, info.file_size, fault)
+
+    def _list_tar(self, allowance: Allowance) -> Iterator[Entry]:
+        file: Any = _Guarded(self._file, allowance)
+        with tarfile.TarFile(fileobj=file, encoding="utf-8", errors="replace") as tar:
+            while info := tar.next():
+                tar.members.clear()  # type: ignore[attr-defined]  # 1 KB an entry
+                if info.size < 0:
+                    raise ValueError("negative size")
+                allowance.spend(entries=1, size=info.size, index=len(info.name))
+                if not info.isdir():
+                    plain = info.isreg() and not info.issparse()
+                    fault = None if plain else "a link or special file; pack the image itself"
+                    yield Entry(info.name, info.offset_data, info.size, fault)
+
+
+class _Guarded(io.RawIOBase):
+    """A file under a listing, which otherwise loads an index of any size that it is told."""
+
+    def __init__(self, file: IO[bytes], allowance: Allowance) -> None:
+        self._file = file
+        self.allowance: Allowance | None = allowance
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._file.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def read(self, size: int = -1) -> bytes:
+        if self.allowance is None or 0 <= size <= 2 * tarfile.BLOCKSIZE:
+            return self._file.read(size)
+        data = self._file.read(size if size > 0 and size <= _INDEX_BYTES else _INDEX_BYTES + 1)
+        self.allowance.spend(index=len(data))
+        Allowance().spend(entries=data.count(zipfile.stringCentralDir))  # type: ignore[attr-defined]
+        return data

@@ -1,0 +1,42 @@
+"""The process that writes a backbone's ONNX graph and description into a folder."""
+
+import json
+import sys
+from pathlib import Path
+
+import torch
+
+from fog_service.backbones import cache
+from fog_service.backbones.network import Network
+from fogsieve.errors import FogsieveError
+
+
+def write(backbone: str, folder: Path) -> None:
+    network = Network(backbone)
+    pixels = torch.zeros(2, network.side, network.side, 3, dtype=torch.uint8)
+    with torch.no_grad():
+        dimensions = network(pixels).shape[1]
+    torch.onnx.export(
+        network,
+        (pixels,),
+        folder / cache.GRAPH,
+        input_names=["pixels"],
+        output_names=["features"],
+        dynamic_shapes=({0: "n"},),
+        external_data=False,
+        verbose=False,
+    )
+    description = {
+        "fingerprint": network.fingerprint(),
+        "dimensions": dimensions,
+        "cells": network.cells,
+        "side": network.side,
+    }
+    (folder / cache.DESCRIPTION).write_text(json.dumps(description))
+
+
+if __name__ == "__main__":
+    try:
+        write(sys.argv[1], Path(sys.argv[2]))
+    except FogsieveError as error:
+        Path(sys.argv[2], cache.FAILURE).write_text(json.dumps([type(error).__name__, str(error)]))

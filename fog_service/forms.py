@@ -1,0 +1,149 @@
+"""Receiving a multipart request in bounded memory."""
+
+import asyncio
+import errno
+import io
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import multipart
+from starlette.requests import ClientDisconnect, Request
+
+from fogsieve import limits
+from fogsieve.errors import FullError, InvalidError, TooLargeError
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_MEMORY_BYTES = 16 * 2**20  # of one request; the rest waits in a file without a name
+_LABEL_BYTES = 16 * limits.LABEL_CHARACTERS
+_USAGE = "send multipart/form-data with the images or archives in the field 'files'"
+
+
+@dataclass
+class File:
+    name: str
+    start: int  # in the spool
+    size: int = 0
+
+
+@dataclass
+class Form:
+    """The `files` and `label` fields of a request."""
+
+    spool: IO[bytes]
+    files: list[File] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+
+    def read(self, file: File, at_most: int) -> bytes:
+        self.spool.seek(file.start)
+        return self.spool.read(min(file.size, at_most))
+
+    def open(self, file: File) -> IO[bytes]:
+        return io.BufferedReader(_Window(self.spool, file))
+
+
+def new_spool(scratch: Path) -> IO[bytes]:
+    return tempfile.SpooledTemporaryFile(_MEMORY_BYTES, dir=scratch)
+
+
+async def read_form(request: Request, spool: IO[bytes]) -> Form:
+    kind, options = multipart.parse_options_header(request.headers.get("content-type", ""))
+    if kind != "multipart/form-data":
+        raise InvalidError(_USAGE)
+    _check_size(int(request.headers.get("content-length", 0)))
+    reader, received = _Reader(Form(spool)), 0
+    try:
+        # Latin-1 keeps the bytes of file names, which are not always UTF-8.
+        boundary = options.get("boundary", "")
+        with multipart.PushMultipartParser(boundary, header_charset="latin1") as parser:
+            async for chunk in request.stream():
+                received += len(chunk)
+                _check_size(received)
+                if received > _MEMORY_BYTES:
+                    await asyncio.to_thread(reader.feed, parser, chunk)
+                else:
+                    reader.feed(parser, chunk)
+    except (multipart.MultipartError, ClientDisconnect) as error:
+        raise InvalidError(f"the request is malformed or cut short ({error}); {_USAGE}") from None
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise FullError("the node's disk has no room for this upload; send less") from None
+        raise
+    if not reader.form.files:
+        raise InvalidError(f"the request has no files; {_USAGE}")
+    return reader.form
+
+
+def _check_size(size: int) -> None:
+    if size > limits.REQUEST_BYTES:
+        limit = limits.REQUEST_BYTES // 2**30
+        raise TooLargeError(f"a request may have at most {limit} GiB; send it in parts")
+
+
+class _Reader:
+    """Fills a form from the parser's events."""
+
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        self._field: str | None = None
+        self._label = b""
+        self._parts = 0
+
+    def feed(self, parser: multipart.PushMultipartParser, chunk: bytes) -> None:
+        for event in parser.parse(chunk):
+            if isinstance(event, multipart.MultipartSegment):
+                self._begin(event)
+            elif self._field == "files" and event:
+                self.form.files[-1].size += self.form.spool.write(event)
+            elif self._field == "label" and event:
+                self._label += event
+                if len(self._label) > _LABEL_BYTES:
+                    limit = limits.LABEL_CHARACTERS
+                    raise InvalidError(f"a label may have at most {limit} characters")
+            elif self._field == "label":
+                self.form.labels.append(self._label.decode(errors="surrogateescape"))
+        self.form.spool.flush()  # a full disk shows here, not at the first read
+
+    def _begin(self, segment: multipart.MultipartSegment) -> None:
+        self._field, self._label = segment.name, b""
+        self._parts += 1
+        files = self.form.files
+        if segment.name == "files":
+            name = (segment.filename or "").encode("latin1", "replace").decode(errors="replace")
+            files.append(File(name or f"file {len(files) + 1}", self.form.spool.tell()))
+        elif segment.filename and segment.name != "label":
+            raise InvalidError(f"a file came in the field {segment.name!r}; {_USAGE}")
+        if len(files) > limits.REQUEST_FILES or self._parts > 3 * limits.REQUEST_FILES:
+            limit = limits.REQUEST_FILES
+            raise TooLargeError(f"a request may have at most {limit:,} files; send them in parts")
+
+
+class _Window(io.RawIOBase):
+    """One file of the spool."""
+
+    def __init__(self, spool: IO[bytes], file: File) -> None:
+        self._spool, self._file, self._position = spool, file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        position = offset + (0, self._position, self._file.size)[whence]
+        if position < 0:
+            raise OSError("seek before the start of the file")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        view = memoryview(buffer)
+        self._spool.seek(self._file.start + self._position)
+        data = self._spool.read(max(0, min(len(view), self._file.size - self._position)))
+        view[: len(data)] = data
+        self._position += len(data)
+        return len(data)

@@ -1,0 +1,144 @@
+"""From a request's files, archives and labels to batches of pictures."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from starlette.requests import Request
+
+from fog_service import archives, forms, images
+from fogsieve import labels, layout, limits
+from fogsieve.errors import InvalidError
+
+BATCH_PICTURES = 128
+BATCH_BYTES = 16 * 2**20  # a batch ends with the picture that passes this
+
+
+@dataclass
+class Picture:
+    name: str
+    label: str | None
+    data: bytes
+
+
+@dataclass
+class Rejected:
+    name: str
+    reason: str
+
+
+Item = Picture | Rejected
+
+
+@asynccontextmanager
+async def receive(request: Request, scratch: Path) -> AsyncIterator["Upload"]:
+    """Take in the whole request, which stays readable inside the block."""
+    spool = forms.new_spool(scratch)
+    try:
+        yield Upload(await forms.read_form(request, spool))
+    finally:
+        with suppress(OSError):  # closing flushes, which fails again on a full disk
+            spool.close()
+
+
+class Upload:
+    def __init__(self, form: forms.Form) -> None:
+        self._form = form
+
+    async def batches(self, labelled: bool) -> AsyncIterator[list[Item]]:
+        """The pictures in request order. Whatever refuses the request is raised before any."""
+        items = self._items(labelled)
+        more = True
+        while more:
+            batch, more = await asyncio.to_thread(_take, items)
+            if batch:
+                yield batch
+
+    def _items(self, labelled: bool) -> Iterator[Item]:
+        form = self._form
+        given = self._labels() if labelled else [None] * len(form.files)
+        allowance = archives.Allowance()
+        opened = [self._archive(file, allowance) for file in form.files]
+        # One label for loose files and archives together leaves an archive its own classes.
+        shared = len(form.labels) == 1 and None in opened
+        for file, label, archive in zip(form.files, given, opened, strict=True):
+            if isinstance(archive, archives.Archive):
+                yield from _unpack(file.name, archive, labelled, label, shared)
+            elif archive:
+                yield archive
+            elif file.size > limits.IMAGE_BYTES:
+                yield Rejected(file.name, archives.TOO_LARGE)
+            else:
+                data = form.read(file, file.size)
+                if labelled and layout.is_junk(file.name) and not images.is_image(data):
+                    continue
+                if labelled and label is None:
+                    yield Rejected(file.name, "no label; send the field 'label' with the file")
+                else:
+                    yield _picture(file.name, label, data)
+
+    def _labels(self) -> list[str | None]:
+        given, files = self._form.labels, len(self._form.files)
+        if len(given) not in (0, 1, files):
+            raise InvalidError(
+                f"{len(given)} labels came with {files} files; send one label, or one for each file"
+            )
+        if len(given) == 1 and given[0].strip():
+            labels.clean(given[0])  # one clear refusal, not one for each file
+        stated = [label if label.strip() else None for label in given or [""]]
+        return stated if len(stated) == files else stated * files
+
+    def _archive(
+        self, file: forms.File, allowance: archives.Allowance
+    ) -> archives.Archive | Rejected | None:
+        if not archives.is_archive(self._form.read(file, archives.SIGNATURE_BYTES)):
+            return None
+        try:
+            return archives.Archive(self._form.open(file), allowance)
+        except InvalidError as error:
+            return Rejected(file.name, str(error))
+
+
+def _unpack(
+    name: str, archive: archives.Archive, labelled: bool, label: str | None, shared: bool
+) -> Iterator[Item]:
+    entries = [entry for entry in archive.entries if not layout.is_junk(entry.path)]
+    if not entries:
+        yield Rejected(name, "the archive holds no files")
+    folders: dict[str, str | None] = {}
+    if labelled and (label is None or shared):
+        try:
+            folders = layout.class_labels([entry.path for entry in entries])
+        except InvalidError as error:
+            yield Rejected(name, str(error))
+            return
+        if label and len(set(folders.values()) - {None}) < 2:
+            folders = {}
+    for entry in entries:
+        path, own = f"{name}/{entry.path}", folders.get(entry.path) if folders else label
+        try:
+            if labelled and own is None:
+                raise InvalidError("not in a class folder; move it into one, or send a label")
+            yield _picture(path, own, archive.read(entry))
+        except InvalidError as error:
+            yield Rejected(path, str(error))
+
+
+def _picture(name: str, label: str | None, data: bytes) -> Item:
+    try:
+        return Picture(name, label and labels.clean(label), data)
+    except InvalidError as error:
+        return Rejected(name, str(error))
+
+
+def _take(items: Iterator[Item]) -> tuple[list[Item], bool]:
+    """The next batch, and whether more may follow."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += len(item.data) if isinstance(item, Picture) else 0
+        if len(batch) == BATCH_PICTURES or size >= BATCH_BYTES:
+            return batch, True
+    return batch, False
