@@ -1,0 +1,123 @@
+"""Whatever a user calls images, as one stream of named files."""
+
+import os
+from collections.abc import Iterable, Iterator, Sized
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from fogsieve import labels, layout
+from fogsieve.errors import InvalidError, NotFoundError
+
+
+class Source(NamedTuple):
+    """One image or archive."""
+
+    name: str
+    data: bytes | None = None  # None: read the file called `name` when its turn comes
+    label: str | None = None
+    error: str | None = None  # why it will not be sent
+
+
+class Frame(Protocol):
+    """A PIL image or a NumPy array."""
+
+    @property
+    def __array_interface__(self) -> Any: ...
+
+
+Item: TypeAlias = str | os.PathLike[str] | bytes | Frame | Source
+Images: TypeAlias = Item | Iterable[Item]
+Label: TypeAlias = str | Iterable[str] | None
+
+
+def unlabelled(images: Images) -> Iterator[Source]:
+    for index, item in enumerate(_items(images)):
+        yield from _expand(item, index)
+
+
+def labelled(images: Images, label: Label = None) -> Iterator[Source]:
+    """With one label for all, one for each item, or else the labels that class folders give."""
+    items = _items(images)
+    if label is None:
+        for index, item in enumerate(items):
+            yield from _by_class_folder(item) if _is_folder(item) else _expand(item, index)
+        return
+    names = repeat(label) if isinstance(label, str) else label
+    if isinstance(items, Sized) and isinstance(names, Sized) and len(items) != len(names):
+        raise InvalidError(f"there are {len(items)} images but {len(names)} labels")
+    for index, (item, name) in enumerate(zip(items, chain(names, [None]), strict=False)):
+        if name is None:
+            raise InvalidError(f"there is no label for image {index}")
+        cleaned = labels.clean(str(name))
+        yield from (source._replace(label=cleaned) for source in _expand(item, index))
+
+
+def walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+    """The paths of a folder's files in order of name, following links and leaving out junk."""
+    real = os.path.realpath(folder)
+    if real in above:  # a link back to a parent
+        return
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError as error:
+        raise InvalidError(f"cannot list {folder}: {error.strerror}") from error
+    for entry in entries:
+        if layout.is_junk(entry.name):
+            continue
+        if entry.is_dir():
+            yield from walk(entry.path, (*above, real))
+        elif entry.is_file() or entry.is_symlink():  # a broken link is reported when it is read
+            yield entry.path
+
+
+def _items(images: Any) -> Iterable[Any]:
+    one = isinstance(images, str | bytes | bytearray | memoryview | Source)
+    is_frame = getattr(images, "ndim", 0) in (2, 3)
+    return [images] if one or is_frame or not isinstance(images, Iterable) else images
+
+
+def _is_folder(item: object) -> bool:
+    return isinstance(item, str | os.PathLike) and Path(item).is_dir()
+
+
+def _expand(item: Any, index: int) -> Iterator[Source]:
+    if isinstance(item, Source):
+        yield item
+    elif _is_folder(item):
+        yield from map(Source, _files(os.fspath(item)))
+    elif isinstance(item, str | os.PathLike):
+        if not Path(item).exists():
+            raise NotFoundError(f"there is no file or folder {item}")
+        yield Source(os.fspath(item))
+    elif isinstance(item, bytes | bytearray | memoryview):
+        yield Source(f"image-{index}", bytes(item))
+    else:
+        from fogsieve import frames  # NumPy and Pillow are slow to import
+
+        yield Source(f"image-{index}", frames.encode(item))
+
+
+def _files(folder: str) -> list[str]:
+    if paths := list(walk(folder)):
+        return paths
+    raise InvalidError(f"there are no files in {folder}")
+
+
+def _by_class_folder(item: Any) -> Iterator[Source]:
+    folder = os.fspath(item)
+    paths = {path[len(folder) :].lstrip(os.sep): path for path in _files(folder)}
+    found = layout.class_labels(list(paths))
+    if not any(found.values()):
+        raise InvalidError(
+            f"{folder} holds no class folders. Name its class with --label, "
+            "or give the folder above it."
+        )
+    for relative, label in found.items():
+        try:
+            if label is None:
+                raise InvalidError("it is not in a class folder")
+            yield Source(paths[relative], label=labels.clean(label))
+        except InvalidError as error:
+            yield Source(paths[relative], error=str(error))

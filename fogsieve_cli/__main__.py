@@ -1,0 +1,3 @@
+from fogsieve_cli.main import main
+
+main()

@@ -1,0 +1,72 @@
+"""The `fogsieve` command: its table of commands, and the one place where failures end."""
+
+import io
+import os
+import sys
+from collections.abc import Callable
+
+import typer
+
+from fogsieve.errors import FogsieveError
+from fogsieve_cli import changes, demo, files, images, reports, serve
+from fogsieve_cli.output import warn
+
+INTERRUPTED = 130
+
+COMMANDS: list[Callable[..., None]] = [
+    demo.demo,
+    serve.up,
+    serve.server,
+    serve.fog,
+    changes.invite,
+    images.learn,
+    images.predict,
+    images.evaluate,
+    reports.status,
+    reports.quality,
+    reports.classes,
+    reports.rounds,
+    reports.nodes,
+    reports.heads,
+    changes.rename,
+    changes.merge,
+    changes.delete,
+    changes.drop_round,
+    changes.drop_node,
+    changes.rollback,
+    changes.release,
+    changes.revoke,
+    files.export,
+    files.backup,
+    files.restore,
+    serve.migrate,
+    serve.prepare,
+]
+
+app = typer.Typer(
+    help="Teach a fleet of camera sites new image classes over thin links.",
+    epilog="Where a service asks for a key, set FOGSIEVE_API_KEY.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,  # Rich's help takes longer to load than all the rest
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def main() -> None:
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # half of httpx's import time
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal lacks
+    try:
+        app(prog_name="fogsieve")
+    except (FogsieveError, OSError) as error:
+        warn(str(error), "error")
+        sys.exit(1)
+    except SystemExit as ending:
+        if ending.code != INTERRUPTED:
+            raise
+        print("Interrupted.", file=sys.stderr, flush=True)
+        os._exit(INTERRUPTED)  # without waiting for requests in flight
