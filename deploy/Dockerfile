@@ -1,0 +1,64 @@
+# Two targets:
+#   fog   (the default) a node with its backbone baked in, and no torch
+#   full  everything: the server, or a node that uses CUDA or exports its own backbone
+FROM python:3.13.12-slim-trixie AS base
+RUN useradd --uid 10001 --create-home fogsieve \
+    && install -d -o fogsieve -g fogsieve /data /invite
+ENV PATH=/opt/venv/bin:$PATH \
+    PYTHONUNBUFFERED=1 \
+    FOGSIEVE_DATA=/data \
+    FOGSIEVE_LISTEN_ALL=true
+HEALTHCHECK --interval=5s --timeout=10s --start-period=2m CMD ["python", "/opt/venv/healthcheck.py"]
+ENTRYPOINT ["fogsieve"]
+
+FROM base AS tools
+RUN pip install --no-cache-dir --root-user-action ignore uv==0.14.0 && uv venv /opt/venv
+ENV VIRTUAL_ENV=/opt/venv UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1
+WORKDIR /src
+
+# Only the lists go on to the next stages, so other edits to pyproject.toml reinstall nothing.
+FROM tools AS lists
+COPY pyproject.toml .
+RUN sed -n '/^dependencies/,/^]/p' pyproject.toml > dependencies \
+    && grep -oP '^  "\K[^"]+' dependencies > all.txt \
+    && sed '/nothing below this line/,$d' dependencies | grep -oP '^  "\K[^"]+' > node.txt
+
+FROM tools AS node-libraries
+COPY constraints.txt .
+COPY --from=lists /src/node.txt .
+# The image has no drivers for OpenVINO's GPU and NPU plugins.
+RUN uv pip install -c constraints.txt -r node.txt \
+    && rm -f /opt/venv/lib/*/site-packages/openvino/libs/cache.json \
+        /opt/venv/lib/*/site-packages/openvino/libs/*_intel_[gn]pu_*
+
+FROM node-libraries AS all-libraries
+ARG TORCH_BACKEND=cpu
+COPY deploy/install .
+COPY --from=lists /src/all.txt .
+RUN sh install -c constraints.txt -r all.txt
+
+# What `fogsieve prepare` does, from its own few files, so that other edits export nothing again.
+FROM all-libraries AS export
+COPY fogsieve/errors.py fogsieve/space.py fogsieve/
+COPY fog_service/backbones fog_service/backbones
+ARG BACKBONE=default
+RUN PYTHONPATH=/src python -c 'import os, pathlib; from fog_service.backbones import export; \
+export(os.environ["BACKBONE"], pathlib.Path("/cache"))'
+
+FROM tools AS package
+COPY . .
+RUN uv pip install --no-deps --prefix /package . && cp deploy/healthcheck.py /package
+
+FROM all-libraries AS full
+ENV FOGSIEVE_CACHE=/data/cache HF_HOME=/data/cache/huggingface TORCH_HOME=/data/cache/torch
+USER 10001
+COPY --from=package /package /opt/venv
+CMD ["server"]
+
+FROM base AS fog
+ENV FOGSIEVE_CACHE=/cache
+USER 10001
+COPY --from=node-libraries /opt/venv /opt/venv
+COPY --from=export --chown=10001:10001 /cache /cache
+COPY --from=package /package /opt/venv
+CMD ["fog"]

@@ -1,0 +1,104 @@
+# promtool test rules deploy/prometheus/alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: the server is down only when every replica is
+    interval: 1m
+    input_series:
+      - {series: 'up{job="fogsieve", instance="a"}', values: 1x4 0x15}
+      - {series: 'up{job="fogsieve", instance="b"}', values: 1x9 stale}
+    alert_rule_test:
+      - {alertname: FogsieveServerDown, eval_time: 11m, exp_alerts: []}
+      - alertname: FogsieveServerDown
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No server answers Prometheus. Nodes queue their rounds until one does.
+
+  - name: a silent node fires once for two replicas
+    interval: 1m
+    input_series:
+      - {series: 'fogsieve_node_last_seen_timestamp_seconds{node="barn", instance="a"}', values: 60x30}
+      - {series: 'fogsieve_node_last_seen_timestamp_seconds{node="barn", instance="b"}', values: 60x30}
+      - {series: 'fogsieve_node_last_seen_timestamp_seconds{node="shop", instance="a"}', values: 0+60x30}
+    alert_rule_test:
+      - {alertname: FogsieveNodeSilent, eval_time: 16m, exp_alerts: []}
+      - alertname: FogsieveNodeSilent
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: barn}
+            exp_annotations: {summary: Node barn has been silent for 20m 0s.}
+
+  - name: an outbox that stays old or nearly full
+    interval: 1m
+    input_series:
+      - {series: 'fogsieve_outbox_age_seconds{node="barn"}', values: 0+60x90}
+      - {series: 'fogsieve_outbox_age_seconds{node="shop"}', values: 30x90}
+      - {series: 'fogsieve_outbox_fill_ratio{node="barn"}', values: 0.5x9 0.9x20}
+      - {series: 'fogsieve_outbox_fill_ratio{node="shop"}', values: 0.5x9 0.9x2 0.1x17}
+    alert_rule_test:
+      - {alertname: FogsieveOutboxOld, eval_time: 60m, exp_alerts: []}
+      - alertname: FogsieveOutboxOld
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: barn}
+            exp_annotations: {summary: Node barn has had a parcel waiting for 1h 10m 0s.}
+      - {alertname: FogsieveOutboxNearlyFull, eval_time: 12m, exp_alerts: []}
+      - alertname: FogsieveOutboxNearlyFull
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, node: barn}
+            exp_annotations: {summary: "Node barn is 90% full, and refuses uploads at 100%."}
+
+  - name: failed training fires until a run succeeds
+    interval: 1m
+    input_series:
+      - {series: 'fogsieve_training_failed{instance="a"}', values: 0x4 1x4 0x4}
+      - {series: 'fogsieve_training_failed{instance="b"}', values: 0x4 1x4 0x4}
+    alert_rule_test:
+      - {alertname: FogsieveTrainingFailed, eval_time: 4m, exp_alerts: []}
+      - alertname: FogsieveTrainingFailed
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Training fails, so nothing new is learned. `fogsieve status` shows the error.
+      - {alertname: FogsieveTrainingFailed, eval_time: 11m, exp_alerts: []}
+
+  - name: an online node that is behind, or that missed a rollback
+    interval: 1m
+    input_series:
+      - {series: 'fogsieve_head_version{instance="a"}', values: 5x30}
+      - {series: 'fogsieve_head_version{instance="b"}', values: 5x30}
+      - {series: 'fogsieve_node_head_version{node="behind"}', values: 4x30}
+      - {series: 'fogsieve_node_head_version{node="ahead"}', values: 6x30}
+      - {series: 'fogsieve_node_head_version{node="slow"}', values: 4x9 5x20}
+      - {series: 'fogsieve_node_head_version{node="away"}', values: 4x30}
+      - {series: 'fogsieve_node_online{node="behind"}', values: 1x30}
+      - {series: 'fogsieve_node_online{node="ahead"}', values: 1x30}
+      - {series: 'fogsieve_node_online{node="slow"}', values: 1x30}
+      - {series: 'fogsieve_node_online{node="away"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: FogsieveNodeOnStaleHead, eval_time: 14m, exp_alerts: []}
+      - alertname: FogsieveNodeOnStaleHead
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: behind}
+            exp_annotations: {summary: Node behind is online and still predicts with head 4.}
+          - exp_labels: {severity: warning, node: ahead}
+            exp_annotations: {summary: Node ahead is online and still predicts with head 6.}
+
+  - name: a head that hurts old classes
+    interval: 1m
+    input_series:
+      - {series: 'fogsieve_node_regressed{node="barn"}', values: 0 1}
+      - {series: 'fogsieve_node_regressed{node="shop"}', values: 0 0}
+    alert_rule_test:
+      - {alertname: FogsieveOldClassesWorse, eval_time: 0m, exp_alerts: []}
+      - alertname: FogsieveOldClassesWorse
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: barn}
+            exp_annotations: {summary: The new head made old classes clearly worse at node barn.}

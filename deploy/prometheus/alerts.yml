@@ -1,0 +1,53 @@
+# Every replica exports the same series, so each rule takes the maximum over replicas.
+groups:
+  - name: fogsieve
+    rules:
+      - alert: FogsieveServerDown
+        expr: absent(up{job="fogsieve"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No server answers Prometheus. Nodes queue their rounds until one does.
+
+      - alert: FogsieveNodeSilent
+        expr: time() - max by (node) (fogsieve_node_last_seen_timestamp_seconds) > 15 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} has been silent for {{ $value | humanizeDuration }}.
+
+      - alert: FogsieveOutboxOld
+        expr: max by (node) (fogsieve_outbox_age_seconds) > 60 * 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} has had a parcel waiting for {{ $value | humanizeDuration }}.
+
+      - alert: FogsieveOutboxNearlyFull
+        expr: max by (node) (fogsieve_outbox_fill_ratio) > 0.8
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Node {{ $labels.node }} is {{ $value | humanizePercentage }} full, and refuses uploads at 100%.
+
+      - alert: FogsieveTrainingFailed
+        expr: max(fogsieve_training_failed) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Training fails, so nothing new is learned. `fogsieve status` shows the error.
+
+      - alert: FogsieveNodeOnStaleHead
+        # Not <, since a rollback lowers the fleet's version.
+        expr: >
+          max by (node) (fogsieve_node_head_version) != on () group_left max(fogsieve_head_version)
+          and on (node) max by (node) (fogsieve_node_online) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} is online and still predicts with head {{ $value }}.
+
+      - alert: FogsieveOldClassesWorse
+        expr: max by (node) (fogsieve_node_regressed) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: The new head made old classes clearly worse at node {{ $labels.node }}.
