@@ -19,7 +19,9 @@ SIGNATURE_BYTES = 262
 TOO_LARGE = f"the file is larger than {limits.IMAGE_BYTES // 2**20} MiB"
 
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_ZIP_ENTRY = b"PK\x01\x02"
+_XZ = b"\xfd7zXZ"
+_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, _XZ: lzma.open}
 _DAMAGE = (
     EOFError,
     NotImplementedError,
@@ -32,6 +34,7 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
 )
+_XZ_MEMORY = 128 * 2**20  # twice what `xz -9` needs
 _INDEX_BYTES = 256 * limits.ARCHIVE_ENTRIES  # all names and their metadata
 
 
@@ -79,6 +82,8 @@ class Archive:
                 file = decompress(file)
         self._file = file
         try:
+            if start.startswith(_XZ):  # whose header says how much memory unpacking takes
+                lzma.LZMADecompressor(memlimit=_XZ_MEMORY).decompress(start, 1)
             listing = self._list_zip if start.startswith(_ZIP) else self._list_tar
             self.entries = list(listing(allowance))
         except _DAMAGE as error:
@@ -100,7 +105,7 @@ class Archive:
     def _list_zip(self, allowance: Allowance) -> Iterator[Entry]:
         file = _Guarded(self._file, allowance)
         self._zip = zipfile.ZipFile(file)
-        file.allowance = None
+        file.lift()
         for info in self._zip.infolist():
             allowance.spend(entries=1, size=info.file_size)
             path, fault = info.filename, None
@@ -127,6 +132,10 @@ class Archive:
                     plain = info.isreg() and not info.issparse()
                     fault = None if plain else "a link or special file; pack the image itself"
                     yield Entry(info.name, info.offset_data, info.size, fault)
+        # tarfile takes a broken or missing header for the end, and would lose the rest silently.
+        if file.last != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("no end mark")
+        self._file.read(2**20)  # past the padding, where compressed files check their sum
 
 
 class _Guarded(io.RawIOBase):
@@ -134,7 +143,13 @@ class _Guarded(io.RawIOBase):
 
     def __init__(self, file: IO[bytes], allowance: Allowance) -> None:
         self._file = file
-        self.allowance: Allowance | None = allowance
+        self._allowance: Allowance | None = allowance
+        self._most = _INDEX_BYTES + 1
+        self.last = b""
+
+    def lift(self) -> None:
+        """Stop guarding, once the listing is made."""
+        self._allowance, self._most = None, limits.IMAGE_BYTES
 
     def seekable(self) -> bool:
         return True
@@ -146,9 +161,8 @@ class _Guarded(io.RawIOBase):
         return self._file.tell()
 
     def read(self, size: int = -1) -> bytes:
-        if self.allowance is None or 0 <= size <= 2 * tarfile.BLOCKSIZE:
-            return self._file.read(size)
-        data = self._file.read(size if size > 0 and size <= _INDEX_BYTES else _INDEX_BYTES + 1)
-        self.allowance.spend(index=len(data))
-        Allowance().spend(entries=data.count(zipfile.stringCentralDir))  # type: ignore[attr-defined]
-        return data
+        self.last = self._file.read(size if 0 <= size <= self._most else self._most)
+        if self._allowance and len(self.last) > tarfile.BLOCKSIZE:
+            self._allowance.spend(index=len(self.last))
+            Allowance().spend(entries=self.last.count(_ZIP_ENTRY))  # before each becomes an object
+        return self.last

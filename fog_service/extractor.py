@@ -24,6 +24,8 @@ Result = NDArray[np.float32] | InvalidError
 # Work is done in the order of these deadlines: small and urgent jobs go first, and none starves.
 _SECONDS_AN_IMAGE = 0.01
 _BULK_SECONDS = 2.0
+_EXPRESS_IMAGES = 2
+_OVERFLOW = "the backbone overflowed on this image; start the node with --precision float32"
 
 
 class _Job:
@@ -39,6 +41,9 @@ class _Job:
             if len(self._results) < len(self.images):
                 return
         self.future.set_result([self._results[index] for index in range(len(self.images))])
+
+
+_Lane = PriorityQueue[tuple[float, int, _Job | None, range]]  # deadline, order, job, its images
 
 
 class Extractor:
@@ -59,12 +64,15 @@ class Extractor:
         self._run(np.zeros((1, self._side, self._side, 3), np.uint8))
         self.precision = self._run.precision
         self._observe = observe
-        self._queue: PriorityQueue[tuple[float, int, _Job | None, range]] = PriorityQueue()
+        self._cores = threads
         self._order = itertools.count()
         self._closing = threading.Lock()
+        # The express lane's threads spare a camera's frame the wait for a batch to end.
+        self._express: _Lane = PriorityQueue()
+        self._main: _Lane = PriorityQueue()
         self._threads = [
-            threading.Thread(target=self._work, name="extractor", daemon=True)
-            for _ in range(threads)
+            threading.Thread(target=self._work, args=[lane], name="extractor", daemon=True)
+            for lane in (self._express, self._main) * threads
         ]
         for thread in self._threads:
             thread.start()
@@ -73,12 +81,13 @@ class Extractor:
         """Each image's vector, or why it has none, in order. Cancelling drops the work left."""
         job, indices = _Job(images), range(len(images))
         due = time.monotonic() + len(images) * _SECONDS_AN_IMAGE + (0 if urgent else _BULK_SECONDS)
+        lane = self._express if urgent and len(images) <= _EXPRESS_IMAGES else self._main
+        step = max(1, min(self._run.batch, len(images) // self._cores))
         with self._closing:
             if not self._threads:
                 raise UnavailableError("the node is stopping; try again when it is back")
-            step = max(1, min(self._run.batch, len(images) // len(self._threads)))
             for start in indices[::step]:
-                self._queue.put((due, next(self._order), job, indices[start : start + step]))
+                lane.put((due, next(self._order), job, indices[start : start + step]))
         if not images:
             job.deliver({})
         return job.future
@@ -87,13 +96,13 @@ class Extractor:
         """Finish the work submitted so far, and end the threads."""
         with self._closing:
             threads, self._threads = self._threads, []
-        for _ in threads:
-            self._queue.put((math.inf, next(self._order), None, range(0)))
+        for lane in (self._express, self._main) * self._cores:
+            lane.put((math.inf, next(self._order), None, range(0)))
         for thread in threads:
             thread.join()
 
-    def _work(self) -> None:
-        while self._step(*self._queue.get()[2:]):
+    def _work(self, lane: _Lane) -> None:
+        while self._step(*lane.get()[2:]):
             pass
 
     def _step(self, job: _Job | None, indices: range) -> bool:
@@ -124,6 +133,3 @@ class Extractor:
                 results[index] = vector if finite else InvalidError(_OVERFLOW)
                 self._observe("cnn", seconds)
         return results
-
-
-_OVERFLOW = "the backbone overflowed on this image; start the node with --precision float32"

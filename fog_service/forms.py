@@ -46,7 +46,7 @@ class Form:
 
 
 def new_spool(scratch: Path) -> IO[bytes]:
-    return tempfile.SpooledTemporaryFile(_MEMORY_BYTES, dir=scratch)
+    return tempfile.SpooledTemporaryFile(_MEMORY_BYTES, dir=str(scratch))
 
 
 async def read_form(request: Request, spool: IO[bytes]) -> Form:

@@ -1,9 +1,11 @@
 """From an image file to the pixels that a backbone sees: the whole frame, upright, 8-bit RGB."""
 
 import io
-import threading
+import math
 import warnings
-from contextlib import nullcontext
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pic_scale
@@ -17,11 +19,15 @@ from fogsieve.errors import InvalidError
 Pixels = NDArray[np.uint8]
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
-BACKGROUND = (255, 255, 255)  # under transparency
+BACKGROUND = 255  # the grey under transparency
 
-# Larger images are decoded one at a time, so that memory does not grow with the cores.
+_LONGEST_SIDE = 65_535
+_OVERSAMPLING = 4  # averaging blocks down to this many times the side leaves bicubic's result
+_BAND_ROWS = 16
+
+# Larger images all go to one thread. A lock would not do: each thread keeps the memory it frees.
 _LARGE_PIXELS = 16_000_000
-_large = threading.Lock()
+_large = ThreadPoolExecutor(1, "large image")
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -54,9 +60,11 @@ def decode(data: bytes, side: int) -> Pixels:
     try:
         return _decode(data, side)
     except UnidentifiedImageError:
-        reason = f"not an image in a known format ({', '.join(FORMATS)})"
+        reason = f"not an image, or one cut short; the formats are {', '.join(FORMATS)}"
     except Image.DecompressionBombError:
-        reason = f"the image has more than {limits.IMAGE_PIXELS:,} pixels"
+        reason = (
+            f"an image may have at most {limits.IMAGE_PIXELS:,} pixels, {_LONGEST_SIDE:,} a side"
+        )
     except Exception as error:  # Pillow's plugins raise every type there is
         reason = f"the image is damaged or truncated ({str(error).strip() or repr(error)})"
     raise InvalidError(reason)
@@ -65,14 +73,22 @@ def decode(data: bytes, side: int) -> Pixels:
 def _decode(data: bytes, side: int) -> Pixels:
     image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
     pixels = image.width * image.height
-    if pixels > limits.IMAGE_PIXELS:
+    if pixels > limits.IMAGE_PIXELS or max(image.size) > _LONGEST_SIDE:
         raise Image.DecompressionBombError
-    with _large if pixels > _LARGE_PIXELS else nullcontext():
-        image.draft("RGB", (side, side))
+    image.draft("RGB", (side, side))  # JPEG at a reduced scale, HEIC from its thumbnail
+    # A progressive JPEG is held at full size whatever the scale.
+    held = pixels if "progressive" in image.info else image.width * image.height
+    if held > _LARGE_PIXELS:
+        return _large.submit(_frame, image, side).result()
+    return _frame(image, side)
+
+
+def _frame(image: Image.Image, side: int) -> Pixels:
+    with closing(image):  # frees the pixels before the next large image is begun
         image.load()
         turn = _turn(image)
-        image = pic_scale.resize(_rgb(image), (side, side), pic_scale.Resampling.BICUBIC)
-    return np.asarray(image if turn is None else image.transpose(turn))
+        frame = pic_scale.resize(_reduced(image, side), (side, side), pic_scale.Resampling.BICUBIC)
+    return np.asarray(frame if turn is None else frame.transpose(turn))
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
@@ -82,20 +98,42 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
         return None
 
 
-def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode[0] in "IF":
-        image = _eight_bits(image)
-    if image.has_transparency_data:
+def _reduced(image: Image.Image, side: int) -> Image.Image:
+    """RGB of a modest size, made in bands so that a large image is never copied whole."""
+    white = _white(image) if image.mode[0] in "IF" else None
+    across, down = (max(1, length // (_OVERSAMPLING * side)) for length in image.size)
+    if across == down == 1:
+        return _rgb(image, white)
+    small = Image.new("RGB", (math.ceil(image.width / across), math.ceil(image.height / down)))
+    for index, band in enumerate(_bands(image, _BAND_ROWS * down)):
+        small.paste(_rgb(band, white).reduce((across, down)), (0, index * _BAND_ROWS))
+    return small
+
+
+def _bands(image: Image.Image, rows: int) -> Iterator[Image.Image]:
+    for top in range(0, image.height, rows):
+        yield image.crop((0, top, image.width, min(top + rows, image.height)))
+
+
+def _rgb(image: Image.Image, white: float | None) -> Image.Image:
+    if white:
+        values = _values(image)
+        grey = (values * (255 / white) + 0.5).astype(np.uint8)
+        grey[values == image.info.get("transparency", -1)] = BACKGROUND
+        image = Image.fromarray(grey)
+    elif image.has_transparency_data:
         layer = image.convert("RGBA")
-        image = Image.new("RGB", image.size, BACKGROUND)
+        image = Image.new("RGB", image.size, (BACKGROUND,) * 3)
         image.paste(layer, mask=layer)
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _eight_bits(image: Image.Image) -> Image.Image:
-    """Deep grey, scaled by the least usual depth that holds its brightest pixel."""
-    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
+def _white(image: Image.Image) -> float:
+    """Full scale for deep grey: the least usual depth that holds the brightest pixel."""
+    peak = max(float(_values(band).max()) for band in _bands(image, 256))
     depths = (1, 8, 10, 12, 14, 16) if image.mode == "F" else (8, 10, 12, 14, 16)
-    peak = float(values.max())
-    white = next((2**bits - 1 for bits in depths if peak <= 2**bits - 1), peak)
-    return Image.fromarray((values * (255 / white) + 0.5).astype(np.uint8))
+    return next((2.0**bits - 1 for bits in depths if peak <= 2**bits - 1), peak)
+
+
+def _values(image: Image.Image) -> NDArray[np.float32]:
+    return np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)

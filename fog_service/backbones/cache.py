@@ -80,7 +80,14 @@ def _make(backbone: str, folder: Path) -> None:
     draft.mkdir(exist_ok=True)
     try:
         # In a process of its own, because torch's memory is never given back.
-        command = [sys.executable, "-P", "-m", "fog_service.backbones.exporter", backbone, draft]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "fog_service.backbones.exporter",
+            backbone,
+            str(draft),
+        ]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if (draft / FAILURE).exists():
             kind, message = json.loads((draft / FAILURE).read_text())

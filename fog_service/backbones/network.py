@@ -47,12 +47,15 @@ class _Branch(nn.Module):
         super().__init__()
         self.model, self.grid, self.source = weights.load(part), part.grid, part.source
         self.pooled = self.model.pooled
-        self.register_buffer("mean", 255 * torch.tensor(self.model.mean).view(3, 1, 1))
-        self.register_buffer("scale", 1 / (255 * torch.tensor(self.model.std).view(3, 1, 1)))
+        self.register_buffer("mean", 255 * torch.tensor(self.model.mean))
+        self.register_buffer("scale", 1 / (255 * torch.tensor(self.model.std)))
 
     def forward(self, pixels: Tensor) -> Tensor:
         """-> float32 (n, cells, channels)"""
-        images = (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.scale
+        # By whole rows, channels last: OpenVINO then vectorises this and transposes nothing.
+        side = pixels.shape[2]
+        rows = (pixels.flatten(2).float() - self.mean.repeat(side)) * self.scale.repeat(side)
+        images = rows.unflatten(2, (side, 3)).permute(0, 3, 1, 2)
         if images.shape[-1] != self.model.side:
             images = functional.interpolate(images, self.model.side, mode="bilinear")
         if not self.grid:

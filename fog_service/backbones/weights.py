@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -18,6 +19,9 @@ from fogsieve.errors import InvalidError, UnavailableError
 from fogsieve.space import CHOICES, CONFIG, WEIGHTS, Part
 
 _TORCHVISION = "torchvision/"
+
+# torchvision publishes weights only in torch's own format. This reads tensors and runs no code.
+os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
 
 
 @dataclass(frozen=True)
@@ -91,16 +95,16 @@ def _from_torchvision(name: str, file: Path | None = None) -> Model:
     if weights is None:
         raise _unknown(name)
     try:
-        if file:
-            state = safetensors.torch.load_file(file)
-        else:
-            state = weights.get_state_dict(progress=False, check_hash=True, weights_only=True)
+        model = torchvision.models.get_model(architecture, weights=None if file else weights).eval()
     except OSError as error:
         raise _unreachable(name, error) from None
-    model = torchvision.models.get_model(architecture).eval()
     head = [key for key, m in model.named_modules() if isinstance(m, nn.Linear | nn.Conv2d)][-1]
     model.set_submodule(head, nn.Identity())  # SqueezeNet's is a convolution, ahead of the pooling
-    model.load_state_dict({k: v for k, v in state.items() if not k.startswith(f"{head}.")})
+    if file:
+        saved = safetensors.torch.load_file(file)
+        state = model.state_dict()  # which carries the layers' versions, unlike the file
+        state.update({key: saved[key] for key in state})
+        model.load_state_dict(state)
     ends = ("avgpool", "classifier", "fc")
     body = takewhile(lambda child: child[0] not in ends, model.named_children())
     spatial = nn.Sequential(*(module for key, module in body if "aux" not in key.lower()))
@@ -110,7 +114,7 @@ def _from_torchvision(name: str, file: Path | None = None) -> Model:
 
 def _unknown(name: str) -> InvalidError:
     models = torchvision.models.list_models(torchvision.models)
-    known = [*CHOICES, *timm.list_pretrained(), *(_TORCHVISION + model for model in models)]
+    known = [*CHOICES, *timm.list_pretrained(), *models]
     close = difflib.get_close_matches(name, known, n=3)
     return InvalidError(
         f"there is no backbone {name!r}; give {', '.join(CHOICES)}, a pretrained timm or "

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+
+from fog_service.backbones import default_cache
+from fog_service.backbones.network import Network
+from fog_service.extractor import Extractor
+from fog_service.images import decode
+from fogsieve.cores import cores
+from fogsieve.errors import InvalidError, UnavailableError
+from tests.pictures import picture, pictures
+
+IMAGES = [picture(kind) for kind in range(11)]
+
+
+def cosines(a, b):
+    return (a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
+
+
+@pytest.fixture(scope="module")
+def extractor():
+    extractor = Extractor("default", cache=default_cache(), device="cpu")
+    yield extractor
+    extractor.close()
+
+
+@pytest.fixture(scope="module")
+def reference():
+    pixels = torch.from_numpy(np.stack([decode(image, 224) for image in IMAGES]))
+    return Network("default")(pixels).numpy()
+
+
+def test_vectors_come_in_order_around_bad_files(extractor, reference):
+    results = extractor.submit([b"", *IMAGES[:6], b"text", *IMAGES[6:]]).result()
+    assert [str(results.pop(index))[:12] for index in (7, 0)] == ["not an image", "the file is "]
+    assert cosines(np.stack(results), reference).min() > 0.99
+    assert extractor.submit([]).result() == []
+
+
+def test_float32_is_torch_and_shares_the_space(extractor, reference):
+    stages = []
+    exact = Extractor(
+        "default",
+        cache=default_cache(),
+        device="cpu",
+        precision="float32",
+        observe=lambda stage, seconds: stages.append(stage),
+    )
+    pending = exact.submit(IMAGES)
+    exact.close()
+    np.testing.assert_allclose(np.stack(pending.result(0)), reference, atol=1e-3)
+    assert exact.space == extractor.space
+    assert stages.count("decode") == stages.count("cnn") == len(IMAGES)
+    with pytest.raises(UnavailableError, match="stopping"):
+        exact.submit(IMAGES)
+
+
+@pytest.mark.parametrize("count", [1, 8])
+def test_predictions_overtake_bulk_work(extractor, count):
+    bulk = extractor.submit(pictures("bulk", 1) * 2000 * cores())
+    assert len(extractor.submit(IMAGES[:count], urgent=True).result()) == count
+    assert bulk.cancel()
+    assert len(extractor.submit(IMAGES).result()) == len(IMAGES)
+
+
+@pytest.mark.parametrize(
+    "options", [{"device": "tpu"}, {"device": "cuda:99"}, {"precision": "int8"}]
+)
+def test_an_unusable_device_or_precision_is_named(options):
+    with pytest.raises(InvalidError, match=next(iter(options.values()))):
+        Extractor("default", cache=default_cache(), **options)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+def test_a_gpu_gives_the_same_vectors(reference, precision):
+    gpu = Extractor("default", cache=default_cache(), device="cuda", precision=precision)
+    jobs = [gpu.submit(IMAGES * count) for count in (1, 7, 100)]
+    single = gpu.submit(IMAGES[:1], urgent=True)
+    gpu.close()
+    for job in [*jobs, single]:
+        vectors = np.stack(job.result())
+        assert cosines(vectors, np.resize(reference, vectors.shape)).min() > 0.999
