@@ -15,7 +15,7 @@ class NodeSettings(ServiceSettings):
     address: str | None = setting(None, "HOST:PORT of a server that has moved.")
     backbone: str | None = setting(None, "Where this node finds the server's backbone.")
     cache: Path | None = setting(None, "The folder for exported backbones.")
-    precision: str = setting("auto", "The CNN's arithmetic: auto or float32.")
+    precision: str = setting("auto", "The CNN's arithmetic: auto, float32, bf16 or float16.")
     disk_budget: str = setting("8GB", "The most that the node stores.")
     daily_budget: str | None = setting(None, "The most link traffic in a UTC day, such as 5MB.")
     report_every: int = setting(240, "Seconds between an idle node's reports.")

@@ -31,14 +31,14 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """One consistent view, which blocks no writer."""
-        with _expected_failures(), self.engine.begin() as connection:
+        with expected_failures(), self.engine.begin() as connection:
             self._begin(connection, write=False)
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that no other overlaps, and that is on disk once the block ends."""
-        with _expected_failures(), self._writer, self.engine.begin() as connection:
+        with expected_failures(), self._writer, self.engine.begin() as connection:
             self._begin(connection, write=True)
             yield connection
 
@@ -115,7 +115,7 @@ def _configure(connection: sqlite3.Connection, _record: Any) -> None:
 
 
 @contextmanager
-def _expected_failures() -> Iterator[None]:
+def expected_failures() -> Iterator[None]:
     try:
         yield
     except sa.exc.DBAPIError as error:

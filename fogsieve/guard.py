@@ -1,6 +1,7 @@
 """Who may use REST: holders of the key, or, with no key set, this machine but not its web pages."""
 
 import hmac
+import ipaddress
 import re
 
 from starlette.datastructures import Headers
@@ -39,6 +40,13 @@ def require_key_if_exposed(settings: ServiceSettings) -> None:
             f"REST on {settings.rest_host} can be reached from other machines, so it needs a key:"
             " set FOGSIEVE_API_KEY to a long random word"
         )
+
+
+def _covers(allowed: str, name: str) -> bool:
+    try:
+        return ipaddress.ip_address(name) in ipaddress.ip_network(allowed)
+    except ValueError:
+        return name == allowed
 
 
 class Guard:
@@ -80,7 +88,7 @@ class Guard:
     def _check_local(self, headers: Headers) -> None:
         host = headers.get("host", "").lower()
         name = re.sub(r":\d+$", "", host).strip("[]")
-        if not is_loopback(name) and name not in self._hosts:
+        if not (is_loopback(name) or any(_covers(allowed, name) for allowed in self._hosts)):
             raise ForbiddenError(
                 "without an API key this service answers only as localhost:"
                 " set FOGSIEVE_API_KEY, or add the name to FOGSIEVE_ALLOWED_HOSTS"

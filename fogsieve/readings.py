@@ -57,7 +57,7 @@ def totals(readings: Readings) -> dict[str, dict[str, int]]:
     }
 
 
-def families(nodes: Mapping[tuple[str, ...], Readings], labels: list[str]) -> Iterator[Metric]:
+def counters(nodes: Mapping[tuple[str, ...], Readings], labels: list[str]) -> Iterator[Metric]:
     """The series of each node, which is given under its values for `labels`."""
     for metric, meaning, label, unit, values in (
         ("fogsieve_images", "Images at each stage.", "stage", "images", IMAGE_STAGES),
@@ -69,12 +69,6 @@ def families(nodes: Mapping[tuple[str, ...], Readings], labels: list[str]) -> It
             counter.add_metric([*node, value], readings[f"{unit}.{value}"])
         yield counter
 
-    for name, (metric, meaning, scale) in GAUGES.items():
-        gauge = GaugeMetricFamily(metric, meaning, labels=labels)
-        for node, readings in nodes.items():
-            gauge.add_metric(node, readings[name] / scale)
-        yield gauge
-
     bounds = [*map(str, map(float, BUCKETS)), "+Inf"]
     histogram = HistogramMetricFamily(
         "fogsieve_stage_seconds", "A node's latency by stage.", labels=[*labels, "stage"]
@@ -84,6 +78,14 @@ def families(nodes: Mapping[tuple[str, ...], Readings], labels: list[str]) -> It
         buckets = list(zip(bounds, counts, strict=True))
         histogram.add_metric([*node, stage], buckets, readings[f"{stage}.us"] / 1e6)
     yield histogram
+
+
+def gauges(nodes: Mapping[tuple[str, ...], Readings], labels: list[str]) -> Iterator[Metric]:
+    for name, (metric, meaning, scale) in GAUGES.items():
+        gauge = GaugeMetricFamily(metric, meaning, labels=labels)
+        for node, readings in nodes.items():
+            gauge.add_metric(node, readings[name] / scale)
+        yield gauge
 
 
 def registry(collect: Callable[[], Iterable[Metric]]) -> CollectorRegistry:

@@ -15,7 +15,9 @@ class ServiceSettings:
         "127.0.0.1", "Where REST is published. Anything but loopback needs an API key."
     )
     api_key: str | None = setting(None, "The key that REST requests must carry.")
-    allowed_hosts: str = setting("", "More host names for keyless requests, with commas between.")
+    allowed_hosts: str = setting(
+        "", "More names or networks for a keyless Host header, with commas."
+    )
     listen_all: bool = setting(
         False, "For containers: listen on all interfaces and leave publishing to the runtime."
     )

@@ -122,5 +122,4 @@ def serve(
         if not working.cancelled():
             working.result()
 
-    with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
-        runner.run(both())
+    asyncio.run(both())

@@ -19,6 +19,7 @@ class ServerSettings(ServiceSettings):
     keep: float | None = setting(None, "Bytes against accuracy: 0 sends least, 1 keeps all.")
     selector: str | None = setting(None, "The sampler: sea, ns, rs, es, lcs, wrst, mt or kwt.")
     head: str | None = setting(None, "The kind of classifier head. A store keeps its own.")
+    survival: float | None = setting(None, "For --head mdws: the chance that a unit survives.")
     seed: int | None = setting(None, "Makes selection and training repeatable.")
     invite_file: Path | None = setting(None, "Keep a token for the node `local` in this file.")
     invite_address: str | None = setting(None, "The HOST:PORT that the node `local` dials.")

@@ -378,6 +378,7 @@ class Standing(_message.Message):
     HEAD_FIELD_NUMBER: _builtins.int
     HELD_FIELD_NUMBER: _builtins.int
     EMPTIED_FIELD_NUMBER: _builtins.int
+    FAILING_FIELD_NUMBER: _builtins.int
     trained: _builtins.int
     head: _builtins.bytes
     """digest of the current head"""
@@ -385,6 +386,8 @@ class Standing(_message.Message):
     """rolled back: nothing is trained until released"""
     emptied: _builtins.bool
     """every class was removed: nodes let go of their head"""
+    failing: _builtins.bool
+    """the last training run failed"""
     def __init__(
         self,
         *,
@@ -392,10 +395,11 @@ class Standing(_message.Message):
         head: _builtins.bytes = ...,
         held: _builtins.bool = ...,
         emptied: _builtins.bool = ...,
+        failing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["emptied", b"emptied", "head", b"head", "held", b"held", "trained", b"trained"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["emptied", b"emptied", "failing", b"failing", "head", b"head", "held", b"held", "trained", b"trained"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,81 @@
+"""Puts the node together and runs it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from prometheus_client import Metric
+from threadpoolctl import threadpool_limits
+
+from fog_service import api
+from fog_service.closing import keep_closing
+from fog_service.node import Node
+from fog_service.settings import NodeSettings
+from fog_service.uplink import Uplink
+from fogsieve import limits, readings, web
+from fogsieve.errors import FogsieveError, InvalidError
+from fogsieve.guard import require_key_if_exposed
+from fogsieve.tasks import race
+
+log = logging.getLogger(__name__)
+
+SAVE_SECONDS = 2
+
+
+def run(settings: NodeSettings) -> None:
+    require_key_if_exposed(settings)
+    if settings.report_every < 1:
+        raise InvalidError("--report-every must be at least 1 second")
+    listener = web.listen(settings.listen_on(settings.rest_host), settings.port, "--port")
+    node = Node(settings)
+    _join(node)
+    invitation, _ = node.membership.load()
+    # The CNN has every core; BLAS threads that spin between small products would take them from it.
+    threadpool_limits(1, user_api="blas")
+
+    def metrics() -> Iterator[Metric]:
+        own = {(): node.readings()}
+        yield from readings.counters(own, [])
+        yield from readings.gauges(own, [])
+
+    async def work() -> None:
+        await asyncio.to_thread(node.load_backbone, invitation.terms)
+        log.info("ready on port %d, with feature space %s", settings.port, node.space)
+        await race(Uplink(node).run(), keep_closing(node), _keep_saving(node))
+
+    app = web.create_app(
+        "fogsieve node",
+        settings,
+        page=Path(__file__).parent / "page",
+        metrics=readings.registry(metrics),
+        require_ready=node.extractor,
+        body_limit=limits.REQUEST_BYTES,
+    )
+    app.include_router(api.routes(node))
+    with closing(node.db):
+        web.serve(app, listener, settings, work)
+        node.close_backbone()
+        node.tally.save()
+
+
+def _join(node: Node) -> None:
+    settings = node.settings
+    if settings.join:
+        node.membership.join(settings.join)
+    elif settings.join_file:
+        log.info("reading the join token from %s", settings.join_file)
+        while not settings.join_file.exists():
+            time.sleep(0.05)
+        node.membership.join(settings.join_file.read_text())
+    if settings.address:
+        node.membership.move(settings.address)
+
+
+async def _keep_saving(node: Node) -> None:
+    while True:
+        await asyncio.sleep(SAVE_SECONDS)
+        with suppress(FogsieveError):  # on a full disk the counts wait in memory
+            await asyncio.to_thread(node.tally.save)

@@ -1,0 +1,70 @@
+"""What every open stream needs to know, read once for all of them."""
+
+import asyncio
+import contextlib
+import functools
+import threading
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from fogsieve import head_updates
+from fogsieve.errors import UnavailableError
+from fogsieve.tasks import Bell
+from server_service import heads, schema
+from server_service.backends import Backend
+from server_service.store import marks
+
+
+@dataclass(frozen=True)
+class News:
+    trained: int
+    head: bytes  # digest
+    held: bool
+    emptied: bool
+    failing: bool
+    orders: int
+
+
+class Bulletin:
+    def __init__(self, db: Backend) -> None:
+        self._db = db
+        self._stale = asyncio.Event()
+        self._diffing = threading.Lock()
+        self._diff = functools.lru_cache(maxsize=8)(self._diff_stored)
+        self.listeners: set[Bell] = set()
+        self.news = self._read()
+
+    def wake(self) -> None:
+        self._stale.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._stale.wait()
+            self._stale.clear()
+            with contextlib.suppress(UnavailableError):  # its return wakes us again
+                news = await asyncio.to_thread(self._read)
+                if news != self.news:
+                    self.news = news
+                    for bell in self.listeners:
+                        bell.ring()
+
+    def update(self, base: bytes, target: bytes) -> bytes:
+        """What turns one head into another; the whole of it if the base is not kept."""
+        with self._diffing:  # a fleet asks for the same update all at once
+            return self._diff(base, target)
+
+    def _diff_stored(self, base: bytes, target: bytes) -> bytes:
+        with self._db.read() as connection:
+            old, new = heads.by_digest(connection, base), heads.by_digest(connection, target)
+        if new is None:
+            raise UnavailableError("the head was replaced")
+        return head_updates.diff(old, new)
+
+    def _read(self) -> News:
+        with self._db.read() as connection:
+            now = marks(connection)
+            query = sa.select(schema.heads.c.digest).where(schema.heads.c.version == now.head)
+            digest = connection.scalar(query) or b""
+        emptied = not digest and 0 < now.undone <= now.trained
+        return News(now.trained, digest, now.held, emptied, bool(now.error), now.orders)

@@ -1,0 +1,37 @@
+import sys
+
+import pytest
+from hypothesis import settings
+
+from tests.fleet import Fleet
+
+sys.modules["openvino_telemetry"] = None
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def running_fleet(tmp_path_factory):
+    with Fleet(tmp_path_factory.mktemp("fleet")) as fleet:
+        fleet.start_server("--seed", 0)
+        fleet.link = fleet.relay()
+        fleet.node = fleet.start_node(via=fleet.link)
+        yield fleet
+
+
+@pytest.fixture
+def fleet(running_fleet):
+    """A server and one node (`.server`, `.node`, `.link`) that know no class.
+
+    The processes are shared between tests, so totals and head versions carry on. A test that
+    kills, reconfigures or adds services uses `own_fleet`.
+    """
+    running_fleet.link.mode = "pass"
+    running_fleet.clear()
+    return running_fleet
+
+
+@pytest.fixture
+def own_fleet(tmp_path):
+    with Fleet(tmp_path) as fleet:
+        yield fleet
