@@ -4,7 +4,9 @@ import asyncio
 import errno
 import io
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -25,36 +27,59 @@ _USAGE = "send multipart/form-data with the images or archives in the field 'fil
 @dataclass
 class File:
     name: str
-    start: int  # in the spool
     size: int = 0
+    chunks: list[bytes] = field(default_factory=list)  # while it is in memory
+    start: int | None = None  # once it is in the spool
 
 
-@dataclass
 class Form:
     """The `files` and `label` fields of a request."""
 
-    spool: IO[bytes]
-    files: list[File] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)
+    def __init__(self, scratch: Path) -> None:
+        self.files: list[File] = []
+        self.labels: list[str] = []
+        self.size = 0  # of all files
+        self._scratch = scratch
 
-    def read(self, file: File, at_most: int) -> bytes:
-        self.spool.seek(file.start)
-        return self.spool.read(min(file.size, at_most))
+    @property
+    def in_memory(self) -> bool:
+        return self.size <= _MEMORY_BYTES
+
+    @cached_property
+    def _spool(self) -> IO[bytes]:
+        return tempfile.TemporaryFile(dir=self._scratch)
+
+    def append(self, chunk: bytes) -> None:
+        """Lengthen the last file."""
+        file = self.files[-1]
+        file.chunks.append(chunk)
+        file.size += len(chunk)
+        self.size += len(chunk)
+        if not self.in_memory:
+            if file.start is None:
+                file.start = self._spool.tell()
+            self._spool.writelines(file.chunks)
+            self._spool.flush()  # a full disk shows here, not at the first read
+            file.chunks.clear()
 
     def open(self, file: File) -> IO[bytes]:
-        return io.BufferedReader(_Window(self.spool, file))
+        if file.start is not None:
+            return io.BufferedReader(_Window(self._spool, file.start, file.size))
+        file.chunks = [b"".join(file.chunks)]
+        return io.BytesIO(file.chunks[0])  # which copies nothing
+
+    def close(self) -> None:
+        if not self.in_memory:
+            with suppress(OSError):  # closing flushes, which fails again on a full disk
+                self._spool.close()
 
 
-def new_spool(scratch: Path) -> IO[bytes]:
-    return tempfile.SpooledTemporaryFile(_MEMORY_BYTES, dir=str(scratch))
-
-
-async def read_form(request: Request, spool: IO[bytes]) -> Form:
+async def fill(form: Form, request: Request) -> None:
     kind, options = multipart.parse_options_header(request.headers.get("content-type", ""))
     if kind != "multipart/form-data":
         raise InvalidError(_USAGE)
     _check_size(int(request.headers.get("content-length", 0)))
-    reader, received = _Reader(Form(spool)), 0
+    reader, received = _Reader(form), 0
     try:
         # Latin-1 keeps the bytes of file names, which are not always UTF-8.
         boundary = options.get("boundary", "")
@@ -62,19 +87,18 @@ async def read_form(request: Request, spool: IO[bytes]) -> Form:
             async for chunk in request.stream():
                 received += len(chunk)
                 _check_size(received)
-                if received > _MEMORY_BYTES:
-                    await asyncio.to_thread(reader.feed, parser, chunk)
-                else:
+                if form.in_memory:
                     reader.feed(parser, chunk)
+                else:
+                    await asyncio.to_thread(reader.feed, parser, chunk)
     except (multipart.MultipartError, ClientDisconnect) as error:
         raise InvalidError(f"the request is malformed or cut short ({error}); {_USAGE}") from None
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise FullError("the node's disk has no room for this upload; send less") from None
         raise
-    if not reader.form.files:
+    if not form.files:
         raise InvalidError(f"the request has no files; {_USAGE}")
-    return reader.form
 
 
 def _check_size(size: int) -> None:
@@ -97,7 +121,7 @@ class _Reader:
             if isinstance(event, multipart.MultipartSegment):
                 self._begin(event)
             elif self._field == "files" and event:
-                self.form.files[-1].size += self.form.spool.write(event)
+                self.form.append(event)
             elif self._field == "label" and event:
                 self._label += event
                 if len(self._label) > _LABEL_BYTES:
@@ -105,7 +129,6 @@ class _Reader:
                     raise InvalidError(f"a label may have at most {limit} characters")
             elif self._field == "label":
                 self.form.labels.append(self._label.decode(errors="surrogateescape"))
-        self.form.spool.flush()  # a full disk shows here, not at the first read
 
     def _begin(self, segment: multipart.MultipartSegment) -> None:
         self._field, self._label = segment.name, b""
@@ -113,7 +136,7 @@ class _Reader:
         files = self.form.files
         if segment.name == "files":
             name = (segment.filename or "").encode("latin1", "replace").decode(errors="replace")
-            files.append(File(name or f"file {len(files) + 1}", self.form.spool.tell()))
+            files.append(File(name or f"file {len(files) + 1}"))
         elif segment.filename and segment.name != "label":
             raise InvalidError(f"a file came in the field {segment.name!r}; {_USAGE}")
         if len(files) > limits.REQUEST_FILES or self._parts > 3 * limits.REQUEST_FILES:
@@ -124,8 +147,8 @@ class _Reader:
 class _Window(io.RawIOBase):
     """One file of the spool."""
 
-    def __init__(self, spool: IO[bytes], file: File) -> None:
-        self._spool, self._file, self._position = spool, file, 0
+    def __init__(self, spool: IO[bytes], start: int, size: int) -> None:
+        self._spool, self._start, self._size, self._position = spool, start, size, 0
 
     def readable(self) -> bool:
         return True
@@ -134,7 +157,7 @@ class _Window(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        position = offset + (0, self._position, self._file.size)[whence]
+        position = offset + (0, self._position, self._size)[whence]
         if position < 0:
             raise OSError("seek before the start of the file")
         self._position = position
@@ -142,8 +165,8 @@ class _Window(io.RawIOBase):
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         view = memoryview(buffer)
-        self._spool.seek(self._file.start + self._position)
-        data = self._spool.read(max(0, min(len(view), self._file.size - self._position)))
+        self._spool.seek(self._start + self._position)
+        data = self._spool.read(max(0, min(len(view), self._size - self._position)))
         view[: len(data)] = data
         self._position += len(data)
         return len(data)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,12 +35,9 @@ Item = Picture | Rejected
 @asynccontextmanager
 async def receive(request: Request, scratch: Path) -> AsyncIterator["Upload"]:
     """Take in the whole request, which stays readable inside the block."""
-    spool = forms.new_spool(scratch)
-    try:
-        yield Upload(await forms.read_form(request, spool))
-    finally:
-        with suppress(OSError):  # closing flushes, which fails again on a full disk
-            spool.close()
+    with closing(forms.Form(scratch)) as form:
+        await forms.fill(form, request)
+        yield Upload(form)
 
 
 class Upload:
@@ -49,10 +46,11 @@ class Upload:
 
     async def batches(self, labelled: bool) -> AsyncIterator[list[Item]]:
         """The pictures in request order. Whatever refuses the request is raised before any."""
-        items = self._items(labelled)
-        more = True
+        form, items, more = self._form, self._items(labelled), True
+        # Loose files in memory take less time to gather than a thread takes to wake.
+        quick = form.in_memory and not any(map(self._is_archive, form.files))
         while more:
-            batch, more = await asyncio.to_thread(_take, items)
+            batch, more = _take(items) if quick else await asyncio.to_thread(_take, items)
             if batch:
                 yield batch
 
@@ -71,7 +69,7 @@ class Upload:
             elif file.size > limits.IMAGE_BYTES:
                 yield Rejected(file.name, archives.TOO_LARGE)
             else:
-                data = form.read(file, file.size)
+                data = form.open(file).read()
                 if labelled and layout.is_junk(file.name) and not images.is_image(data):
                     continue
                 if labelled and label is None:
@@ -90,10 +88,13 @@ class Upload:
         stated = [label if label.strip() else None for label in given or [""]]
         return stated if len(stated) == files else stated * files
 
+    def _is_archive(self, file: forms.File) -> bool:
+        return archives.is_archive(self._form.open(file).read(archives.SIGNATURE_BYTES))
+
     def _archive(
         self, file: forms.File, allowance: archives.Allowance
     ) -> archives.Archive | Rejected | None:
-        if not archives.is_archive(self._form.read(file, archives.SIGNATURE_BYTES)):
+        if not self._is_archive(file):
             return None
         try:
             return archives.Archive(self._form.open(file), allowance)

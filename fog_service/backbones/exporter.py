@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -14,8 +15,8 @@ from fogsieve.errors import FogsieveError
 def write(backbone: str, folder: Path) -> None:
     network = Network(backbone)
     pixels = torch.zeros(2, network.side, network.side, 3, dtype=torch.uint8)
-    with torch.no_grad():
-        dimensions = network(pixels).shape[1]
+    description = asdict(network.space()) | {"side": network.side}
+    del description["backbone"]  # the same weights may go by other names
     torch.onnx.export(
         network,
         (pixels,),
@@ -26,12 +27,6 @@ def write(backbone: str, folder: Path) -> None:
         external_data=False,
         verbose=False,
     )
-    description = {
-        "fingerprint": network.fingerprint(),
-        "dimensions": dimensions,
-        "cells": network.cells,
-        "side": network.side,
-    }
     (folder / cache.DESCRIPTION).write_text(json.dumps(description))
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from fog_service.backbones import weights
 from fogsieve.errors import InvalidError
-from fogsieve.space import Part, parse
+from fogsieve.space import FeatureSpace, Part, parse
 
 # Part of every fingerprint: change it with anything that changes what images.decode means.
 PREPROCESSING = "whole frame, upright, on white, antialiased bicubic"
@@ -18,6 +18,7 @@ PREPROCESSING = "whole frame, upright, on white, antialiased bicubic"
 class Network(nn.Module):
     def __init__(self, backbone: str) -> None:
         super().__init__()
+        self.backbone = backbone
         self._branches = [_Branch(part) for part in parse(backbone)]
         self.branches = nn.ModuleList(self._branches)
         self.side = max(branch.model.side for branch in self._branches)
@@ -34,9 +35,11 @@ class Network(nn.Module):
             parts = [part * (length / norm) for part, norm in zip(parts, norms, strict=True)]
         return torch.cat(parts, dim=2).flatten(1)
 
-    def fingerprint(self) -> str:
+    def space(self) -> FeatureSpace:
         description = [PREPROCESSING, *(branch.description() for branch in self._branches)]
-        return hashlib.sha256(json.dumps(description).encode()).hexdigest()[:16]
+        fingerprint = hashlib.sha256(json.dumps(description).encode()).hexdigest()[:16]
+        vectors = self(torch.zeros(1, self.side, self.side, 3, dtype=torch.uint8))
+        return FeatureSpace(self.backbone, fingerprint, vectors.shape[1], self.cells)
 
 
 class _Branch(nn.Module):

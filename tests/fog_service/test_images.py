@@ -120,6 +120,13 @@ def test_the_whole_frame_is_used(size, format):
     assert error(encode(scene(size), format), reopened(scene(size), format)) < 2
 
 
+@pytest.mark.parametrize("size", [(96, 128), (333, 517)])
+def test_a_jpeg_with_stray_bytes_gives_the_clean_ones_pixels(size):
+    clean = encode(scene(size), "JPEG")
+    stray = clean.replace(b"\xff\xda", b"\0\0\xff\xda", 1)  # as some webcams write
+    assert np.abs(decode(stray, SIDE).astype(int) - decode(clean, SIDE)).max() <= 1
+
+
 def test_fine_detail_is_averaged_not_aliased():
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (200, 250, 3), np.uint8))
     assert error(encode(noise), noise) < 1

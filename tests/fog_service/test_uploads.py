@@ -138,6 +138,12 @@ def test_chunking_changes_nothing(stream, step):
     assert stream(chunks, labelled=False) == [Picture("é/猫\ufffd", None, CAT)]
 
 
+def test_files_that_wait_on_disk_come_back_the_same(send):
+    files = [np.random.default_rng(seed).bytes(6 * 2**20 + seed) for seed in range(4)]
+    items = send(*files, b"", zipped(PETS), CAT, labelled=False)
+    assert [item.data for item in items] == [*files, b"", *PETS.values(), CAT]
+
+
 def test_predictions_keep_every_file_in_order_and_need_no_classes(send):
     splits = tarred({"train/a/1": CAT, "._1": b"", "test/a/1": CAT})
     items = send(("._2", b""), ("s.tar", splits), ("3", CAT), labelled=False)

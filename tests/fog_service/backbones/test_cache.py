@@ -37,7 +37,7 @@ def test_the_export_computes_what_torch_does(backbone, cache):
     np.testing.assert_allclose(extractor.submit(images).result(), expected, atol=2e-3)
     extractor.close()
     space = extractor.space
-    assert (space.fingerprint, space.cells) == (network.fingerprint(), 9)
+    assert (space.fingerprint, space.cells) == (network.space().fingerprint, 9)
     assert space.dimensions == expected.shape[1]
 
 

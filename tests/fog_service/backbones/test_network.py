@@ -31,7 +31,7 @@ def test_the_default_is_timms_model_and_its_fingerprint_never_moves():
     expected = model(normalise(pixels(224).permute(0, 3, 1, 2) / 255))
     torch.testing.assert_close(network(pixels(224)), expected, atol=1e-3, rtol=0)
     # Every store made so far holds this value.
-    assert network.fingerprint() == "eecca5d06659307f"
+    assert network.space().fingerprint == "eecca5d06659307f"
 
 
 @pytest.mark.parametrize(
@@ -79,9 +79,9 @@ def test_the_fingerprint_follows_what_changes_vectors_and_nothing_else(saved):
         f"{base}@3x3",
         f"{base}+{base}",
     ]
-    prints = [Network(str(name)).fingerprint() for name in [base, *others]]
+    prints = [Network(str(name)).space().fingerprint for name in [base, *others]]
     assert len(set(prints)) == len(prints)
-    assert Network(str(saved(TINY, classes=3))).fingerprint() == prints[0]
+    assert Network(str(saved(TINY, classes=3))).space().fingerprint == prints[0]
 
 
 def test_a_transformer_has_vectors_but_no_map(saved):

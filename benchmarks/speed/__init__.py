@@ -1,0 +1,1 @@
+"""How fast a node is, beside other ways to serve the same CNN."""
