@@ -47,6 +47,7 @@ class Stream:
         self._unlearned: list[float] = []  # when each delivered parcel's first image came
         self._reported: Readings | None = None
         self._scores: Scores | None = None
+        self._updates = 0
         self._news = True  # the server would want a report
 
     async def run(self, hello: pb.Hello, agree: Callable[[pb.Welcome], None]) -> None:
@@ -79,20 +80,14 @@ class Stream:
                 case "receipt":
                     self._receipt = message.receipt
                 case "standing":
-                    await self._hear(message.standing)
+                    self._owed.pop("standing", None)
+                    self._link.standing = message.standing
                 case "head":
                     await self._take(message.head)
                 case "dropped":
                     await self._forget(list(message.dropped.groups))
             self._note_learning()
             self._node.bell.ring()
-
-    async def _hear(self, standing: pb.Standing) -> None:
-        self._owed.pop("standing", None)
-        if standing.emptied and self._node.classifier:
-            await self._node.install(None)
-            self._news = True
-        self._link.standing = standing
 
     async def _take(self, chunk: pb.Chunk) -> None:
         self._owed["head"] = time.monotonic()
@@ -102,13 +97,15 @@ class Stream:
                 return
             del self._owed["head"]
             base = node.classifier.head if node.classifier and not download.start_over else None
-            head = await asyncio.to_thread(head_updates.patch, base, update)
+            head = await asyncio.to_thread(head_updates.patch, base, update) if update else None
         except InvalidError:
             download.update, download.start_over = wire.Assembler(), True
             raise
-        head.space.require(node.space)
+        if head:
+            head.space.require(node.space)
         await node.install(head)
         download.start_over = False
+        self._updates += 1
         self._news = True
 
     async def _forget(self, dropped: list[int]) -> None:
@@ -171,7 +168,7 @@ class Stream:
 
     async def _report(self) -> None:
         news, self._news = self._news, False
-        report = pb.Report(head=b"" if self._download.start_over else self._node.head_digest)
+        report = pb.Report(updates=self._updates)
         if news and (scores := await asyncio.to_thread(self._node.scores)) != self._scores:
             self._scores = scores
             report.quality.CopyFrom(quality.to_proto(scores))

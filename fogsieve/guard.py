@@ -5,6 +5,7 @@ import ipaddress
 import re
 
 from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -72,7 +73,10 @@ class Guard:
             nonlocal size
             message = await receive()
             size += len(message.get("body", b""))
-            self._check_size(size)
+            try:
+                self._check_size(size)
+            except TooLargeError as error:  # FastAPI turns any other exception here into a 400
+                raise HTTPException(413, str(error)) from None
             return message
 
         return await self._app(scope, counted, send)

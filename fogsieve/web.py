@@ -1,6 +1,7 @@
 """The REST shell of both services: errors, health, metrics, the page, and running until stopped."""
 
 import asyncio
+import logging
 import os
 import signal
 import socket
@@ -109,6 +110,7 @@ def serve(
     except OSError as error:
         raise InvalidError(f"cannot use --tls-cert and --tls-key: {error}") from None
     server = uvicorn.Server(config)
+    logging.getLogger("uvicorn.error").addFilter(_is_not_cancellation)
     for number in (signal.SIGINT, signal.SIGTERM):
         # uvicorn raises the signal again once it has stopped; that must not kill the process.
         signal.signal(number, server.handle_exit)
@@ -123,3 +125,8 @@ def serve(
             working.result()
 
     asyncio.run(both())
+
+
+def _is_not_cancellation(record: logging.LogRecord) -> bool:
+    """A request that a stop cuts short is no fault, and its client tries again."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))

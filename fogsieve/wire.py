@@ -61,7 +61,7 @@ def chunks(blob: bytes, arrived: pb.Partial) -> Iterator[pb.Chunk]:
     """The blob in pieces, less what the other end says it has."""
     identity = blob_id(blob)
     start = arrived.offset if arrived.id == identity and arrived.offset < len(blob) else 0
-    for offset in range(start, len(blob), CHUNK_BYTES):
+    for offset in range(start, len(blob) or 1, CHUNK_BYTES):
         data = blob[offset : offset + CHUNK_BYTES]
         yield pb.Chunk(id=identity, size=len(blob), offset=offset, data=data)
 

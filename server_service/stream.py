@@ -50,7 +50,7 @@ class Stream:
         self._readings: dict[str, int] = {}
         self._told: News | None = None
         self._orders_seen: int | None = None
-        self._head_in_flight = b""
+        self._updates_sent = self._updates_installed = 0
         self._saved_at = time.monotonic()
 
     async def run(self) -> None:
@@ -121,9 +121,7 @@ class Stream:
         self._saved_at = time.monotonic()
 
     async def _record(self, report: pb.Report) -> None:
-        self._head = report.head
-        if report.head == self._head_in_flight:
-            self._head_in_flight = b""
+        self._updates_installed = report.updates
         self._bell.ring()
         self._readings |= readings.from_numbers(report.readings)
         await self._write(nodes.record, self._node, self._hello, self._readings, report)
@@ -145,16 +143,18 @@ class Stream:
         return self._bulletin.news.orders != self._orders_seen
 
     def _lacks_head(self) -> bool:
-        return not self._head_in_flight and self._bulletin.news.head not in (b"", self._head)
+        """A server that has not trained yet, as after a restore, leaves the node its head."""
+        news = self._bulletin.news
+        due = news.head != self._head and bool(news.head or news.emptied)
+        return due and self._updates_installed == self._updates_sent
 
     def _is_behind(self) -> bool:
         """A training run that publishes nothing is news only to the nodes that wait for it."""
         news, told = self._bulletin.news, self._told
         return (
             told is None
-            or (told.held, told.emptied, told.failing) != (news.held, news.emptied, news.failing)
+            or (told.head, told.held, told.failing) != (news.head, news.held, news.failing)
             or told.trained < self._change <= news.trained
-            or (told.head != news.head == self._head)
         )
 
     async def _pass_orders(self) -> None:
@@ -169,8 +169,9 @@ class Stream:
             await self._send(pb.Down(dropped=pb.Dropped(groups=some)))
 
     async def _send_head(self) -> None:
-        self._head_in_flight = self._bulletin.news.head
-        update = await asyncio.to_thread(self._bulletin.update, self._head, self._head_in_flight)
+        base, self._head = self._head, self._bulletin.news.head
+        self._updates_sent += 1
+        update = self._head and await asyncio.to_thread(self._bulletin.update, base, self._head)
         for chunk in wire.chunks(update, self._hello.update):
             await self._send(pb.Down(head=chunk))
         self._hello.ClearField("update")
@@ -178,11 +179,7 @@ class Stream:
     async def _tell(self) -> None:
         news = self._told = self._bulletin.news
         standing = pb.Standing(
-            trained=news.trained,
-            head=news.head,
-            held=news.held,
-            emptied=news.emptied,
-            failing=news.failing,
+            trained=news.trained, head=news.head, held=news.held, failing=news.failing
         )
         await self._send(pb.Down(standing=standing))
 

@@ -93,8 +93,12 @@ class Server(Service):
 
 class Node(Service):
     def __init__(self, folder, args):
-        (port,) = free_ports(1)
-        super().__init__(folder, port, ["fog", "--port", port, *args])
+        (self.port,) = free_ports(1)
+        super().__init__(folder, self.port, ["fog", "--port", self.port, *args])
+
+    def twin(self, *args):
+        """Another node, not yet started, on the same data folder."""
+        return Node(self.data, args)
 
     def post(self, path, pictures, **fields):
         files = [("files", (f"{n}.png", data)) for n, data in enumerate(pictures)]
@@ -104,14 +108,14 @@ class Node(Service):
         """`label` is one for all the pictures, or a list with one for each."""
         return self.post("/v1/images", pictures, label=label).raise_for_status().json()
 
-    def close_round(self, wait=120):
+    def close_round(self, wait=60):
         return self.http.post("/v1/rounds", params={"wait": wait}).raise_for_status().json()
 
-    def teach(self, classes):
+    def teach(self, classes, wait=60):
         """Upload {label: pictures} as one round, and wait until it is learned."""
         for label, pictures in classes.items():
             self.upload(label, pictures)
-        reply = self.close_round()
+        reply = self.close_round(wait)
         assert reply["state"] == "learned", reply
         return reply
 
@@ -154,9 +158,9 @@ class Fleet(ExitStack):
         """Delete every class, and wait until every node has forgotten it."""
         self.server.http.post("/v1/heads/release").raise_for_status()
         for node in self.nodes.values():
-            node.close_round()
+            assert node.close_round()["state"] == "learned"
         for each in self.server.get("/v1/classes"):
             self.server.http.delete(f"/v1/classes/{each['id']}").raise_for_status()
         for node in self.nodes.values():
             eventually(lambda node=node: not node.head())
-            node.close_round()
+            assert node.close_round()["state"] == "learned"

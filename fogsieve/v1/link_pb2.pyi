@@ -67,7 +67,9 @@ class Down(_message.Message):
     def receipt(self) -> Global___Receipt: ...
     @_builtins.property
     def head(self) -> Global___Chunk:
-        """of a head update; the next waits for a Report that names this head"""
+        """Of a head update, which builds on the one before. An empty one means that every class was
+        removed. The next waits until a Report has counted this one.
+        """
 
     @_builtins.property
     def standing(self) -> Global___Standing: ...
@@ -377,15 +379,12 @@ class Standing(_message.Message):
     TRAINED_FIELD_NUMBER: _builtins.int
     HEAD_FIELD_NUMBER: _builtins.int
     HELD_FIELD_NUMBER: _builtins.int
-    EMPTIED_FIELD_NUMBER: _builtins.int
     FAILING_FIELD_NUMBER: _builtins.int
     trained: _builtins.int
     head: _builtins.bytes
     """digest of the current head"""
     held: _builtins.bool
     """rolled back: nothing is trained until released"""
-    emptied: _builtins.bool
-    """every class was removed: nodes let go of their head"""
     failing: _builtins.bool
     """the last training run failed"""
     def __init__(
@@ -394,12 +393,11 @@ class Standing(_message.Message):
         trained: _builtins.int = ...,
         head: _builtins.bytes = ...,
         held: _builtins.bool = ...,
-        emptied: _builtins.bool = ...,
         failing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["emptied", b"emptied", "failing", b"failing", "head", b"head", "held", b"held", "trained", b"trained"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failing", b"failing", "head", b"head", "held", b"held", "trained", b"trained"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -451,10 +449,11 @@ class Report(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    HEAD_FIELD_NUMBER: _builtins.int
+    UPDATES_FIELD_NUMBER: _builtins.int
     READINGS_FIELD_NUMBER: _builtins.int
     QUALITY_FIELD_NUMBER: _builtins.int
-    head: _builtins.bytes
+    updates: _builtins.int
+    """head updates installed since Hello"""
     @_builtins.property
     def readings(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
         """those that changed, numbered as in fogsieve/readings.py"""
@@ -466,13 +465,13 @@ class Report(_message.Message):
     def __init__(
         self,
         *,
-        head: _builtins.bytes = ...,
+        updates: _builtins.int = ...,
         readings: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
         quality: Global___Quality | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["quality", b"quality"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["head", b"head", "quality", b"quality", "readings", b"readings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["quality", b"quality", "readings", b"readings", "updates", b"updates"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
