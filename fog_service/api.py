@@ -15,6 +15,7 @@ from fogsieve import limits, quality
 from fogsieve.errors import BusyError
 
 LONGEST_WAIT = 3600
+BATCHES_AT_ONCE = 3  # of all large requests to one route together
 
 
 def _form(**more: Any) -> dict[str, Any]:
@@ -28,6 +29,7 @@ def _form(**more: Any) -> dict[str, Any]:
 def routes(node: Node) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["node"])
     places = {route: asyncio.Semaphore(limits.REQUESTS_AT_ONCE) for route in ("images", "predict")}
+    room = {route: asyncio.Semaphore(BATCHES_AT_ONCE) for route in places}
 
     @asynccontextmanager
     async def receive(request: Request, route: str) -> AsyncIterator[uploads.Upload]:
@@ -43,7 +45,7 @@ def routes(node: Node) -> APIRouter:
         """Teach images, or archives of class folders. `label` comes once, or once per file."""
         node.extractor()
         async with receive(request, "images") as upload:
-            reply = await intake.learn(node, upload)
+            reply = await intake.learn(node, upload, room["images"])
         return JSONResponse(asdict(reply), 200 if reply.accepted or reply.duplicate else 422)
 
     @router.post("/rounds")
@@ -56,7 +58,8 @@ def routes(node: Node) -> APIRouter:
         """Label images, in request order."""
         node.require_classifier()
         async with receive(request, "predict") as upload:
-            return JSONResponse(await intake.predict(node, upload, top))
+            reply = await intake.predict(node, upload, room["predict"], top)
+        return Response(reply, media_type="application/json")
 
     @router.get("/status")
     def status() -> dict[str, Any]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, ClassVar
 
 import multipart
 from starlette.requests import ClientDisconnect, Request
@@ -19,7 +19,8 @@ from fogsieve.errors import FullError, InvalidError, TooLargeError
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-_MEMORY_BYTES = 16 * 2**20  # of one request; the rest waits in a file without a name
+# The most held in memory for one request, and for all; the rest waits in a file without a name.
+_MEMORY_BYTES, _ALL_MEMORY_BYTES = 16 * 2**20, 64 * 2**20
 _LABEL_BYTES = 16 * limits.LABEL_CHARACTERS
 _USAGE = "send multipart/form-data with the images or archives in the field 'files'"
 
@@ -35,15 +36,14 @@ class File:
 class Form:
     """The `files` and `label` fields of a request."""
 
+    _all_held: ClassVar[int] = 0  # changed only on the event loop
+
     def __init__(self, scratch: Path) -> None:
         self.files: list[File] = []
         self.labels: list[str] = []
-        self.size = 0  # of all files
+        self.in_memory = True
+        self._held = 0
         self._scratch = scratch
-
-    @property
-    def in_memory(self) -> bool:
-        return self.size <= _MEMORY_BYTES
 
     @cached_property
     def _spool(self) -> IO[bytes]:
@@ -54,7 +54,10 @@ class Form:
         file = self.files[-1]
         file.chunks.append(chunk)
         file.size += len(chunk)
-        self.size += len(chunk)
+        if self.in_memory:
+            self._held += len(chunk)
+            Form._all_held += len(chunk)
+            self.in_memory = self._held <= _MEMORY_BYTES and Form._all_held <= _ALL_MEMORY_BYTES
         if not self.in_memory:
             if file.start is None:
                 file.start = self._spool.tell()
@@ -69,6 +72,7 @@ class Form:
         return io.BytesIO(file.chunks[0])  # which copies nothing
 
     def close(self) -> None:
+        Form._all_held -= self._held
         if not self.in_memory:
             with suppress(OSError):  # closing flushes, which fails again on a full disk
                 self._spool.close()

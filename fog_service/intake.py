@@ -2,12 +2,14 @@
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections import Counter, deque
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import ExitStack, aclosing
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from pydantic_core import to_json
 
 from fog_service import budget, closing, rounds
 from fog_service.classifier import Classifier
@@ -28,12 +30,13 @@ class UploadReply:
     rejected: list[Rejected] = field(default_factory=list)
 
 
-async def learn(node: Node, upload: Upload) -> UploadReply:
+async def learn(node: Node, upload: Upload, room: asyncio.Semaphore) -> UploadReply:
     if node.learned and not node.round_open:
         node.lesson = Lesson()
     reply = UploadReply()
+    batches = _ahead(upload, True, room, lambda batch: _extract(node, batch))
     try:
-        async for batch, (arrivals, rejected) in _ahead(upload, True, lambda b: _extract(node, b)):
+        async for batch, (arrivals, rejected) in batches:
             while (outcome := await asyncio.to_thread(_accept, node, arrivals)) is None:
                 arrivals, rejected = await _extract(node, batch)
             node.round_open |= bool(outcome["new"] or outcome["corrected"])
@@ -46,13 +49,16 @@ async def learn(node: Node, upload: Upload) -> UploadReply:
     except FullError:
         await closing.close(node)  # what fills the node must be able to leave it
         raise
+    finally:
+        await batches.aclose()
     return reply
 
 
-async def predict(node: Node, upload: Upload, top: int) -> dict[str, Any]:
+async def predict(node: Node, upload: Upload, room: asyncio.Semaphore, top: int) -> bytes:
+    """The reply as JSON, written batch by batch: an archive's answers as objects would be huge."""
     classifier = node.require_classifier()
 
-    async def answer(batch: list[Item]) -> list[dict[str, Any]]:
+    async def answer(batch: list[Item]) -> bytes:
         files = [item.data for item in batch if isinstance(item, Picture)]
         results = await asyncio.wrap_future(node.extractor().submit(files, urgent=True))
         vectors = [result for result in results if not isinstance(result, InvalidError)]
@@ -61,32 +67,56 @@ async def predict(node: Node, upload: Upload, top: int) -> dict[str, Any]:
         found = (
             {"error": str(r)} if isinstance(r, InvalidError) else next(answers) for r in results
         )
-        return [
+        replies = [
             {"name": item.name}
             | (next(found) if isinstance(item, Picture) else {"error": item.reason})
             for item in batch
         ]
+        return to_json(replies)[1:-1]
 
-    results = [each async for _, some in _ahead(upload, False, answer) for each in some]
-    return {"head": classifier.head.version, "results": results}
+    async with aclosing(_ahead(upload, False, room, answer)) as batches:
+        results = b",".join([some async for _, some in batches])
+    return b'{"head":%d,"results":[%b]}' % (classifier.head.version, results)
 
 
 async def _ahead(
-    upload: Upload, labelled: bool, work: Callable[[list[Item]], Awaitable[T]]
-) -> AsyncIterator[tuple[list[Item], T]]:
-    """Each batch with its result, in order; the next is begun early so that no core waits."""
-    begun: list[tuple[list[Item], asyncio.Future[T]]] = []
+    upload: Upload,
+    labelled: bool,
+    room: asyncio.Semaphore,
+    work: Callable[[list[Item]], Awaitable[T]],
+) -> AsyncGenerator[tuple[list[Item], T], None]:
+    """Each batch with its result, in order; the next is begun early so that no core waits.
+
+    A batch read from disk or from an archive holds a place in `room` until it is done with.
+    """
+    room = asyncio.Semaphore(2) if upload.light else room
+    batches = upload.batches(labelled)
+    begun: deque[tuple[list[Item], asyncio.Future[T]]] = deque()
+
+    async def begin() -> bool:
+        with ExitStack() as undo:
+            await room.acquire()
+            undo.callback(room.release)
+            if batch := await anext(batches, None):
+                begun.append((batch, asyncio.ensure_future(work(batch))))
+                undo.pop_all()
+        return bool(batch)
+
+    def end() -> None:
+        batch, result = begun.popleft()
+        result.cancel()
+        batch.clear()  # whoever still refers to it
+        room.release()
+
     try:
-        async for batch in upload.batches(labelled):
-            begun.append((batch, asyncio.ensure_future(work(batch))))
-            if len(begun) > 1:
-                yield begun[0][0], await begun[0][1]
-                del begun[0]
-        for batch, result in begun:
-            yield batch, await result
+        while begun or await begin():
+            if not room.locked():  # to wait for a place while holding one could deadlock
+                await begin()
+            yield begun[0][0], await begun[0][1]
+            end()
     finally:
-        for _, result in begun:
-            result.cancel()
+        while begun:
+            end()
 
 
 async def _extract(node: Node, batch: list[Item]) -> tuple[list[Arrival], list[Rejected]]:

@@ -43,14 +43,14 @@ async def receive(request: Request, scratch: Path) -> AsyncIterator["Upload"]:
 class Upload:
     def __init__(self, form: forms.Form) -> None:
         self._form = form
+        # A few loose files, all in memory already: their batches cost no more of it, and no time.
+        self.light = form.in_memory and not any(map(self._is_archive, form.files))
 
     async def batches(self, labelled: bool) -> AsyncIterator[list[Item]]:
         """The pictures in request order. Whatever refuses the request is raised before any."""
-        form, items, more = self._form, self._items(labelled), True
-        # Loose files in memory take less time to gather than a thread takes to wake.
-        quick = form.in_memory and not any(map(self._is_archive, form.files))
+        items, more = self._items(labelled), True
         while more:
-            batch, more = _take(items) if quick else await asyncio.to_thread(_take, items)
+            batch, more = _take(items) if self.light else await asyncio.to_thread(_take, items)
             if batch:
                 yield batch
 
@@ -66,16 +66,19 @@ class Upload:
                 yield from _unpack(file.name, archive, labelled, label, shared)
             elif archive:
                 yield archive
-            elif file.size > limits.IMAGE_BYTES:
-                yield Rejected(file.name, archives.TOO_LARGE)
-            else:
-                data = form.open(file).read()
-                if labelled and layout.is_junk(file.name) and not images.is_image(data):
-                    continue
-                if labelled and label is None:
-                    yield Rejected(file.name, "no label; send the field 'label' with the file")
-                else:
-                    yield _picture(file.name, label, data)
+            elif not (labelled and self._is_junk(file)):
+                yield self._loose(file, labelled, label)
+
+    def _is_junk(self, file: forms.File) -> bool:
+        """A picture that was sent by name counts, even a hidden one."""
+        return layout.is_junk(file.name) and not images.is_image(self._form.open(file).read(2**20))
+
+    def _loose(self, file: forms.File, labelled: bool, label: str | None) -> Item:
+        if file.size > limits.IMAGE_BYTES:
+            return Rejected(file.name, archives.TOO_LARGE)
+        if labelled and label is None:
+            return Rejected(file.name, "no label; send the field 'label' with the file")
+        return _picture(file.name, label, self._form.open(file).read())
 
     def _labels(self) -> list[str | None]:
         given, files = self._form.labels, len(self._form.files)

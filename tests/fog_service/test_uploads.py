@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import gzip
 import resource
 import tarfile
@@ -22,19 +23,22 @@ CAT = PETS["cat/0.jpg"]
 MULTIPART = {"content-type": "multipart/form-data; boundary=edge"}
 
 
+def request_of(chunks, headers=MULTIPART):
+    chunks = iter(chunks)
+
+    async def next_chunk():
+        body = next(chunks, b"")
+        return {"type": "http.request", "body": body, "more_body": bool(body)}
+
+    raw = [(name.encode(), value.encode()) for name, value in headers.items()]
+    return Request({"type": "http", "headers": raw}, next_chunk)
+
+
 @pytest.fixture
 def stream(tmp_path):
     def stream(chunks, headers=MULTIPART, labelled=True, keep=lambda item: item):
-        chunks = iter(chunks)
-
-        async def next_chunk():
-            body = next(chunks, b"")
-            return {"type": "http.request", "body": body, "more_body": bool(body)}
-
         async def run():
-            raw = [(name.encode(), value.encode()) for name, value in headers.items()]
-            request = Request({"type": "http", "headers": raw}, next_chunk)
-            async with uploads.receive(request, tmp_path) as upload:
+            async with uploads.receive(request_of(chunks, headers), tmp_path) as upload:
                 return [keep(item) async for batch in upload.batches(labelled) for item in batch]
 
         try:
@@ -285,6 +289,21 @@ def test_a_two_gigabyte_archive_streams(stream):
         sizes = stream(framed([*chunks, bytes(1024)]), keep=lambda item: len(item.data))
     assert sum(sizes) == 2**31
     assert peak.bytes < 96 * 2**20
+
+
+def test_many_requests_at_once_share_the_memory(tmp_path):
+    async def lightness(count):
+        async with contextlib.AsyncExitStack() as stack:
+            held = [
+                uploads.receive(request_of(framed(bytes(2**18) for _ in range(48))), tmp_path)
+                for _ in range(count)
+            ]
+            return [(await stack.enter_async_context(each)).light for each in held]
+
+    with Peak() as peak:
+        asyncio.run(lightness(16))
+    assert peak.bytes < 96 * 2**20
+    assert asyncio.run(lightness(2)) == [True, True]
 
 
 def test_a_full_disk_is_said_to_be_full(stream):
