@@ -37,7 +37,7 @@ def run(settings: NodeSettings) -> None:
     threadpool_limits(1, user_api="blas")
 
     def metrics() -> Iterator[Metric]:
-        own = {(): node.readings()}
+        own: dict[tuple[str, ...], readings.Readings] = {(): node.readings()}
         yield from readings.counters(own, [])
         yield from readings.gauges(own, [])
 

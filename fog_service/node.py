@@ -68,6 +68,7 @@ class Node:
         self._extractor: Extractor | None = None
         with self.db.read() as connection:
             stored = connection.scalar(sa.select(schema.head.c.data))
+            self.link.delivered = not outbox.backlog(connection).depth
         self.classifier = Classifier(Head.from_bytes(stored)) if stored else None
 
     def load_backbone(self, terms: Terms) -> None:
@@ -143,6 +144,7 @@ class Node:
         standing = self.link.standing
         return (
             self.closes_done == self.closes_asked
+            and self.link.connected
             and self.link.delivered
             and standing is not None
             and standing.trained >= self.link.change

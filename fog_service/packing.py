@@ -62,7 +62,7 @@ def pack_next(
     with db.write() as connection:
         revisions = sa.select(groups.c.number, groups.c.revision)
         now = connection.execute(revisions.where(groups.c.number.in_([g.number for g in batch])))
-        if set(now.tuples()) != {(group.number, group.revision) for group in batch}:
+        if set(now) != {(group.number, group.revision) for group in batch}:
             return True  # corrected or dropped meanwhile; the next call starts over
         opened = min((group.opened for group in filled if not group.packed), default=None)
         number = outbox.append(connection, parcel, opened)
@@ -95,7 +95,7 @@ def _offer(
 ) -> tuple[Offer, list[int]]:
     """The group's vectors and their images' numbers, in an order that uploading has no say in."""
     query = sa.select(images.c.hash, images.c.number, images.c.vector)
-    rows = sorted(connection.execute(query.where(images.c.group == group.number)).tuples())
+    rows = sorted(connection.execute(query.where(images.c.group == group.number)))
     vectors = np.frombuffer(bytearray().join(row[2] for row in rows), "<f4")
     before = (groups.c.key == group.key) & (groups.c.number < group.number)
     earlier = int(connection.scalar(sa.select(sa.func.total(groups.c.images)).where(before)) or 0)

@@ -123,12 +123,12 @@ class _Shelves:
         self._connection = connection
         rows = connection.execute(_OPEN.order_by(groups.c.number)).all()
         self._round = rows[0].round if rows else secrets.randbits(63)
-        self._newest = {row.key: row.number for row in rows}
+        self._newest: dict[str, int] = {row.key: row.number for row in rows}
         self._sizes = Counter({row.number: row.images for row in rows})
         self.growth = Counter[int]()
 
     def place(self, key: str, label: str) -> int:
-        group = self._newest.get(key)
+        group: int | None = self._newest.get(key)
         if group is None or self._sizes[group] + self.growth[group] >= limits.GROUP_IMAGES:
             create = groups.insert().values(
                 id=secrets.randbits(63),
@@ -138,7 +138,7 @@ class _Shelves:
                 opened=time.time(),
                 open=True,
             )
-            group = self._connection.execute(create.returning(groups.c.number)).scalar_one()
+            group = int(self._connection.execute(create.returning(groups.c.number)).scalar_one())
             self._newest[key] = group
         self.growth[group] += 1
         return group

@@ -47,7 +47,7 @@ def score(connection: sa.Connection, classifier: Classifier) -> Scores:
     held_back = _VECTORS.where(
         images.c.held_back, images.c.guess.is_(None), groups.c.key.in_(scarce)
     )
-    for key, (guess,) in _answers(connection.execute(held_back).tuples(), classifier):
+    for key, (guess,) in _answers(connection.execute(held_back), classifier):
         optimistic.add(classifier.by_key[key].id)
         cells[classifier.by_key[key].id, guess.id] += 1
     return Scores([(*pair, count) for pair, count in sorted(cells.items())], sorted(optimistic))
@@ -57,7 +57,7 @@ def regression(connection: sa.Connection, old: Classifier, new: Classifier) -> s
     """A sentence, if the new head does clearly worse on the first images of the old classes."""
     first = _VECTORS.where(groups.c.key == sa.bindparam("key")).order_by(groups.c.number)
     witnesses = itertools.chain.from_iterable(
-        connection.execute(first.limit(WITNESSES_A_CLASS), {"key": key}).tuples()
+        connection.execute(first.limit(WITNESSES_A_CLASS), {"key": key})
         for key in old.by_key.keys() & new.by_key.keys()
     )
     falls = defaultdict(list)  # 1 for an image that only the old head gets right, -1 only the new

@@ -47,7 +47,7 @@ class Tally:
     def read(self) -> Readings:
         with self._saving, self._db.read() as connection:
             totals = self._pending()
-            totals.update(dict(connection.execute(schema.readings.select()).tuples().all()))
+            totals.update(dict(connection.execute(schema.readings.select()).all()))
             return totals
 
     def _pending(self) -> Readings:

@@ -13,6 +13,7 @@ from fog_service.sieve import require_selector
 from fog_service.stream import Download, Stream
 from fogsieve import wire
 from fogsieve.errors import (
+    BusyError,
     ConflictError,
     FogsieveError,
     InvalidError,
@@ -24,8 +25,8 @@ from fogsieve.v1.link_pb2_grpc import LinkStub
 
 log = logging.getLogger(__name__)
 
-# The longest waits between dials, in seconds: with something to send, idle, and after an answer
-# that costs a whole handshake to hear again.
+# Waits between dials grow with the outage, up to these seconds: with something to send, idle, and
+# after an answer that costs a whole handshake to hear again.
 BUSY_WAIT, IDLE_WAIT, REBUFFED_WAIT = 4, 120, 3600
 SHORTEST_WAIT = 0.25
 STABLE_SECONDS = 5
@@ -38,7 +39,7 @@ class Uplink:
 
     async def run(self) -> None:
         node, link = self._node, self._node.link
-        down_since, rebuffs = time.monotonic(), 0
+        down_since, rebuffed = time.monotonic(), False
         while True:
             dialled = time.monotonic()
             try:
@@ -46,22 +47,22 @@ class Uplink:
             except Exception as error:
                 if link.connected and time.monotonic() - dialled > STABLE_SECONDS:
                     down_since = time.monotonic()
-                rebuffs = 0 if isinstance(error, UnavailableError) else rebuffs + 1
+                rebuffed = not isinstance(error, UnavailableError)
                 self._note(error)
             while not node.meter.allowance():
                 self._note(UnavailableError("the daily budget is spent until midnight UTC"))
                 await asyncio.sleep(1)
-            while time.monotonic() - dialled < self._wait(dialled, down_since, rebuffs):
+            while time.monotonic() - dialled < self._wait(dialled, dialled - down_since, rebuffed):
                 await asyncio.sleep(SHORTEST_WAIT)
 
-    def _wait(self, dialled: float, down_since: float, rebuffs: int) -> float:
+    def _wait(self, dialled: float, outage: float, rebuffed: bool) -> float:
         link = self._node.link
-        if rebuffs:
-            return min(
-                2.0 ** min(rebuffs, 20), BUSY_WAIT if link.wanted > dialled else REBUFFED_WAIT
-            )
-        busy = not link.delivered or link.wanted > dialled
-        return SHORTEST_WAIT + min((dialled - down_since) / 10, BUSY_WAIT if busy else IDLE_WAIT)
+        asked = link.wanted > dialled
+        if rebuffed:
+            return 2 + min(outage / 2, BUSY_WAIT if asked else REBUFFED_WAIT)
+        return SHORTEST_WAIT + min(
+            outage / 10, BUSY_WAIT if asked or not link.delivered else IDLE_WAIT
+        )
 
     def _note(self, error: Exception) -> None:
         link = self._node.link
@@ -133,4 +134,4 @@ def _translated(error: grpc.aio.AioRpcError, address: str) -> FogsieveError:
         )
     if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
         return UnavailableError(f"the link to {address} is down")
-    return InvalidError(f"the server failed: {details}")
+    return BusyError(f"the server failed: {details}")

@@ -38,7 +38,8 @@ def listing(connection: sa.Connection) -> list[StoredClass]:
 
 def find(connection: sa.Connection, label: str) -> int | None:
     query = sa.select(aliases.c.class_id).where(aliases.c.key == labels.key(label))
-    return connection.scalar(query)
+    class_id: int | None = connection.scalar(query)
+    return class_id
 
 
 def find_or_create(connection: sa.Connection, label: str) -> int:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import asdict
+from typing import Any
 
 import sqlalchemy as sa
 from google.protobuf.message import DecodeError
@@ -83,7 +84,7 @@ def _store(
             continue  # already counted under another name, and not this node's to change
         if old and group.images and (not old.images or old.revision >= group.revision):
             continue
-        values = {**EMPTY, "untold": False, "revision": group.revision}
+        values: dict[str, Any] = {**EMPTY, "untold": False, "revision": group.revision}
         if group.images:
             round_id = round_id or _round(connection, node, parcel.round)
             values |= {
@@ -124,7 +125,7 @@ def _acknowledge(
     last = {"parcel": parcel, "change": change, "refusal": refusal}
     connection.execute(nodes.update().where(nodes.c.id == node), last)
     connection.execute(pieces.delete().where(pieces.c.node == node))
-    return pb.Receipt(id=parcel, change=change, refusal=refusal)
+    return pb.Receipt(id=parcel, change=change, refusal=refusal or "")
 
 
 def save_piece(

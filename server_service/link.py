@@ -10,20 +10,12 @@ from fogsieve import wire
 from fogsieve.errors import (
     ConflictError,
     FogsieveError,
-    InvalidError,
-    TooLargeError,
     UnauthorizedError,
 )
 from fogsieve.v1 import link_pb2_grpc
 from server_service.bulletin import Bulletin
 from server_service.store import Store
 from server_service.stream import Context, Stream
-
-STATUS = {
-    UnauthorizedError: grpc.StatusCode.UNAUTHENTICATED,
-    InvalidError: grpc.StatusCode.INVALID_ARGUMENT,
-    TooLargeError: grpc.StatusCode.INVALID_ARGUMENT,
-}
 
 
 class Link(link_pb2_grpc.LinkServicer):
@@ -39,7 +31,9 @@ class Link(link_pb2_grpc.LinkServicer):
         try:
             await Stream(context, self._store, self._bulletin, self._observe).run()
         except FogsieveError as error:
-            await context.abort(STATUS.get(type(error), grpc.StatusCode.UNAVAILABLE), str(error))
+            unknown = isinstance(error, UnauthorizedError)
+            code = grpc.StatusCode.UNAUTHENTICATED if unknown else grpc.StatusCode.ABORTED
+            await context.abort(code, str(error))
 
     async def serve(self, address: str) -> None:
         server = grpc.aio.server(options=[*wire.GRPC_OPTIONS, ("grpc.so_reuseport", 0)])

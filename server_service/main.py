@@ -97,3 +97,4 @@ def run(settings: ServerSettings) -> None:
     )
     with closing(store.db):
         web.serve(app, listener, settings, work)
+        trainer.stop()

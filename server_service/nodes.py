@@ -66,7 +66,7 @@ def identify(connection: sa.Connection, secret: bytes) -> sa.Row[Any]:
 
 def admit(connection: sa.Connection, hello: pb.Hello, session: int) -> sa.Row[Any]:
     node = identify(connection, hello.secret)
-    values = {"session": session, "disk": hello.disk, **_seen(hello)}
+    values: dict[str, Any] = {"session": session, "disk": hello.disk, **_seen(hello)}
     if node.secret != _hashed(hello.secret):
         values |= {"secret": node.invited, "invited": None}
         if node.secret:

@@ -30,6 +30,7 @@ class Trainer:
         self._device = device
         self._observe = observe
         self._news = threading.Event()
+        self._stopped = threading.Event()
         self._behind_since: float | None = None
         self.leading = False
         self.warm = False
@@ -53,9 +54,13 @@ class Trainer:
         threading.Thread(target=self._run, daemon=True).start()
         self.warm = True
 
+    def stop(self) -> None:
+        """Start no further run."""
+        self._stopped.set()
+
     def _run(self) -> None:
         failures = 0
-        while True:
+        while not self._stopped.is_set():
             self._news.clear()
             try:
                 self.leading = self._store.db.is_trainer()
@@ -66,7 +71,7 @@ class Trainer:
             except Exception as error:
                 failures += 1
                 self._report(error)
-                time.sleep(min(2 ** (failures - 1), LONGEST_RETRY_SECONDS))
+                self._stopped.wait(min(2 ** (failures - 1), LONGEST_RETRY_SECONDS))
 
     def _is_due(self) -> bool:
         with self._store.db.read() as connection:

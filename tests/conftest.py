@@ -1,8 +1,10 @@
+import os
 import sys
 
 import pytest
 from hypothesis import settings
 
+from tests import postgres
 from tests.fleet import Fleet
 
 sys.modules["openvino_telemetry"] = None
@@ -35,3 +37,12 @@ def fleet(running_fleet):
 def own_fleet(tmp_path):
     with Fleet(tmp_path) as fleet:
         yield fleet
+
+
+@pytest.fixture(scope="session")
+def new_postgres_database():
+    if postgres.PROGRAMS is None:
+        assert not os.environ.get("CI"), "CI must install PostgreSQL"
+        pytest.skip("needs Debian's postgresql package")
+    with postgres.running() as new_database:
+        yield new_database

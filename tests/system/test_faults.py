@@ -1,0 +1,141 @@
+"""Crashes, outages, restores and full disks lose nothing, and count nothing twice."""
+
+import shutil
+import time
+
+import pytest
+
+from tests.fleet import eventually
+from tests.pictures import picture, pictures
+
+
+def test_a_node_starts_predicts_and_accepts_with_the_server_down(own_fleet):
+    server, node = own_fleet.start_server(), own_fleet.start_node()
+    node.teach({"owl": pictures("owl", 8), "fox": pictures("fox", 8)})
+    server.kill()
+    node.upload("elk", pictures("elk", 8))
+    before = node.status()
+    node.kill()
+
+    node.start()
+    assert node.predict([picture("fox", 99)]) == ["fox"]
+    assert node.close_round(wait=0)["state"] == "queued"
+    after = node.status()
+    assert (after["outbox"], after["images"]["accepted"]) == (1, 24)
+    assert after["bytes"]["uploaded"] == before["bytes"]["uploaded"]
+
+    # The server comes back somewhere else, and the old token is given again.
+    moved = own_fleet.relay()
+    server.start()
+    node.stop()
+    assert node.process.returncode == 0
+    node.start("--address", moved.address).stop()
+    node.start("--join", node.token)
+    assert node.close_round()["state"] == "learned"
+    assert server.images() == {"owl": 8, "fox": 8, "elk": 8}
+    assert node.status()["link"]["address"] == moved.address
+
+    assert "another fogsieve is using" in node.twin().fails_to_start()
+    assert "choose another with --port" in node.twin("--port", node.port).fails_to_start()
+
+
+def test_a_parcel_whose_receipt_is_lost_counts_once(fleet):
+    fleet.link.mode = "deaf"
+    fleet.node.upload("owl", pictures("owl", 8))
+    assert fleet.node.close_round(wait=0)["state"] == "queued"
+    eventually(fleet.server.images)
+    assert fleet.node.status()["outbox"] == 1
+
+    fleet.link.mode = "pass"
+    fleet.link.reset()
+    assert fleet.node.close_round()["state"] == "learned"
+    assert fleet.server.images() == {"owl": 8}
+
+
+def test_a_black_hole_is_noticed_and_left_behind(fleet):
+    fleet.link.mode = "blackhole"
+    fleet.node.upload("owl", pictures("owl", 8))
+    fleet.node.close_round(wait=0.5)
+    fleet.link.mode = "pass"  # for new connections; the old one stays dead and open
+
+    assert fleet.node.close_round()["state"] == "learned"
+    assert fleet.server.images() == {"owl": 8}
+    assert "fell silent" in fleet.node.log.read_text()
+
+
+def test_a_parcel_resumes_over_a_link_that_keeps_breaking(own_fleet):
+    server = own_fleet.start_server("--profile", "paper")
+    link = own_fleet.relay(rate=100_000, delay=0.02)
+    node = own_fleet.start_node(via=link)
+    node.upload("owl", pictures("owl", 100))
+    node.close_round(wait=0)
+    size = node.status()["bytes"]["encoded"]
+
+    # No one connection carries more than a third of it.
+    for _ in range(10):
+        start = link.up
+        eventually(lambda start=start: link.up - start > size / 3 or server.images())
+        link.reset()
+        if server.images():
+            break
+
+    assert server.images() == {"owl": 100}
+    assert link.connections >= 3
+    assert link.up < 1.4 * size
+
+
+def test_a_restored_server_gets_the_later_rounds_again(own_fleet, tmp_path):
+    server = own_fleet.start_server()
+    north, south = own_fleet.start_node("north"), own_fleet.start_node("south")
+    north.teach({"owl": pictures("owl", 8), "oops": pictures("emu", 3)})
+    backup = server.http.get("/v1/backup").content
+    north.teach({"fox": pictures("fox", 8) + pictures("owl", 1)})  # with one correction
+    south.teach({"elk": pictures("elk", 8)})
+    server.http.delete(f"/v1/classes/{server.class_id('oops')}")
+    eventually(lambda: "oops" not in north.head()["labels"])
+
+    server.kill()
+    shutil.rmtree(server.data)
+    server.data.mkdir()
+    (server.data / "server.db").write_bytes(backup)
+    server.start()
+
+    assert [node.close_round()["state"] for node in (north, south)] == ["learned"] * 2
+    assert server.images() == {"owl": 7, "fox": 9, "elk": 8}
+    eventually(lambda: north.head() == south.head())
+    assert sorted(south.head()["labels"]) == ["elk", "fox", "owl"]
+
+    # A node whose disk was wiped rejoins with its token, and the fleet's totals keep its past.
+    eventually(lambda: server.status()["images"]["accepted"] == 27)
+    south.kill()
+    shutil.rmtree(south.data)
+    south.start("--join", south.token).teach({"elk": pictures("elk", 2, start=8)})
+    assert server.images() == {"owl": 7, "fox": 9, "elk": 10}
+    eventually(lambda: server.status()["images"]["accepted"] == 29)
+
+
+def test_budgets_of_disk_and_link_hold_back_and_lose_nothing(own_fleet):
+    server, link = own_fleet.start_server("--profile", "paper"), own_fleet.relay()
+    node = own_fleet.start_node("node", "--disk-budget", "400KB", via=link)
+    node.stop()
+    node.start("--daily-budget", "40KB")
+
+    accepted = 0
+    while (reply := node.post("/v1/images", pictures("owl", 20, accepted), label="owl")).is_success:
+        accepted += 20
+        assert accepted < 200
+    assert (reply.status_code, "Retry-After" in reply.headers) == (507, True)
+    assert "outbox is full" in reply.json()["detail"]
+
+    eventually(lambda: "daily budget" in (node.close_round(wait=0)["reason"] or ""))
+    node.stop()
+    node.start("--daily-budget", "40KB")
+    time.sleep(1)
+    assert link.up + link.down == pytest.approx(40_000, rel=0.03)
+    assert server.images() == {}
+
+    node.stop()
+    node.start()
+    assert node.close_round()["state"] == "learned"
+    node.teach({"owl": pictures("owl", 20, accepted)})
+    assert server.images() == {"owl": accepted + 20}
