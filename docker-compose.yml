@@ -12,7 +12,7 @@ x-service: &service
 x-rest: &rest
   FOGSIEVE_REST_HOST: ${FOGSIEVE_REST_HOST:-127.0.0.1}
   FOGSIEVE_API_KEY: ${FOGSIEVE_API_KEY:-}
-  FOGSIEVE_ALLOWED_HOSTS: server,fog
+  FOGSIEVE_ALLOWED_HOSTS: server,fog,0.0.0.0/0 # Prometheus calls each replica by its address
 
 services:
   server:

@@ -16,12 +16,13 @@ RUN pip install --no-cache-dir --root-user-action ignore uv==0.14.0 && uv venv /
 ENV VIRTUAL_ENV=/opt/venv UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1
 WORKDIR /src
 
-# Only the lists go on to the next stages, so other edits to pyproject.toml reinstall nothing.
+# Each later stage takes only its own list, and is rebuilt only when that list changes.
 FROM tools AS lists
-COPY pyproject.toml .
+COPY constraints.txt pyproject.toml ./
 RUN sed -n '/^dependencies/,/^]/p' pyproject.toml > dependencies \
     && grep -oP '^  "\K[^"]+' dependencies > all.txt \
-    && sed '/nothing below this line/,$d' dependencies | grep -oP '^  "\K[^"]+' > node.txt
+    && sed '/nothing below this line/,$d' dependencies | grep -oP '^  "\K[^"]+' > node.txt \
+    && grep -E '^(torch|torchvision|numpy|pillow)==' constraints.txt > torch.txt
 
 FROM tools AS node-libraries
 COPY constraints.txt .
@@ -31,11 +32,16 @@ RUN uv pip install -c constraints.txt -r node.txt \
     && rm -f /opt/venv/lib/*/site-packages/openvino/libs/cache.json \
         /opt/venv/lib/*/site-packages/openvino/libs/*_intel_[gn]pu_*
 
-FROM node-libraries AS all-libraries
+FROM tools AS torch
 ARG TORCH_BACKEND=cpu
 COPY deploy/install .
+COPY --from=lists /src/torch.txt .
+RUN sh install -r torch.txt
+
+FROM torch AS all-libraries
+COPY constraints.txt .
 COPY --from=lists /src/all.txt .
-RUN sh install -c constraints.txt -r all.txt
+RUN uv pip install -c constraints.txt -r all.txt
 
 # What `fogsieve prepare` does, from its own few files, so that other edits export nothing again.
 FROM all-libraries AS export

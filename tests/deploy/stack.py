@@ -31,7 +31,7 @@ def eventually(check, seconds=60):
     while True:
         try:
             return check()
-        except (AssertionError, httpx.HTTPError):
+        except (AssertionError, ValueError, httpx.HTTPError):
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.5)
