@@ -162,9 +162,8 @@ class Stream:
 
     def _interval(self) -> float:
         waited_for = not self._node.learned and time.monotonic() - self._link.wanted < HURRY_LASTS
-        uploading = self._node.round_open
         usual = self._node.settings.report_every
-        return min(usual, HURRY_SECONDS) if waited_for or uploading else usual
+        return min(usual, HURRY_SECONDS) if waited_for else usual
 
     async def _report(self) -> None:
         news, self._news = self._news, False
