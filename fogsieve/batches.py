@@ -16,8 +16,7 @@ BATCH_FILES = 64
 BATCH_BYTES = 16 * 2**20
 IN_FLIGHT = 3  # one being decoded, one being written, one arriving
 
-# Parsers disagree on how a header escapes these.
-AWKWARD = re.compile('["\\\\%\x00-\x1f\x7f\ud800-\udfff]')
+AWKWARD = re.compile(r"[^\w.-]", re.ASCII)
 
 T = TypeVar("T")
 
@@ -43,13 +42,14 @@ class Batch:
         """Whether the two may hold the same image, whose later label must win."""
         return self.opaque or earlier.opaque or not self.checksums.isdisjoint(earlier.checksums)
 
-    def names(self) -> dict[str, str]:
-        """The files' names, by the names that they travel under."""
-        return {wire_name(file): file.name for file in self.files}
+    def wire_name(self, index: int) -> str:
+        """Plain and unique, since a real path may not survive a header or may look like junk."""
+        return f"{index}:{AWKWARD.sub('_', self.files[index].name.rpartition(os.sep)[2])}"
 
-
-def wire_name(file: Source) -> str:
-    return AWKWARD.sub(lambda match: f"~{ord(match[0]):x}", file.name)
+    def own_name(self, wire_name: str) -> str:
+        """The way back, also for an archive's entry, which the node calls ARCHIVE/PATH."""
+        file, slash, entry = wire_name.partition("/")
+        return self.files[int(file.partition(":")[0])].name + slash + entry
 
 
 def gather(sources: Iterable[Source], *, labelled: bool) -> Iterator[Batch]:

@@ -92,24 +92,22 @@ class Client(Connection):
         """
         linked = moved = time.monotonic()
         deadline = moved + (math.inf if wait is None else wait)
-        warnings: dict[str, None] = {}
         position = None
         while True:
             seconds = max(0.0, min(POLL_SECONDS, deadline - time.monotonic()))
             reply: Closing = self._call("POST", "/v1/rounds", params={"wait": f"{seconds:.3f}"})
-            warnings |= dict.fromkeys(reply["warnings"])
-            reply["warnings"] = list(warnings)
             if reply["state"] != "queued":
                 return reply
             status, now = self.status(), time.monotonic()
-            if status["link"]["connected"]:
+            if not status["link"]["connected"]:
+                reply["reason"] = reply["reason"] or "the link to the server is down"
+            elif reply["reason"]:  # such as failing training, which waiting will not mend
+                return reply
+            else:
                 linked = now
             if position != (position := (status["outbox"], reply["head"])):
                 moved = now
             if now >= min(deadline, linked + LINK_GRACE_SECONDS, moved + STALL_SECONDS):
-                if linked != now:
-                    cause = status["link"]["error"]
-                    reply["reason"] = "the link is down" + (f" ({cause})" if cause else "")
                 return reply
 
     def predict(
@@ -181,9 +179,9 @@ class Client(Connection):
         streamed = batch.files[0].data is None
         with ExitStack() as stack:
             parts = []
-            for file in batch.files:
+            for index, file in enumerate(batch.files):
                 body = stack.enter_context(Path(file.name).open("rb")) if streamed else file.data
-                parts.append(("files", (batches.wire_name(file), body, "application/octet-stream")))
+                parts.append(("files", (batch.wire_name(index), body, "application/octet-stream")))
             seconds = None if streamed else BATCH_SECONDS
             request = self._request("POST", path, seconds, files=parts, **options)
             if not streamed:
@@ -191,9 +189,8 @@ class Client(Connection):
             response = self._send(request)
         all_rejected = response.status_code == 422 and listing in response.json()
         reply = response.json() if all_rejected else self._reply(response)
-        names = batch.names()
         for entry in reply[listing]:
-            entry["name"] = names.get(entry["name"], entry["name"])
+            entry["name"] = batch.own_name(entry["name"])
         return reply
 
 

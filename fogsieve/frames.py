@@ -39,7 +39,7 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
         )
     if pixels.dtype.kind in "fb" and pixels.min() >= 0 and pixels.max() <= 1:
         pixels = np.rint(pixels.astype(np.float32) * 255).astype(np.uint8)
-    if pixels.dtype != np.uint8 and (pixels.dtype, pixels.ndim) != (np.uint16, 2):
+    if not (pixels.dtype == np.uint8 or (pixels.dtype == np.uint16 and pixels.ndim == 2)):
         raise InvalidError(
             "an image array holds uint8, floats from 0 to 1, or uint16 if it is grey; "
             f"convert this {pixels.dtype} array with .astype('uint8') if it runs from 0 to 255"

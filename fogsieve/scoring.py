@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from fogsieve import labels, layout
-from fogsieve.batches import wire_name
 from fogsieve.replies import ClassScore, Evaluation, Mistake, NodeHead, Rejection, Result
 from fogsieve.sources import Source
 
@@ -19,7 +18,7 @@ def with_truth(
         yield from zip((file.label for file in files), results, strict=True)
         return
     for file in files:
-        prefix = wire_name(file) + "/"
+        prefix = file.name + "/"
         own = [r for r in results if r["name"] == file.name or r["name"].startswith(prefix)]
         paths = ["" if r["name"] == file.name else r["name"].removeprefix(prefix) for r in own]
         found = {} if file.label else layout.class_labels([path for path in paths if path])

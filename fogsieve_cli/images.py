@@ -8,11 +8,19 @@ import typer
 import fogsieve
 from fogsieve import sources
 from fogsieve.errors import InvalidError
-from fogsieve.replies import FOG_URL, Evaluation, Lesson, Rejection, Result
+from fogsieve.replies import FOG_URL, Evaluation, Lesson, Result
 from fogsieve_cli.options import Ca, Fog, Json
-from fogsieve_cli.output import count, emit_json, listing, progress, savings, say, table, warn
-
-REJECTIONS_SHOWN = 20
+from fogsieve_cli.output import (
+    count,
+    emit_json,
+    listing,
+    progress,
+    rejections,
+    savings,
+    say,
+    table,
+    warn,
+)
 
 Labelled = Annotated[
     list[Path],
@@ -115,7 +123,7 @@ def _show_lesson(lesson: Lesson) -> None:
     }
     others = ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
     say(f"Accepted {count(lesson['accepted'], 'image')}" + (f" ({others})." if others else "."))
-    _show_rejections(lesson["rejected"])
+    rejections(lesson["rejected"])
     if lesson["created"]:
         created = lesson["created"]
         say(f"Created {count(len(created), 'class')}: {listing(created, most=100)}")
@@ -155,17 +163,10 @@ def _show_evaluation(evaluation: Evaluation) -> None:
             ),
         )
     say()
-    _show_rejections(evaluation["rejected"])
+    rejections(evaluation["rejected"])
     if untaught := [row["name"] for row in evaluation["classes"] if not row["taught"]]:
         say(f"Never taught, so counted as wrong: {listing(untaught)}")
     say(
         f"Accuracy {evaluation['accuracy']:.1%} on {count(evaluation['images'], 'image')} "
         f"with head {evaluation['head']}; {evaluation['unknown']:,} flagged unknown."
     )
-
-
-def _show_rejections(rejected: list[Rejection]) -> None:
-    for file in rejected[:REJECTIONS_SHOWN]:
-        say(f"  rejected {file['name']}: {file['reason']}")
-    if rest := rejected[REJECTIONS_SHOWN:]:
-        say(f"  and {len(rest):,} more, which --json lists")

@@ -8,10 +8,11 @@ from collections.abc import Callable
 import typer
 
 from fogsieve.errors import FogsieveError
-from fogsieve_cli import changes, demo, files, images, reports, serve
+from fogsieve_cli import changes, collect, demo, files, images, reports, serve
 from fogsieve_cli.output import warn
 
 INTERRUPTED = 130
+UNUSED = ("httpx._main", "trio")  # optional imports of httpx that would triple its loading time
 
 COMMANDS: list[Callable[..., None]] = [
     demo.demo,
@@ -22,6 +23,7 @@ COMMANDS: list[Callable[..., None]] = [
     images.learn,
     images.predict,
     images.evaluate,
+    collect.collect,
     reports.status,
     reports.quality,
     reports.classes,
@@ -57,7 +59,8 @@ for command in COMMANDS:
 
 
 def main() -> None:
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # half of httpx's import time
+    for name in UNUSED:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal lacks
     try:

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from fogsieve.replies import Rejection
+
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
 
@@ -69,6 +71,13 @@ def ratio(baseline: int, spent: int) -> str:
 
 def when(seconds: float | None) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds)) if seconds else "never"
+
+
+def rejections(files: Sequence[Rejection], verb: str = "rejected", most: int = 20) -> None:
+    for file in files[:most]:
+        say(f"  {verb} {file['name']}: {file['reason']}")
+    if rest := files[most:]:
+        say(f"  and {len(rest):,} more, which --json lists")
 
 
 def savings(moved: Mapping[str, int]) -> None:

@@ -1,0 +1,128 @@
+// Building blocks of both pages. Text only ever enters the document as text nodes.
+
+export const $ = (id) => document.getElementById(id);
+
+export function el(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children.flat().filter((child) => child || child === 0));
+  return element;
+}
+
+// Isolated, so that a right-to-left name cannot reorder what stands beside it.
+export const name = (text) => el("bdi", {}, text);
+export const quiet = (...text) => el("span", { className: "quiet" }, ...text);
+export const empty = (...text) => el("p", { className: "empty" }, ...text);
+export const pill = (tone, ...text) => el("span", { className: `pill ${tone}` }, ...text);
+export const notice = (tone, text, action) =>
+  el("div", { className: `notice ${tone}` }, el("span", {}, text), action);
+
+export const number = (value) => value.toLocaleString("en");
+export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+export const count = (value, noun) =>
+  `${number(value)} ${noun}${value === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
+
+export function size(bytes) {
+  const units = ["B", "KB", "MB", "GB", "TB"];
+  while (bytes >= 999.5 && units.length > 1) {
+    bytes /= 1000;
+    units.shift();
+  }
+  return `${Number(bytes.toPrecision(3))} ${units[0]}`;
+}
+
+export function ratio(baseline, spent) {
+  const factor = Math.max(baseline, spent) / Math.min(baseline, spent);
+  const rounded = factor < 10 ? factor.toFixed(1) : number(Math.round(factor));
+  return `${rounded}× ${spent <= baseline ? "less" : "more"}`;
+}
+
+export function bar(share, strong) {
+  const fill = el("div");
+  fill.style.width = `${100 * share}%`;
+  return el("div", { className: strong ? "bar strong" : "bar" }, fill);
+}
+
+// Each row is [title, share of the full width, figure, whether it stands out].
+export const bars = (rows) =>
+  el("div", { className: "bars" },
+    rows.flatMap(([title, share, figure, strong]) => [
+      name(title), bar(share, strong), el("span", {}, figure),
+    ]));
+
+const STAGES = {
+  uploaded: "Image files",
+  float32: "As float32 vectors",
+  selected: "After selection",
+  retained: "After the coreset",
+  encoded: "Encoded",
+  sent: "Link, up",
+  received: "Link, down",
+};
+
+export function savings(bytes) {
+  const link = bytes.sent + bytes.received;
+  if (!bytes.uploaded || !link) return [empty("Savings appear here once a class is taught.")];
+  const stages = Object.keys(STAGES).filter((stage) => bytes[stage]);
+  const most = Math.max(...stages.map((stage) => bytes[stage]));
+  return [
+    el("p", {},
+      el("span", { className: "figure" }, ratio(bytes.uploaded, link)),
+      quiet(` on the link than the image files, and ${ratio(bytes.float32, link)} than float32 vectors`)),
+    bars(stages.map((stage) => [
+      STAGES[stage], bytes[stage] / most, size(bytes[stage]), ["sent", "received"].includes(stage),
+    ])),
+  ];
+}
+
+export function estimate(score) {
+  if (!score?.samples) return quiet("not measured");
+  const notes = [count(score.samples, "sample"), score.optimistic && "optimistic", !score.enough && "too few"];
+  return el("span", {}, percent(score.accuracy), " ", quiet(notes.filter(Boolean).join(", ")));
+}
+
+const drawn = new Map();
+
+// Redraws a part only when its data has changed, and keeps the keyboard's place in it.
+export function draw(id, data, render) {
+  const json = JSON.stringify(data);
+  if (drawn.get(id) === json) return;
+  drawn.set(id, json);
+  const focused = $(id).contains(document.activeElement) && document.activeElement.ariaLabel;
+  $(id).replaceChildren(...[render(data)].flat().filter(Boolean));
+  if (focused) [...$(id).querySelectorAll("button")].find((b) => b.ariaLabel === focused)?.focus();
+}
+
+// A modal question. `submit` gets the fields' values; if it throws, the dialog stays and says why.
+export function ask({ title, text, fields = [], action, danger, submit, cancel = "Cancel" }) {
+  const problem = el("div", { className: "stack", role: "alert" });
+  const accept = action && el("button", { className: danger ? "primary danger" : "primary" }, action);
+  const decline = cancel &&
+    el("button", { type: "button", autofocus: !fields.length, onclick: () => dialog.close() }, cancel);
+  const form = el("form", {},
+    el("h2", {}, title),
+    text && el("p", {}, text),
+    fields.map(([label, input]) => el("label", {}, label, input)),
+    problem,
+    el("div", { className: "row" }, accept, decline));
+  const dialog = el("dialog", { ariaLabel: title }, form);
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    if (form.ariaBusy) return;
+    form.ariaBusy = "true";
+    try {
+      await submit(...fields.map(([, input]) => input.value));
+      dialog.close("done");
+    } catch (error) {
+      problem.replaceChildren(notice("bad", error.message));
+    }
+    form.ariaBusy = null;
+  };
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "done");
+    };
+  });
+}

@@ -1,0 +1,78 @@
+"""Headless Chromium, driven as a person would drive it."""
+
+import shutil
+
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+
+from tests.fleet import eventually
+
+CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
+
+
+class Browser(webdriver.Chrome):
+    def __init__(self):
+        options = webdriver.ChromeOptions()
+        options.binary_location = CHROMIUM  # with both paths given, Selenium downloads nothing
+        for flag in (
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--disable-dev-shm-usage",
+            "--disable-component-update",
+            "--no-proxy-server",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ):
+            options.add_argument(flag)
+        options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+        super().__init__(options, webdriver.ChromeService(DRIVER))
+
+    def resize(self, width, height):
+        screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+
+    def one(self, selector):
+        return eventually(lambda: self.find_elements(By.CSS_SELECTOR, selector), 30)[0]
+
+    def text(self, selector):
+        script = "return document.querySelector(arguments[0])?.innerText ?? ''"
+        return self.execute_script(script, selector)
+
+    def shows(self, selector, text):
+        try:
+            eventually(lambda: text in self.text(selector), 30)
+        except AssertionError:
+            raise AssertionError(f"no {text!r} in {self.text(selector)!r}") from None
+
+    def focus(self, name):
+        """Put the keyboard on the button with this accessible name."""
+        script = """const buttons = [...document.querySelectorAll("button")];
+            const found = buttons.find((b) => (b.ariaLabel ?? b.innerText) === arguments[0]);
+            found?.focus();
+            return found === document.activeElement;"""
+        eventually(lambda: self.execute_script(script, name), 30)
+
+    def type(self, *keys):
+        webdriver.ActionChains(self).send_keys(*keys).perform()
+
+    def drop(self, selector, *paths):
+        """Drag files or folders in from the desktop."""
+        script = """arguments[0].scrollIntoView({block: "center"});
+            const box = arguments[0].getBoundingClientRect();
+            return {x: box.x + box.width / 2, y: box.y + box.height / 2};"""
+        point = self.execute_script(script, self.one(selector))
+        data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+        for step in ("dragEnter", "dragOver", "drop"):
+            self.execute_cdp_cmd("Input.dispatchDragEvent", {"type": step, "data": data, **point})
+
+    def fits(self):
+        """Whether nothing has to be scrolled sideways."""
+        script = """return [...document.querySelectorAll("html, .scroll")]
+            .every((part) => part.scrollWidth <= part.clientWidth)"""
+        return self.execute_script(script)
+
+    def errors(self):
+        """Script errors and breaches of the content policy; not the replies that refuse."""
+        return [
+            entry["message"] for entry in self.get_log("browser") if entry["source"] != "network"
+        ]

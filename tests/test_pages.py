@@ -1,0 +1,122 @@
+import pytest
+from selenium.webdriver import Keys
+
+from fogsieve import Admin
+from tests.browser import CHROMIUM, DRIVER, Browser
+from tests.fleet import eventually
+from tests.pictures import class_files, picture, pictures, write_folder, zipped
+
+pytestmark = pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="needs chromium and chromedriver")
+
+MARKUP = "<b>"
+LONG = "猫" * 60 + "<img src=x>"
+
+
+@pytest.fixture(scope="module")
+def running_browser():
+    with Browser() as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(running_browser):
+    running_browser.resize(360, 740)
+    yield running_browser
+    try:
+        assert running_browser.fits()
+        assert not running_browser.find_elements("css selector", "b, img[src=x]")
+    finally:
+        running_browser.get("about:blank")
+    assert running_browser.errors() == []
+
+
+def test_teaching_and_trying_on_the_node(browser, fleet, tmp_path):
+    files = {f"{n}.jpg": picture("cat", n) for n in range(5)} | {"<b>.jpg": b"no picture"}
+    write_folder(tmp_path, files)
+    browser.get(fleet.node.url)
+    browser.shows("#classes", "None yet")
+    browser.one("#trial").send_keys(str(tmp_path / "0.jpg"))
+    browser.shows("#answer", "no head")
+
+    browser.one("#pictures").send_keys("\n".join(str(tmp_path / name) for name in files))
+    browser.shows("#staged", "6 files ready")
+    browser.type(Keys.ENTER)
+    browser.shows("#outcome", "Name the class")
+    browser.type(MARKUP, Keys.ENTER)
+    browser.shows("#outcome", f"New: {MARKUP}")
+    browser.one("summary").send_keys(Keys.ENTER)
+    browser.shows("#outcome", "<b>.jpg: not an image")
+
+    deep = {f"wrap/{path}": data for path, data in class_files([LONG], 3).items()}
+    write_folder(tmp_path, deep | class_files(["wrap/dog"], 101) | {"wrap/.DS_Store": b"junk"})
+    (tmp_path / "more.zip").write_bytes(zipped(class_files(["owl"], 2)))
+    browser.drop("#teach .drop", tmp_path / "wrap", tmp_path / "more.zip")
+    browser.shows("#staged", "106 files ready")
+    browser.type(Keys.ENTER)
+    browser.shows("#outcome", "Learned from 106 pictures")
+    assert fleet.server.images() == {MARKUP: 5, LONG: 3, "dog": 101, "owl": 2}
+
+    browser.drop("#try .drop", tmp_path / "1.jpg")
+    browser.shows("#answer .figure", MARKUP)
+    browser.shows("#savings", "than float32 vectors")
+
+
+def test_undoing_on_the_server_by_keyboard(browser, fleet):
+    browser.get(fleet.server.url)
+    browser.shows("#classes", "No classes yet")
+    first = fleet.node.teach({kind: pictures(kind, 2) for kind in (MARKUP, LONG, "dog")})["head"]
+    fleet.node.teach({"owl": pictures("owl", 2)})
+    browser.refresh()
+
+    def press(button, *keys):
+        eventually(lambda: not browser.text("dialog"))
+        browser.focus(button)
+        browser.type(Keys.ENTER, *keys)
+
+    def confirm(button):
+        press(button)
+        browser.one("dialog .primary").send_keys(Keys.ENTER)
+
+    press(f"Delete {MARKUP}")
+    browser.shows("dialog", f"Delete “{MARKUP}”?")
+    browser.type(Keys.ENTER)  # the focus starts on Cancel
+    press("Rename dog", "owl", Keys.ENTER)
+    browser.shows("dialog", "merge the two instead")
+    browser.type(Keys.ESCAPE)
+    assert len(fleet.server.images()) == 4
+
+    confirm(f"Roll back to head {first}")
+    browser.shows("#notices", f"Rolled back to head {first}")
+    confirm(f"Drop round {fleet.server.get('/v1/rounds')[0]['id']}")
+    confirm("Release the rollback")
+    press("Rename dog", "=1+1", Keys.ENTER)
+    browser.shows("#classes", "=1+1")
+    press(f"Merge {MARKUP}", "=", Keys.TAB, Keys.ENTER)
+    eventually(lambda: fleet.server.images() == {LONG: 2, "=1+1": 4})
+    assert browser.fits()
+    confirm(f"Delete {LONG}")
+    eventually(lambda: fleet.node.head().get("labels") == ["=1+1"])
+    confirm("Drop data of node")
+    browser.shows("#classes", "No classes yet")
+
+    press("Invite a node", "visitor", Keys.ENTER)
+    assert "--join fogsieve" in browser.one("dialog textarea").get_property("value")
+    browser.type(Keys.ESCAPE)
+    confirm("Revoke visitor")
+    browser.shows("#nodes", "Revoked")
+
+
+def test_the_key_is_asked_for_and_an_outage_is_shown(browser, own_fleet, fleet):
+    own_fleet.server = fleet.server
+    node = own_fleet.start_node("keyed", "--api-key", "a-long-enough-secret")
+    browser.get(node.url)
+    browser.one("dialog input").send_keys("wrong", Keys.ENTER)
+    browser.shows("dialog", "not the key")
+    browser.one("dialog input").clear()
+    browser.one("dialog input").send_keys("a-long-enough-secret", Keys.ENTER)
+    browser.shows("#state", "No head yet")
+    browser.refresh()
+    browser.shows("#state", "No head yet")
+    node.kill()
+    browser.shows("#problem", "No answer")
+    Admin(fleet.server.url).revoke("keyed")
