@@ -1,5 +1,7 @@
 """Whether the fast path costs accuracy, and whether precisions can share a head."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
@@ -9,6 +11,7 @@ from benchmarks.speed.peers import SIDE, pillow
 from benchmarks.speed.photos import class_folders
 from fog_service.backbones import default_cache
 from fog_service.extractor import Extractor
+from fogsieve.cores import cores
 from tests.pictures import encode
 
 
@@ -47,6 +50,11 @@ def _plain_torch(files: list[bytes]) -> np.ndarray:
     from fog_service.backbones.network import Network
 
     network = Network("default").to(memory_format=torch.channels_last)
-    batches = (files[start : start + 8] for start in range(0, len(files), 8))
-    pixels = (np.stack([pillow(data, SIDE) for data in batch]) for batch in batches)
-    return np.concatenate([network(torch.from_numpy(each)).numpy() for each in pixels])
+    torch.set_num_threads(1)
+
+    def run(start: int) -> np.ndarray:
+        pixels = np.stack([pillow(data, SIDE) for data in files[start : start + 8]])
+        return network(torch.from_numpy(pixels)).numpy()
+
+    with ThreadPoolExecutor(cores()) as pool:
+        return np.concatenate(list(pool.map(run, range(0, len(files), 8))))

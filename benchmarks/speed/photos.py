@@ -1,7 +1,6 @@
 """Camera-sized files with the detail of real photos, tiled from the grocery81 set."""
 
 import os
-import sys
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -9,6 +8,7 @@ from random import Random
 
 from PIL import Image
 
+from benchmarks.report import datasets
 from fog_service import images  # noqa: F401 (registers HEIF)
 from tests.pictures import encode
 
@@ -29,12 +29,6 @@ KINDS = {
     "1080p HEIC without one": ((1920, 1080), 540, 1, "HEIF", {"enc_params": {"preset": "fast"}}),
     "32 px PNG": ((32, 32), 32, 32, "PNG", {}),
 }
-
-
-def datasets() -> Path:
-    if "FOGSIEVE_DATASETS" not in os.environ:
-        sys.exit("set FOGSIEVE_DATASETS to the folder that holds grocery81 and the other sets")
-    return Path(os.environ["FOGSIEVE_DATASETS"])
 
 
 def class_folders(name: str, split: str) -> list[Path]:

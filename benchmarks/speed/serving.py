@@ -29,18 +29,18 @@ class Stage:
 
     def __init__(self, fleet: Fleet) -> None:
         self.fleet, self._peers = fleet, {}
-        fleet.start_server()
 
     @cached_property
     def node(self):
+        self.fleet.start_server()
         node = self.fleet.start_node("node", "--device", "cpu")
         node.teach({f"class {kind}": pictures(kind, 8) for kind in range(10)})
         return node
 
     @cached_property
     def float32_node(self):
-        node = self.fleet.start_node("float32", "--device", "cpu", "--precision", "float32")
         self.settle()
+        node = self.fleet.start_node("float32", "--device", "cpu", "--precision", "float32")
         eventually(node.head)
         return node
 
