@@ -2,12 +2,10 @@
 
 import difflib
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fogsieve import labels
 from fogsieve.arrays import Floats
 from fogsieve.head import Head, HeadClass
 
@@ -19,10 +17,6 @@ class Classifier:
         self.head = head
         self.by_key = {key: each for each in head.classes for key in each.aliases}
         self.images = sum(each.images for each in head.classes)
-
-    @cached_property
-    def keys(self) -> list[str]:
-        return [labels.key(each.name) for each in self.head.classes]
 
     def best(self, vectors: Floats) -> list[HeadClass]:
         rows = self.head.predict(vectors).probabilities.argmax(axis=1)

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 600  # the age at which a round closes although uploads go on
 TICK_SECONDS = 1
+REDIAL_SECONDS = 2
 
 
 @dataclass
@@ -37,12 +38,13 @@ async def keep_closing(node: Node) -> None:
             asked = node.closes_asked
             if node.closes_done != asked:
                 await _pack(node)
-                node.closes_done = asked
+                node.closes_done, node.packing_error = asked, None
                 node.bell.ring()
             await node.bell.until(lambda: node.closes_done != node.closes_asked, TICK_SECONDS)
         except Exception as error:
             expected = isinstance(error, FogsieveError)
-            log.error("packing failed and will be retried: %s", error, exc_info=not expected)
+            node.packing_error = f"packing failed and will be retried: {error}"
+            log.error("%s", node.packing_error, exc_info=not expected)
             await asyncio.sleep(5 * TICK_SECONDS)
 
 
@@ -83,7 +85,7 @@ async def close(node: Node) -> None:
 async def close_and_wait(node: Node, seconds: float) -> RoundReply:
     node.extractor()
     link = node.link
-    link.wanted = time.monotonic()
+    link.wanted = began = time.monotonic()
     await close(node)
     asked = node.closes_asked
 
@@ -92,8 +94,10 @@ async def close_and_wait(node: Node, seconds: float) -> RoundReply:
 
     # Packing is the node's own short work; the reply and the status then agree on the outbox.
     await node.bell.until(lambda: node.closes_done >= asked, max(seconds, 2 * TICK_SECONDS))
-    left = seconds - (time.monotonic() - link.wanted)
-    await node.bell.until(lambda: node.learned or is_held() or link.refused, max(left, 0))
+    if link.refused:  # this request has the node dial again, and the cause may be gone
+        await node.bell.until(lambda: not link.refused, min(seconds, REDIAL_SECONDS))
+    left = max(0, began + seconds - time.monotonic())
+    await node.bell.until(lambda: node.learned or is_held() or link.refused, left)
 
     def latest_refusal() -> str | None:
         with node.db.read() as connection:
@@ -101,7 +105,11 @@ async def close_and_wait(node: Node, seconds: float) -> RoundReply:
 
     learned = node.learned
     version = node.classifier.head.version if node.classifier else None
-    if reason := (link.error if link.refused else await asyncio.to_thread(latest_refusal)):
+    if reason := (
+        link.error
+        if link.refused
+        else node.lesson.refusal or await asyncio.to_thread(latest_refusal)
+    ):
         return RoundReply("refused", reason, version)
     if learned:
         return _learned(node, version)
@@ -115,7 +123,7 @@ async def close_and_wait(node: Node, seconds: float) -> RoundReply:
             "the server's training failed and will be retried; `fogsieve status` there says why"
         )
         return RoundReply("queued", reason, version)
-    return RoundReply("queued", link.error, version)
+    return RoundReply("queued", node.packing_error or link.error, version)
 
 
 def _learned(node: Node, version: int | None) -> RoundReply:

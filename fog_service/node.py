@@ -16,7 +16,7 @@ from fog_service.meter import Meter
 from fog_service.settings import NodeSettings
 from fog_service.sieve import require_selector
 from fog_service.tally import Tally, commit_counts
-from fogsieve import readings
+from fogsieve import labels, readings
 from fogsieve.database import Sqlite
 from fogsieve.errors import ConflictError, InvalidError, UnavailableError
 from fogsieve.head import Head
@@ -35,6 +35,7 @@ class LinkState:
     error: str | None = None
     refused: bool = False  # the error is one that dialling again will not mend
     delivered: bool = False  # the outbox is empty, as far as the server last agreed
+    rebuffs: int = 0  # dials in a row that reached the server and got nowhere
     change: int = 0  # of the last parcel delivered
     standing: pb.Standing | None = None
     wanted: float = 0.0  # when somebody last waited for the link, by the monotonic clock
@@ -46,6 +47,7 @@ class Lesson:
 
     new_keys: set[str] = field(default_factory=set)
     regression: str | None = None
+    refusal: str | None = None
 
 
 class Node:
@@ -62,11 +64,14 @@ class Node:
         self.link = LinkState()
         self.lesson = Lesson()
         self.last_upload = time.monotonic()
-        self.round_open = True  # until the packer has looked
+        self.round_open = False
+        self.packing_error: str | None = None
         self.closes_asked, self.closes_done = 1, 0
         self.parcels_made = 0
         self._extractor: Extractor | None = None
-        with self.db.read() as connection:
+        with self.db.write() as connection:
+            # If this disk is an old copy, the server may hold more of these groups than it does.
+            rounds.close(connection)
             stored = connection.scalar(sa.select(schema.head.c.data))
             self.link.delivered = not outbox.backlog(connection).depth
         self.classifier = Classifier(Head.from_bytes(stored)) if stored else None
@@ -147,6 +152,7 @@ class Node:
             and self.link.connected
             and self.link.delivered
             and standing is not None
+            and not standing.held
             and standing.trained >= self.link.change
             and standing.head == self.head_digest
         )
@@ -186,7 +192,7 @@ class Node:
                 "aliases": {
                     key: each.name
                     for key, each in classifier.by_key.items()
-                    if key not in classifier.keys
+                    if key != labels.key(each.name)
                 },
                 "digest": classifier.head.digest.hex(),
             },

@@ -11,6 +11,8 @@ from fog_service.schema import groups, outbox, parcels
 from fogsieve import wire
 from fogsieve.v1 import link_pb2 as pb
 
+_REFUSED = parcels.c.refusal.is_not(None)
+
 
 @dataclass(frozen=True)
 class Waiting:
@@ -61,6 +63,8 @@ def settle(connection: sa.Connection, last: pb.Receipt) -> None:
         this = parcels.c.number == number
         connection.execute(parcels.update().where(this).values(refusal=last.refusal))
     connection.execute(outbox.delete().where(outbox.c.parcel <= number))
+    taught_again = ~sa.exists().where(groups.c.parcel == parcels.c.number)
+    connection.execute(parcels.delete().where(_REFUSED, parcels.c.number < number, taught_again))
     later = sa.select(parcels.c.number).where(
         parcels.c.number > number, parcels.c.refusal.is_(None)
     )
@@ -69,7 +73,7 @@ def settle(connection: sa.Connection, last: pb.Receipt) -> None:
 
 def refusals(connection: sa.Connection) -> int:
     """How many refused parcels are set aside."""
-    return connection.scalar(sa.select(sa.func.count(parcels.c.refusal))) or 0
+    return connection.scalar(sa.select(sa.func.count()).where(_REFUSED)) or 0
 
 
 def latest_refusal(connection: sa.Connection) -> str | None:

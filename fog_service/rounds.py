@@ -46,10 +46,15 @@ _REMEMBERED = (
     .where(images.c.hash.in_(sa.bindparam("hashes", expanding=True)))
 )
 _THIS_GROUP = groups.c.number == sa.bindparam("group")
+# A closed group's revisions follow the clock, so a node restored from a copy repeats none.
+_CLOCK = sa.case((groups.c.open, 0), else_=sa.bindparam("now"))
 _RESIZE = (
     groups.update()
     .where(_THIS_GROUP)
-    .values(images=groups.c.images + sa.bindparam("more"), revision=groups.c.revision + 1)
+    .values(
+        images=groups.c.images + sa.bindparam("more"),
+        revision=sa.func.max(groups.c.revision + 1, _CLOCK),
+    )
 )
 _OPEN = sa.select(groups.c.number, groups.c.round, groups.c.key, groups.c.images).where(
     groups.c.open
@@ -110,7 +115,10 @@ def accept(
     if fresh:
         connection.execute(images.insert(), list(fresh.values()))
     if shelves.growth:
-        connection.execute(_RESIZE, [{"group": g, "more": n} for g, n in shelves.growth.items()])
+        now = int(time.time())
+        connection.execute(
+            _RESIZE, [{"group": g, "more": n, "now": now} for g, n in shelves.growth.items()]
+        )
     counts.update({"images.accepted": outcome["new"], "images.duplicate": outcome["duplicate"]})
     commit_counts(connection, counts)
     return outcome

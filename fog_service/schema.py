@@ -83,7 +83,7 @@ parcels = Table(
     Column("round", Integer, nullable=False),
     Column("created", Double, nullable=False),
     Column("opened", Double),  # when its first image was accepted, if it has new ones
-    Column("refusal", Text),
+    Column("refusal", Text, index=True),
     Column("body", LargeBinary, nullable=False),
     sqlite_autoincrement=True,
 )

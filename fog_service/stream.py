@@ -106,6 +106,7 @@ class Stream:
         await node.install(head)
         download.start_over = False
         self._updates += 1
+        self._link.rebuffs = 0
         self._news = True
 
     async def _forget(self, dropped: list[int]) -> None:
@@ -148,6 +149,8 @@ class Stream:
         await self._write(lambda connection: outbox.settle(connection, receipt))
         self._node.tally.observe("transfer", time.monotonic() - started)
         self._link.change, self._link.wanted = receipt.change, time.monotonic()
+        self._link.rebuffs = 0
+        self._node.lesson.refusal = receipt.refusal or self._node.lesson.refusal
         self._news = True
         if parcel.opened:
             self._unlearned.append(parcel.opened)

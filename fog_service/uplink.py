@@ -25,11 +25,17 @@ from fogsieve.v1.link_pb2_grpc import LinkStub
 
 log = logging.getLogger(__name__)
 
-# Waits between dials grow with the outage, up to these seconds: with something to send, idle, and
-# after an answer that costs a whole handshake to hear again.
-BUSY_WAIT, IDLE_WAIT, REBUFFED_WAIT = 4, 120, 3600
-SHORTEST_WAIT = 0.25
+# Seconds between dials. While the server is out of reach the wait is a tenth of the outage so far.
+SHORTEST_WAIT, BUSY_WAIT, IDLE_WAIT = 0.25, 4, 120
+# A fault or a refusal costs a whole handshake to hear, so each one in a row makes the wait longer.
+FAULT_WAIT, REFUSAL_WAIT, GROWTH = 60, 3600, 1.5
 STABLE_SECONDS = 5
+SERVER_FAULTS = (
+    grpc.StatusCode.ABORTED,
+    grpc.StatusCode.UNKNOWN,
+    grpc.StatusCode.RESOURCE_EXHAUSTED,
+    grpc.StatusCode.UNIMPLEMENTED,
+)
 
 
 class Uplink:
@@ -39,30 +45,33 @@ class Uplink:
 
     async def run(self) -> None:
         node, link = self._node, self._node.link
-        down_since, rebuffed = time.monotonic(), False
+        down_since = time.monotonic()
         while True:
-            dialled = time.monotonic()
-            try:
-                await self._dial()
-            except Exception as error:
-                if link.connected and time.monotonic() - dialled > STABLE_SECONDS:
-                    down_since = time.monotonic()
-                rebuffed = not isinstance(error, UnavailableError)
-                self._note(error)
             while not node.meter.allowance():
                 self._note(UnavailableError("the daily budget is spent until midnight UTC"))
                 await asyncio.sleep(1)
-            while time.monotonic() - dialled < self._wait(dialled, dialled - down_since, rebuffed):
+            dialled, rebuffed = time.monotonic(), False
+            try:
+                await self._dial()
+            except Exception as error:
+                rebuffed = not isinstance(error, UnavailableError)
+                if link.connected and time.monotonic() - dialled > STABLE_SECONDS:
+                    down_since, link.rebuffs = time.monotonic(), link.rebuffs * rebuffed
+                link.rebuffs += rebuffed
+                self._note(error)
+            # A dial that timed out has waited already.
+            since = time.monotonic() if rebuffed else dialled
+            while time.monotonic() - since < self._wait(since, since - down_since, rebuffed):
                 await asyncio.sleep(SHORTEST_WAIT)
 
-    def _wait(self, dialled: float, outage: float, rebuffed: bool) -> float:
+    def _wait(self, since: float, outage: float, rebuffed: bool) -> float:
         link = self._node.link
-        asked = link.wanted > dialled
+        asked = link.wanted > since
         if rebuffed:
-            return 2 + min(outage / 2, BUSY_WAIT if asked else REBUFFED_WAIT)
-        return SHORTEST_WAIT + min(
-            outage / 10, BUSY_WAIT if asked or not link.delivered else IDLE_WAIT
-        )
+            longest = REFUSAL_WAIT if link.refused or link.delivered else FAULT_WAIT
+            return float(min(GROWTH ** min(link.rebuffs, 30), BUSY_WAIT if asked else longest))
+        longest = BUSY_WAIT if asked or not link.delivered else IDLE_WAIT
+        return SHORTEST_WAIT + min(outage / 10, longest)
 
     def _note(self, error: Exception) -> None:
         link = self._node.link
@@ -74,8 +83,6 @@ class Uplink:
 
     async def _dial(self) -> None:
         node = self._node
-        if not node.meter.allowance():
-            return
         if file := node.settings.join_file:  # the server rewrites it when its store is new
             with suppress(OSError):
                 await asyncio.to_thread(node.membership.join, file.read_text())
@@ -132,6 +139,6 @@ def _translated(error: grpc.aio.AioRpcError, address: str) -> FogsieveError:
             f"the server at {address} is not the one that invited this node:"
             " check --address, or join with a new token"
         )
-    if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
-        return UnavailableError(f"the link to {address} is down")
-    return BusyError(f"the server failed: {details}")
+    if error.code() in SERVER_FAULTS:
+        return BusyError(f"the server failed: {details}")
+    return UnavailableError(f"the link to {address} is down")

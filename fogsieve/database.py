@@ -118,6 +118,8 @@ def _configure(connection: sqlite3.Connection, _record: Any) -> None:
 def expected_failures() -> Iterator[None]:
     try:
         yield
+    except sa.exc.TimeoutError as error:
+        raise UnavailableError("the database has no connection to spare") from error
     except sa.exc.DBAPIError as error:
         code = getattr(error.orig, "sqlite_errorcode", None)
         if code == sqlite3.SQLITE_FULL:

@@ -84,7 +84,11 @@ def up(
     **options: Any,
 ) -> None:
     """Run a server and one joined node, until Ctrl-C."""
+    from fogsieve.web import listen
     from fogsieve_cli.processes import Pair
+
+    for port in ("port", "server_port"):  # or an earlier `up` would answer in place of this one
+        listen(options["rest_host"], options[port], f"--{port.replace('_', '-')}").close()
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     server_options = {name: value for name, value in options.items() if name in SERVER}

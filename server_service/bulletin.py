@@ -1,7 +1,6 @@
 """What every open stream needs to know, read once for all of them."""
 
 import asyncio
-import contextlib
 import functools
 import threading
 from dataclasses import dataclass
@@ -42,24 +41,26 @@ class Bulletin:
         while True:
             await self._stale.wait()
             self._stale.clear()
-            with contextlib.suppress(UnavailableError):  # its return wakes us again
+            try:
                 news = await asyncio.to_thread(self._read)
-                if news != self.news:
-                    self.news = news
-                    for bell in self.listeners:
-                        bell.ring()
+            except UnavailableError:
+                await asyncio.sleep(1)
+                self._stale.set()
+                continue
+            if news != self.news:
+                self.news = news
+                for bell in self.listeners:
+                    bell.ring()
 
-    def update(self, base: bytes, target: bytes) -> bytes:
-        """What turns one head into another; the whole of it if the base is not kept."""
+    def update(self, base: bytes, target: bytes) -> bytes | None:
+        """What turns one head into another, if that is kept; all of it if the base is not."""
         with self._diffing:  # a fleet asks for the same update all at once
             return self._diff(base, target)
 
-    def _diff_stored(self, base: bytes, target: bytes) -> bytes:
+    def _diff_stored(self, base: bytes, target: bytes) -> bytes | None:
         with self._db.read() as connection:
             old, new = heads.by_digest(connection, base), heads.by_digest(connection, target)
-        if new is None:
-            raise UnavailableError("the head was replaced")
-        return head_updates.diff(old, new)
+        return head_updates.diff(old, new) if new else None
 
     def _read(self) -> News:
         with self._db.read() as connection:
@@ -67,4 +68,5 @@ class Bulletin:
             query = sa.select(schema.heads.c.digest).where(schema.heads.c.version == now.head)
             digest = connection.scalar(query) or b""
         emptied = not digest and 0 < now.undone <= now.trained
-        return News(now.trained, digest, now.held, emptied, bool(now.error), now.orders)
+        trained = 0 if now.held or now.undone > now.trained else now.trained
+        return News(trained, digest, now.held, emptied, bool(now.error), now.orders)

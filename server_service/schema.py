@@ -85,7 +85,7 @@ classes = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False),
-    sqlite_autoincrement=True,  # an id is never used twice
+    sqlite_autoincrement=True,  # or a new class could take a deleted one's id
 )
 
 aliases = Table(

@@ -102,6 +102,8 @@ class Stream:
         if chunk.offset == 0:
             self._saved, self._saved_at = 0, time.monotonic()
         if (blob := self._parcel.add(chunk)) is not None:
+            if self._has_orders():  # a revoked node lands nothing more
+                await self._pass_orders()
             started = time.perf_counter()
             receipt = await asyncio.to_thread(ingest.receive, self._store, self._node, blob)
             self._observe("ingest", time.perf_counter() - started)
@@ -163,17 +165,23 @@ class Stream:
                 nodes.identify(connection, self._hello.secret)
                 return rounds.untold(connection, self._node)
 
-        self._orders_seen = self._bulletin.news.orders
+        count = self._bulletin.news.orders
         dropped = iter(await asyncio.to_thread(orders))
+        self._orders_seen = count
         while some := list(itertools.islice(dropped, DROPS_AT_ONCE)):
             await self._send(pb.Down(dropped=pb.Dropped(groups=some)))
 
     async def _send_head(self) -> None:
-        base, self._head = self._head, self._bulletin.news.head
+        news, begun = self._bulletin.news, self._hello.update
+        resume = begun.head and news.head and not news.held
+        base, self._head = self._head, begun.head if resume else news.head
         self._updates_sent += 1
         update = self._head and await asyncio.to_thread(self._bulletin.update, base, self._head)
-        for chunk in wire.chunks(update, self._hello.update):
-            await self._send(pb.Down(head=chunk))
+        if update is None:  # pruned meanwhile; the current one is next
+            self._head, self._updates_sent = base, self._updates_sent - 1
+        else:
+            for chunk in wire.chunks(update, begun, self._head):
+                await self._send(pb.Down(head=chunk))
         self._hello.ClearField("update")
 
     async def _tell(self) -> None:

@@ -76,12 +76,12 @@ class Trainer:
     def _is_due(self) -> bool:
         with self._store.db.read() as connection:
             now = marks(connection)
-        if now.held or now.trained == now.change:
+        if now.held or (now.trained == now.change and not now.error):
             self._behind_since = None
             return False
         self._behind_since = self._behind_since or time.monotonic()
         waited = time.monotonic() - self._behind_since
-        return bool(now.wanted > now.trained or waited > PARTIAL_ROUND_SECONDS)
+        return bool(now.wanted > now.trained or now.error or waited > PARTIAL_ROUND_SECONDS)
 
     def train(self) -> None:
         """One run, on the store as it is now."""

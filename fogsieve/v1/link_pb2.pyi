@@ -233,10 +233,13 @@ class Chunk(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    HEAD_FIELD_NUMBER: _builtins.int
     id: _builtins.bytes
     size: _builtins.int
     offset: _builtins.int
     data: _builtins.bytes
+    head: _builtins.bytes
+    """in an update's first chunk: the digest that it leads to"""
     def __init__(
         self,
         *,
@@ -244,10 +247,11 @@ class Chunk(_message.Message):
         size: _builtins.int = ...,
         offset: _builtins.int = ...,
         data: _builtins.bytes = ...,
+        head: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "id", b"id", "offset", b"offset", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "head", b"head", "id", b"id", "offset", b"offset", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -261,17 +265,21 @@ class Partial(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
+    HEAD_FIELD_NUMBER: _builtins.int
     id: _builtins.bytes
     offset: _builtins.int
+    head: _builtins.bytes
+    """that update is finished first, or a slow link might never finish any"""
     def __init__(
         self,
         *,
         id: _builtins.bytes = ...,
         offset: _builtins.int = ...,
+        head: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "offset", b"offset"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["head", b"head", "id", b"id", "offset", b"offset"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -381,6 +389,7 @@ class Standing(_message.Message):
     HELD_FIELD_NUMBER: _builtins.int
     FAILING_FIELD_NUMBER: _builtins.int
     trained: _builtins.int
+    """0 while the head has something to unlearn"""
     head: _builtins.bytes
     """digest of the current head"""
     held: _builtins.bool

@@ -113,6 +113,16 @@ def test_a_restored_server_gets_the_later_rounds_again(own_fleet, tmp_path):
     assert server.images() == {"owl": 7, "fox": 9, "elk": 10}
     eventually(lambda: server.status()["images"]["accepted"] == 29)
 
+    # So does one that is restored from a copy made in the middle of a round.
+    south.upload("elk", pictures("elk", 2, start=10))
+    copy = shutil.copytree(south.data, tmp_path / "copy")
+    south.teach({"elk": pictures("elk", 1, start=12)})
+    south.kill()
+    shutil.rmtree(south.data)
+    copy.rename(south.data)
+    south.start().teach({"elk": pictures("elk", 5, start=13)})
+    assert server.images()["elk"] == 18
+
 
 def test_budgets_of_disk_and_link_hold_back_and_lose_nothing(own_fleet):
     server, link = own_fleet.start_server("--profile", "paper"), own_fleet.relay()

@@ -75,13 +75,15 @@ def test_a_rollback_holds_until_released(taught):
     server.http.post(f"/v1/heads/{earlier}/rollback").raise_for_status()
     labels_become(node, ["owl", "fox"])
 
+    assert node.close_round()["state"] == "held"  # its elks are stored, but not in this head
     node.upload("emu", pictures("emu", 5))
     reply = node.close_round()
     assert (reply["state"], reply["head"]) == ("held", earlier)
     assert "fogsieve release" in reply["reason"]
 
     server.http.post("/v1/heads/release").raise_for_status()
-    labels_become(node, [*KINDS, "emu"])
+    eventually(lambda: node.close_round()["state"] == "learned")
+    assert node.head()["labels"] == [*KINDS, "emu"]
 
 
 def test_a_head_exports_with_its_labels(taught):
