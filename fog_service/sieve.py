@@ -6,13 +6,20 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from fog_service.coresets import CORESETS
 from fog_service.selectors import SCIPY_TESTS, SELECTORS, ann_fog
 from fogsieve import codecs
 from fogsieve.arrays import Floats, Integers, conditioned
 from fogsieve.errors import InvalidError
 from fogsieve.profiles import Profile
 
-HELD_BACK = 16  # of a class's discards, at most
+HELD_BACK = 16  # of a class's discards, at most; and at most a tenth of its images
+SMALL_CLASS = 10  # images; the compact codec sends a class no larger than this whole
+YOUNG_CLASS = 32  # images; a class that has had fewer is thinned as if it had HEAD_START more
+HEAD_START = 35
+MEAN_STEP = 2.0  # in standard errors of a group's mean
+AXIS_STEP = 2.7  # likewise: a finer step would mostly describe the luck of the draw
+FINEST_STEP = 1e-3  # of a unit vector's root mean square: as fine as 16-bit storage holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +57,58 @@ def sieve(
     """One parcel's payload, and what became of each offer. `classes` counts the whole round's."""
     require_selector(profile)
     network = ann_fog(offers[0].vectors.shape[1], classes, round_seed)
-    groups, outcomes = [], []
+    compact = profile.codec == "compact"
+    usual_spread = _usual_spread(offers, profile) if compact else 0.0
+    exact, sketches, outcomes = [], [], []
     for offer in offers:
         discards = SELECTORS[profile.selector](network(offer.vectors), offer.output, rng)
-        groups.append(conditioned(np.delete(offer.vectors, discards, axis=0), profile.power))
-        held_back = discards[: HELD_BACK * offer.hold_back]
-        outcomes.append(Outcome(len(groups[-1]), len(groups[-1]), held_back))
-    return codecs.encode_float32(groups), outcomes
+        if compact and _is_small(offer):
+            discards = discards[:0]
+        held_back = discards[: min(HELD_BACK, len(offer.vectors) // 10) * offer.hold_back]
+        vectors = conditioned(offer.vectors, profile.power)
+        survivors = np.delete(vectors, discards, axis=0)
+        count = _retained(offer, len(survivors), profile)
+        outcomes.append(Outcome(len(survivors), count, held_back))
+        if not compact:
+            exact.append(survivors[np.sort(rng.permutation(len(survivors))[:count])])
+            continue
+        coreset = CORESETS["random" if count == len(survivors) else profile.coreset]
+        axes = coreset(survivors, count, rng)
+        whole = np.delete(vectors, held_back, axis=0)
+        sketches.append(_sketch(offer, whole, axes, usual_spread, profile.keep))
+    if compact:
+        return codecs.encode_compact(sketches, int(rng.integers(2**31))), outcomes
+    return codecs.encode_float32(exact), outcomes
+
+
+def _is_small(offer: Offer) -> bool:
+    return offer.earlier + len(offer.vectors) <= SMALL_CLASS
+
+
+def _retained(offer: Offer, survivors: int, profile: Profile) -> int:
+    compact = profile.codec == "compact"
+    if compact and profile.keep and _is_small(offer):
+        return survivors
+    extra = HEAD_START if compact and offer.earlier < YOUNG_CLASS else 0
+    count = min(survivors, max(1, round(profile.keep * (survivors + extra))))
+    # Unless all are kept, more vectors than dimensions would tell nothing more.
+    return count if count == survivors else min(count, offer.vectors.shape[1] + 1)
+
+
+def _usual_spread(offers: Sequence[Offer], profile: Profile) -> float:
+    """What to assume of a lone image's class: the others' variance, or else a very tight one."""
+    samples = [conditioned(o.vectors[:8], profile.power) for o in offers if len(o.vectors) > 1]
+    spreads = [sample.var(axis=0, ddof=1).mean() for sample in samples]
+    return float(np.mean(spreads)) if spreads else 0.03 / offers[0].vectors.shape[1]
+
+
+def _sketch(
+    offer: Offer, vectors: Floats, axes: Floats, usual_spread: float, keep: float
+) -> codecs.Sketch:
+    """Steps follow the group's own spread, so near-identical frames keep their fine detail."""
+    images, dimensions = vectors.shape
+    spread = float(vectors.var(axis=0).mean())
+    error = (spread / (images - 1) if images > 1 else usual_spread) ** 0.5
+    error /= max(1 + 3 * keep**2, 2 if keep and _is_small(offer) else 1)
+    error = max(error, FINEST_STEP * dimensions**-0.5)
+    return codecs.Sketch(vectors.mean(axis=0), axes, spread, MEAN_STEP * error, AXIS_STEP * error)

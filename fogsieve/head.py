@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +10,12 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from fogsieve.arrays import Flags, Floats, conditioned, log_softmax
+from fogsieve.arrays import Flags, Floats, conditioned, log_softmax, unit
 from fogsieve.errors import InvalidError
+from fogsieve.pooling import pooled
 from fogsieve.space import FeatureSpace
+
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,25 @@ class HeadClass:
     images: int
 
 
+@dataclass(frozen=True)
+class Calibration:
+    """Novelty is `base + distance × (squared distance to the prototype − reach) − lead × (best
+    score − mean score)`, and an image is unknown where that passes 1."""
+
+    temperature: float = 1.0
+    base: float = 0.0
+    distance: float = 0.0
+    lead: float = 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     probabilities: Floats  # (n, classes), calibrated
-    unknown: Flags  # (n,)
-    familiarity: Floats  # (n,); unknown is this below the head's threshold
+    novelty: Floats  # (n,): about 0 for a typical image of a known class
+
+    @property
+    def unknown(self) -> Flags:
+        return self.novelty > 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +52,30 @@ class Head:
     version: int
     space: FeatureSpace
     classes: tuple[HeadClass, ...]
-    # float32: "weight" (classes, width) and "bias" (classes,)
+    # All float32. weight (classes, width), bias (classes,), prototypes (classes, channels), reach
+    # (classes,), and in a perceptron hidden_weight (width, channels) and hidden_bias (width,).
     tensors: dict[str, Floats]
-    # Tensors that hold whole multiples of a step, which can travel as small integers.
-    steps: dict[str, float]
-    power: float  # see `conditioned`
-    temperature: float = 1.0
-    threshold: float = -1e9
+    power: float = 0.0  # see `conditioned`
+    pooling: str = "mean"  # see `pooled`
+    survival: float = 1.0
+    calibration: Calibration = Calibration()  # noqa: RUF009 (it is frozen)
+    # Tensors that hold whole multiples of a step, and so can travel as small integers.
+    steps: dict[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        count, channels = len(self.classes), self.space.dimensions // self.space.cells
+        width = len(self.tensors.get("hidden_bias", ()))
+        shapes = {"hidden_weight": (width, channels), "hidden_bias": (width,)} if width else {}
+        shapes |= {"weight": (count, width or channels), "bias": (count,)}
+        shapes |= {"prototypes": (count, channels), "reach": (count,)}
+        if not count or shapes != {name: tensor.shape for name, tensor in self.tensors.items()}:
+            raise InvalidError("the head's tensors do not fit its classes and feature space")
+        numbers = [self.power, self.survival, *asdict(self.calibration).values()]
+        if not np.isfinite(numbers).all() or not all(
+            tensor.dtype == np.float32 and np.isfinite(tensor).all()
+            for tensor in self.tensors.values()
+        ):
+            raise InvalidError("the head holds a value that is not a finite float32")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Head) and self.digest == other.digest
@@ -51,57 +85,93 @@ class Head:
 
     @cached_property
     def digest(self) -> bytes:
-        digest = hashlib.sha256(json.dumps(self.description(), sort_keys=True).encode())
+        digest = hashlib.sha256(self.description.encode())
         for name in sorted(self.tensors):
             digest.update(self.tensors[name].astype("<f4").tobytes())
         return digest.digest()[:8]
 
     def scores(self, vectors: Floats) -> Floats:
-        """Logits (n, classes) of conditioned vectors."""
-        return vectors @ self.tensors["weight"].T + self.tensors["bias"]
+        """Uncalibrated logits (n, classes) of vectors that are already conditioned."""
+        units = pooled(vectors, self.space.cells, self.pooling, self.survival)
+        if "hidden_bias" in self.tensors:
+            units = units @ self.tensors["hidden_weight"].T + self.tensors["hidden_bias"]
+            units = np.maximum(units, 0)
+        return units @ self.tensors["weight"].T + self.tensors["bias"]
 
     def predict(self, vectors: Floats) -> Prediction:
         """Answers for raw feature vectors (n, d)."""
-        scores = self.scores(conditioned(vectors, self.power))
-        familiarity = scores.max(axis=1)
-        probabilities = np.exp(log_softmax(scores / self.temperature))
-        return Prediction(probabilities, familiarity < self.threshold, familiarity)
+        vectors = conditioned(vectors, self.power)
+        scores = self.scores(vectors)
+        best = scores.argmax(axis=1)
+        gaps = unit(pooled(vectors, self.space.cells, "mean")) - self.tensors["prototypes"][best]
+        excess = np.einsum("nd,nd->n", gaps, gaps) - self.tensors["reach"][best]
+        lead = scores.max(axis=1) - scores.mean(axis=1)
+        by = self.calibration
+        novelty = by.base + by.distance * excess - by.lead * lead
+        return Prediction(np.exp(log_softmax(scores / by.temperature)), novelty)
 
-    def description(self) -> dict[str, Any]:
-        """All but the tensors' values, ready for JSON."""
-        return {
+    @cached_property
+    def description(self) -> str:
+        """All but the tensors' values, as JSON."""
+        facts = {
             "version": self.version,
             "space": asdict(self.space),
-            "classes": [[c.id, c.name, list(c.aliases), c.images] for c in self.classes],
-            "shapes": {name: list(tensor.shape) for name, tensor in self.tensors.items()},
-            "steps": self.steps,
+            "classes": [[c.id, c.name, c.aliases, c.images] for c in self.classes],
+            "shapes": {name: tensor.shape for name, tensor in self.tensors.items()},
             "power": self.power,
-            "temperature": self.temperature,
-            "threshold": self.threshold,
+            "pooling": self.pooling,
+            "survival": self.survival,
+            "calibration": asdict(self.calibration),
+            "steps": self.steps,
         }
+        return json.dumps(facts, sort_keys=True, separators=(",", ":"))
 
     @classmethod
-    def described(cls, description: dict[str, Any], tensors: dict[str, Floats]) -> "Head":
-        rest = {k: v for k, v in description.items() if k not in ("space", "classes", "shapes")}
-        classes = tuple(HeadClass(i, n, tuple(a), m) for i, n, a, m in description["classes"])
+    def described(cls, facts: dict[str, Any], tensors: dict[str, Floats]) -> "Head":
+        """The inverse of `description`; may raise any of MALFORMED."""
         return cls(
-            space=FeatureSpace(**description["space"]), classes=classes, tensors=tensors, **rest
+            facts["version"],
+            FeatureSpace(**facts["space"]),
+            listed_classes(facts),
+            tensors,
+            facts["power"],
+            facts["pooling"],
+            facts["survival"],
+            Calibration(**facts["calibration"]),
+            facts["steps"],
         )
 
     def to_bytes(self) -> bytes:
-        """A safetensors file, with the class names in the metadata's "labels"."""
-        metadata = {
-            "labels": json.dumps([c.name for c in self.classes]),
-            "fogsieve": json.dumps(self.description()),
-        }
-        tensors = {name: np.ascontiguousarray(t) for name, t in self.tensors.items()}
+        """A safetensors file, with the class names as JSON in the metadata's "labels"."""
+        labels = json.dumps([known.name for known in self.classes])
+        metadata = {"labels": labels, "fogsieve": self.description, "digest": self.digest.hex()}
+        tensors = {name: np.ascontiguousarray(tensor) for name, tensor in self.tensors.items()}
         return safetensors.numpy.save(tensors, metadata)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Head":
         try:
             tensors = safetensors.numpy.load(data)
-            header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-            return cls.described(json.loads(header["__metadata__"]["fogsieve"]), tensors)
-        except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+            metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
+            head = cls.described(json.loads(metadata["fogsieve"]), tensors)
+            if head.digest.hex() == metadata["digest"]:
+                return head
+        except (safetensors.SafetensorError, *MALFORMED) as error:
             raise InvalidError("this is not a fogsieve head") from error
+        raise InvalidError("the head is damaged: it does not match its digest")
+
+    def rows_for(self, name: str, classes: tuple[HeadClass, ...], fill: Floats) -> Floats:
+        """`fill`, a tensor of a head over `classes`, with this head's values where it has any."""
+        mine, result = self.tensors.get(name), fill.copy()
+        if mine is None or mine.shape[1:] != fill.shape[1:]:
+            return result
+        if name.startswith("hidden"):
+            return mine.copy() if mine.shape == fill.shape else result
+        rows = {known.id: row for row, known in enumerate(self.classes)}
+        shared = [row for row, known in enumerate(classes) if known.id in rows]
+        result[shared] = mine[[rows[classes[row].id] for row in shared]]
+        return result
+
+
+def listed_classes(facts: dict[str, Any]) -> tuple[HeadClass, ...]:
+    return tuple(HeadClass(i, name, tuple(old), n) for i, name, old, n in facts["classes"])

@@ -17,7 +17,8 @@ _LITERALS = zstandard.ZstdCompressionParameters(
     format=zstandard.FORMAT_ZSTD1_MAGICLESS,
     write_content_size=False,
 )
-_UNARY = 32  # magnitudes past this are rare, and go on as whole 32-bit words
+_TABLE_VALUES = 30_000  # a Huffman table of their own repays its size on about this many values
+_TABLES = 6
 
 
 class Writer:
@@ -44,22 +45,36 @@ class Writer:
     def flags(self, flags: Flags) -> None:
         self.squeezed(np.packbits(flags).tobytes())
 
-    def integers(self, values: Integers) -> None:
-        """Which are not zero, their signs, then their sizes in unary.
+    def integers(self, rows: Integers) -> None:
+        """(n, d), each below 2**30 in size. Rows of like magnitude share a table."""
+        tables = _tables(*rows.shape)
+        ranks = np.argsort(np.argsort(np.abs(rows).sum(axis=1)))
+        table_of_row = (ranks * tables // max(len(rows), 1)).astype(np.uint8)
+        if tables > 1:
+            self.squeezed(table_of_row.tobytes())
+        for table in range(tables):
+            self._alike(rows[table_of_row == table].ravel())
+
+    def _alike(self, values: Integers) -> None:
+        """Which are not zero, their signs, then their sizes in a Rice code.
 
         Eight yes-or-no answers share a byte, so that Huffman coding gets well under a bit a value.
         """
-        present = values.ravel() != 0
-        signed = values.ravel()[present]
-        sizes = np.abs(signed)
-        ends = np.cumsum(np.minimum(sizes, _UNARY))
-        unary = np.zeros(ends[-1] if len(ends) else 0, np.bool_)
-        unary[ends - 1] = True
-        self.flags(present)
+        signed = values[values != 0]
+        self.flags(values != 0)
+        if not len(signed):
+            return
         self.flags(signed < 0)
+        sizes = np.abs(signed) - 1
+        plain_bits = int(sizes.mean() / 2).bit_length()
+        self.count(plain_bits)
+        for bit in range(plain_bits):
+            self.flags(sizes >> bit & 1 == 1)
+        ends = np.cumsum((sizes >> plain_bits) + 1)
+        unary = np.zeros(ends[-1], np.bool_)
+        unary[ends - 1] = True
         self.count(len(unary))
         self.flags(unary)
-        self.squeezed(sizes[sizes >= _UNARY].astype("<i4").tobytes())
 
 
 class Reader:
@@ -110,15 +125,31 @@ class Reader:
         packed = np.frombuffer(self.squeezed((count + 7) // 8), np.uint8)
         return np.unpackbits(packed, count=count).view(np.bool_)
 
-    def integers(self, *shape: int) -> Integers:
-        present = self.flags(math.prod(shape))
-        count = int(np.count_nonzero(present))
-        negative = self.flags(count)
-        unary = self.flags(self.count(count * _UNARY))
-        self.require(np.count_nonzero(unary) == count, "signs and sizes disagree")
-        sizes = np.diff(np.flatnonzero(unary), prepend=-1).astype(np.int32)
-        large = sizes >= _UNARY
-        sizes[large] = np.frombuffer(self.squeezed(4 * int(large.sum())), "<i4")
-        values = np.zeros(len(present), np.int32)
-        values[present] = np.where(negative, -sizes, sizes)
-        return values.reshape(shape)
+    def integers(self, count: int, width: int) -> Integers:
+        tables = _tables(count, width)
+        table_of_row = np.frombuffer(self.squeezed(count) if tables > 1 else bytes(count), np.uint8)
+        self.require((table_of_row < tables).all(), "a row has no table")
+        rows = np.empty((count, width), np.int32)
+        for table in range(tables):
+            chosen = table_of_row == table
+            rows[chosen] = self._alike(int(chosen.sum()) * width).reshape(-1, width)
+        return rows
+
+    def _alike(self, total: int) -> Integers:
+        values = np.zeros(total, np.int32)
+        present = self.flags(total)
+        if count := int(np.count_nonzero(present)):
+            negative = self.flags(count)
+            plain_bits = self.count(30)
+            sizes = np.ones(count, np.int32)
+            for bit in range(plain_bits):
+                sizes += self.flags(count).astype(np.int32) << bit
+            ends = np.flatnonzero(self.flags(self.count(4 * count)))
+            self.require(len(ends) == count, "signs and sizes disagree")
+            sizes += (np.diff(ends, prepend=-1) - 1).astype(np.int32) << plain_bits
+            values[present] = np.where(negative, -sizes, sizes)
+        return values
+
+
+def _tables(count: int, width: int) -> int:
+    return min(count, _TABLES, max(1, count * width // _TABLE_VALUES))

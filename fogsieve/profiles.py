@@ -5,12 +5,14 @@ from typing import Any
 
 from fogsieve.errors import InvalidError
 
+# The heads that pool a spatial map themselves: MDWS, and the three that it is compared with.
+POOLING = {"mdws": "max", "dropout": "max", "stochastic": "stochastic", "max": "max"}
 CHOICES = {
     "selector": ("sea", "ns", "rs", "es", "lcs", "wrst", "mt", "kwt"),
-    "coreset": ("herding", "random"),
+    "coreset": ("principal", "herding", "random"),
     "codec": ("float32", "compact"),
-    "trainer": ("adam", "whitened"),
-    "head": ("linear", "mlp", "mdws", "dropout", "stochastic", "max"),
+    "trainer": ("paper", "lean"),
+    "head": ("linear", "mlp", *POOLING),
     "updates": ("float32", "quantised", "juicer", "fitcnn"),
 }
 
@@ -50,7 +52,7 @@ PROFILES = {
         power=0.0,
         codec="float32",
         pool=5000,
-        trainer="adam",
+        trainer="paper",
         head="linear",
         survival=0.5,
         updates="float32",
@@ -58,12 +60,12 @@ PROFILES = {
     "lean": Profile(
         name="lean",
         selector="sea",
-        keep=0.25,
-        coreset="herding",
-        power=0.5,
+        keep=0.16,
+        coreset="principal",
+        power=0.75,
         codec="compact",
-        pool=600,
-        trainer="whitened",
+        pool=96,
+        trainer="lean",
         head="linear",
         survival=0.5,
         updates="quantised",
@@ -77,4 +79,7 @@ def profile(name: str = "lean", **overrides: Any) -> Profile:
         raise InvalidError(f"there is no profile {name!r}; use {' or '.join(PROFILES)}")
     if unknown := overrides.keys() - {field.name for field in fields(Profile)}:
         raise InvalidError(f"a profile has no option {', '.join(sorted(unknown))}")
-    return replace(PROFILES[name], **{k: v for k, v in overrides.items() if v is not None})
+    chosen = {option: value for option, value in overrides.items() if value is not None}
+    if chosen.get("head") in POOLING:
+        chosen.setdefault("coreset", "herding")  # these heads need maps of real images
+    return replace(PROFILES[name], **chosen)

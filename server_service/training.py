@@ -1,13 +1,17 @@
 """Grow the previous head, and train old and new classes together."""
 
 import numpy as np
-import torch
-from torch.nn import functional
 
+from fogsieve.arrays import Floats
 from fogsieve.head import Head, HeadClass
-from fogsieve.profiles import Profile
+from fogsieve.profiles import POOLING, Profile
 from fogsieve.space import FeatureSpace
+from server_service import gaussian
 from server_service.balancing import Balanced
+from server_service.calibration import calibrated
+from server_service.descent import descend
+
+HIDDEN_UNITS = 256
 
 
 def train(
@@ -20,26 +24,34 @@ def train(
     rng: np.random.Generator,
     device: str,
 ) -> Head:
-    count, size, width = data.vectors.shape
-    start = {
-        name: rng.uniform(-(width**-0.5), width**-0.5, shape).astype(np.float32)
-        for name, shape in {"weight": (count, width), "bias": (count,)}.items()
-    }
-    rows = {c.id: row for row, c in enumerate(previous.classes)} if previous else {}
-    for row, known in enumerate(classes):
-        if previous and known.id in rows:
-            for name in start:
-                start[name][row] = previous.tensors[name][rows[known.id]]
-    tensors = {k: torch.tensor(v, device=device, requires_grad=True) for k, v in start.items()}
-    vectors = torch.from_numpy(data.vectors.reshape(-1, width)).to(device)
-    generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
-    optimiser = torch.optim.Adam(tensors.values(), lr=0.03 if profile.power else 1e-3)
-    for _ in range(25):
-        for batch in torch.randperm(len(vectors), generator=generator, device=device).split(128):
-            kept = torch.rand((len(batch), width), generator=generator, device=device) < 0.75
-            scores = functional.linear(vectors[batch] * kept / 0.75, *tensors.values())
-            optimiser.zero_grad()
-            functional.cross_entropy(scores, batch // size).backward()
-            optimiser.step()
-    trained = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
-    return Head(version, space, classes, trained, {}, profile.power)
+    """A calibrated head in float32. `data` and `classes` list the classes in the same order."""
+    pooling = POOLING.get(profile.head, "mean")
+    survival = profile.survival if profile.head == "mdws" else 1.0
+
+    def head(tensors: dict[str, Floats]) -> Head:
+        return Head(version, space, classes, tensors, profile.power, pooling, survival)
+
+    tensors = _untrained(len(classes), space.dimensions // space.cells, profile, rng)
+    inputs = data.averaged(space.cells) if pooling == "mean" else data
+    if (profile.trainer, profile.head) == ("lean", "linear"):
+        # Its start is a closed form, so the head never depends on the order of the rounds.
+        tensors |= gaussian.fit(inputs, device)
+    else:
+        if previous:
+            tensors = {k: previous.rows_for(k, classes, fill) for k, fill in tensors.items()}
+        tensors |= descend(head(tensors), inputs, profile, rng, device)
+    return calibrated(head(tensors), data, previous)
+
+
+def _untrained(
+    count: int, channels: int, profile: Profile, rng: np.random.Generator
+) -> dict[str, Floats]:
+    tensors = {"prototypes": np.zeros((count, channels)), "reach": np.zeros(count)}
+    layers = [("", count, channels)]
+    if profile.head == "mlp":
+        layers = [("hidden_", HIDDEN_UNITS, channels), ("", count, HIDDEN_UNITS)]
+    for prefix, outputs, inputs in layers:
+        bound = inputs**-0.5  # as torch initialises a linear layer
+        tensors[prefix + "weight"] = rng.uniform(-bound, bound, (outputs, inputs))
+        tensors[prefix + "bias"] = rng.uniform(-bound, bound, outputs)
+    return {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
