@@ -46,6 +46,9 @@ services:
     image: haproxy:3.2.25
     cap_drop: [ALL]
     stop_signal: SIGTERM # the image's own signal waits for every node to hang up
+    healthcheck:
+      test: [CMD, bash, -c, "</dev/tcp/127.0.0.1/8080"]
+      interval: 5s
     ports:
       - ${FOGSIEVE_REST_HOST:-127.0.0.1}:${FOGSIEVE_SERVER_PORT:-8080}:8080
       - ${FOGSIEVE_GRPC_HOST:-127.0.0.1}:${FOGSIEVE_GRPC_PORT:-50051}:50051

@@ -13,6 +13,9 @@ x-rest: &rest
   FOGSIEVE_REST_HOST: ${FOGSIEVE_REST_HOST:-127.0.0.1}
   FOGSIEVE_API_KEY: ${FOGSIEVE_API_KEY:-}
   FOGSIEVE_ALLOWED_HOSTS: server,fog,0.0.0.0/0 # Prometheus calls each replica by its address
+  # For commands run with `docker compose exec`.
+  FOGSIEVE_FOG: http://fog:8000
+  FOGSIEVE_SERVER: http://server:8080
 
 services:
   server:
@@ -105,7 +108,10 @@ services:
     ports:
       - 127.0.0.1:${GRAFANA_PORT:-3000}:3000
     volumes:
-      - ./deploy/grafana:/etc/grafana:ro
+      - ./deploy/grafana/grafana.ini:/etc/grafana/grafana.ini:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - ./deploy/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./deploy/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
       - grafana:/var/lib/grafana
 
   demo:

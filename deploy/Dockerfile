@@ -53,7 +53,7 @@ export(os.environ["BACKBONE"], pathlib.Path("/cache"))'
 
 FROM tools AS package
 COPY . .
-RUN uv pip install --no-deps --prefix /package . && cp deploy/healthcheck.py /package
+RUN uv pip install --no-deps --prefix /package . && install -m 644 deploy/healthcheck.py /package
 
 FROM all-libraries AS full
 ENV FOGSIEVE_CACHE=/data/cache HF_HOME=/data/cache/huggingface TORCH_HOME=/data/cache/torch

@@ -119,7 +119,8 @@ def board(uid: str, title: str, panels: list[Panel]) -> dashboard.Dashboard:
     window = dashboard.CustomVariable("window").label("Average over").values("1m,4m,20m,1h")
     window.current(model.VariableOption(True, "4m", "4m"))
     others = dashboard.DashboardLink("Dashboards").type(model.DashboardLinkType.DASHBOARDS)
-    others.build().placement = None  # the SDK's default hides the links in a menu
+    # The SDK's default hides the links in a menu.
+    others.build().placement = None  # type: ignore[assignment]
     result = dashboard.Dashboard(title).uid(uid).tags(["fogsieve"]).variables([nodes, window])
     result.link(others.tags(["fogsieve"]).include_vars(True).keep_time(True))
     result.readonly().time("now-30m", "now").refresh("10s").timezone("browser")
@@ -134,13 +135,13 @@ def savings() -> dashboard.Dashboard:
     panels = [
         figure(
             "Ratio to the image files",
-            "The accepted files' size, over the bytes sent up. Red: the files would weigh less.",
-            RATIO, f"{files} / ({up} > 0)", width=6, good=1,
+            "The accepted files' size, over the traffic both ways. Red: the files weigh less.",
+            RATIO, f"{files} / ({both} > 0)", width=6, good=1,
         ),
         figure(
             "Ratio to float32 vectors",
-            "A float32 vector for every accepted image, over the bytes sent up.",
-            RATIO, f"{vectors} / ({up} > 0)", width=6, good=1,
+            "A float32 vector for every accepted image, over the traffic both ways.",
+            RATIO, f"{vectors} / ({both} > 0)", width=6, good=1,
         ),
         figure(
             "Samples retained",
@@ -167,12 +168,12 @@ def savings() -> dashboard.Dashboard:
             },
         ),
         bars(
-            "Ratio with both directions counted",
-            "Each baseline over the link's traffic both ways. Red: the baseline is smaller.",
+            "Ratio to the bytes sent up",
+            "Each baseline over the traffic up alone. Red: the baseline is smaller.",
             RATIO,
             {
-                "Image files": f"{files} / ({both} > 0)",
-                "Float32 vectors": f"{vectors} / ({both} > 0)",
+                "Image files": f"{files} / ({up} > 0)",
+                "Float32 vectors": f"{vectors} / ({up} > 0)",
             },
             good=1,
         ),

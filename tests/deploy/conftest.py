@@ -6,4 +6,5 @@ from tests.deploy.stack import docker
 @pytest.fixture(scope="session")
 def images():
     # What `docker compose build` runs. Compose can't read the version of conda-forge's buildx.
-    docker("buildx", "bake", "--file=docker-compose.yml", "--load", "server", "fog")
+    options = "--file=docker-compose.yml", "--load", "--set=fog.args.BACKBONE=default"
+    docker("buildx", "bake", *options, "server", "fog")

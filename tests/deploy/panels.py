@@ -55,8 +55,9 @@ def assert_savings_match(nodes, **chosen):
     # A report can't count itself, and more may have followed it.
     assert sent == approx(total("bytes", "sent"), abs=4000)
     assert received == approx(total("bytes", "received"), abs=4000)
-    assert figure("Ratio to the image files") == approx(files / sent)
-    assert figure("Ratio to float32 vectors") == approx(vectors / sent)
+    assert figure("Ratio to the image files") == approx(files / (sent + received))
+    assert figure("Ratio to float32 vectors") == approx(vectors / (sent + received))
+    assert savings["Ratio to the bytes sent up", "Image files"] == approx([files / sent])
     assert figure("Money saved") == approx((files - sent - received) / 1000)
     assert figure("Samples retained") == approx(
         total("images", "retained") / total("images", "accepted")

@@ -43,12 +43,13 @@ class Stack:
     def __init__(self, name, *files, **variables):
         self.name, self.files, self.variables = f"fogsieve-test-{name}", files, variables
 
-    def __call__(self, *args, **variables) -> str:
+    def __call__(self, *args, input=b"", **variables) -> str:
         ours = ("FOGSIEVE_", "COMPOSE_", "GRAFANA_", "PROMETHEUS_")
         outer = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         options = [f"--project-name={self.name}", f"--env-file={os.devnull}"]
         options += [f"--file={file}" for file in self.files]
-        return docker("compose", *options, *args, env=outer | self.variables | variables)
+        env = outer | self.variables | variables
+        return docker("compose", *options, *args, input=input, env=env)
 
     def up(self, *services, **variables):
         self("up", "--wait", "--wait-timeout=180", *services, **variables)

@@ -68,6 +68,12 @@ def test_the_node_joins_by_itself_and_learns(stack):
     assert_recognises(FOG, "pear")
 
 
+@pytest.mark.parametrize("service", ["server", "fog"])
+def test_commands_find_both_services_from_either_container(stack, service):
+    assert "pear" in stack("exec", service, "fogsieve", "classes")
+    assert json.loads(stack("exec", service, "fogsieve", "status", "--json"))
+
+
 def test_nothing_runs_as_root_or_is_published_beyond_this_machine(stack):
     assert published(stack) == dict.fromkeys(["3000", "8000", "8080", "9090", "50051"], "127.0.0.1")
     for container in stack.containers():
@@ -152,6 +158,20 @@ def test_a_stop_is_clean_and_down_and_up_lose_nothing(stack):
     assert stored_images() == classes | {"lime": 12}
     assert_recognises(FOG, "lime")
     eventually(lambda: assert_savings_match([FOG], node="local"))
+
+
+def test_a_backup_restores_a_lost_volume_as_the_manual_says(stack, tmp_path):
+    classes, backup = stored_images(), tmp_path / "backup.db"
+    stack("exec", "server", "fogsieve", "backup", "--yes", "/data/backup.db")
+    stack("cp", "server:/data/backup.db", backup)
+    stack("down")
+    docker("volume", "rm", f"{stack.name}_server")
+
+    script = "cat > /data/backup.db && fogsieve restore --yes /data/backup.db"
+    stack("run", "--rm", "-T", "--entrypoint=sh", "server", "-c", script, input=backup.read_bytes())
+    stack.up()
+    assert stored_images() == classes
+    teach(FOG, "kiwi")
 
 
 def test_opening_the_link_opens_nothing_else(stack):
