@@ -35,7 +35,7 @@ def copies(original: Path, folder: Path) -> dict[str, Path]:
     return {kind: folder / f"{kind}.jpg" for kind in altered}
 
 
-def measure(train: Path, extractor: Extractor, scratch: Path, first: int) -> dict:
+def measure(train: Path, extractor: Extractor, scratch: Path, first: int, strays: float) -> dict:
     rng = random.Random(0)
     classes = [sorted(folder.iterdir()) for folder in sorted(train.iterdir())]
     offered, caught = Counter(), Counter()
@@ -43,7 +43,9 @@ def measure(train: Path, extractor: Extractor, scratch: Path, first: int) -> dic
         good = rng.sample(own, min(GOOD, len(own)))
         others = [file for files in classes if files is not own for file in files]
         kinds = dict.fromkeys(good, "good")
-        kinds |= dict.fromkeys(rng.sample(others, round(len(good) / 4)), "strays")
+        kinds |= dict.fromkeys(
+            rng.sample(others, round(len(good) * strays / (1 - strays))), "strays"
+        )
         kinds |= {file: kind for kind, file in copies(good[0], scratch).items()}
         verdicts = judge(list(kinds), [], extractor, min_side=0)
         offered.update(kinds.values())
@@ -56,16 +58,19 @@ def measure(train: Path, extractor: Extractor, scratch: Path, first: int) -> dic
     return {"set": train.parent.name, "images": offered.total(), **shares}
 
 
-def table(first: int) -> report.Rows:
+def table(first: int, strays: float) -> report.Rows:
     sets = [report.datasets() / name / "train" for name in report.SETS]
     with (
         closing(Extractor(DEFAULT_BACKBONE, cache=default_cache())) as extractor,
         TemporaryDirectory() as scratch,
     ):
-        return [measure(train, extractor, Path(scratch), first) for train in sets]
+        return [measure(train, extractor, Path(scratch), first, strays) for train in sets]
 
 
 if __name__ == "__main__":
-    report.run(
-        "collecting", {"cleaning": lambda: table(1), "tuning": lambda: table(0)}, ["cleaning"]
-    )
+    parts = {
+        "mixed": lambda: table(first=1, strays=0.2),
+        "pure": lambda: table(first=1, strays=0),
+        "tuning": lambda: table(first=0, strays=0.2),
+    }
+    report.run("collecting", parts, usual=["mixed"])

@@ -53,8 +53,11 @@ def labelled(images: Images, label: Label = None) -> Iterator[Source]:
         yield from (source._replace(label=cleaned) for source in _expand(item, index))
 
 
-def walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
-    """The paths of a folder's files in order of name, following links and leaving out junk."""
+def walk(folder: str, above: tuple[str, ...] = (), *, strict: bool = True) -> Iterator[str]:
+    """The paths of a folder's files in order of name, following links and leaving out junk.
+
+    Unless `strict`, a subfolder that is closed to us or has just vanished is left out too.
+    """
     real = os.path.realpath(folder)
     if real in above:  # a link back to a parent
         return
@@ -62,13 +65,15 @@ def walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
     except OSError as error:
-        raise InvalidError(f"cannot list {folder}: {error.strerror}") from error
+        if strict or not above:
+            raise InvalidError(f"cannot list {folder}: {error.strerror}") from error
+        return
     for entry in entries:
         if layout.is_junk(entry.name):
             continue
-        if entry.is_dir():
-            yield from walk(entry.path, (*above, real))
-        elif entry.is_file() or entry.is_symlink():  # a broken link is reported when it is read
+        if Path(entry).is_dir() if entry.is_symlink() else entry.is_dir():
+            yield from walk(entry.path, (*above, real), strict=strict)
+        elif entry.is_symlink() or entry.is_file():  # a broken link is reported when it is read
             yield entry.path
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fogsieve import sources
-from fogsieve.errors import BusyError, InvalidError, NotFoundError, UnavailableError
+from fogsieve.errors import BusyError, UnavailableError
 from fogsieve.replies import Result
 from fogsieve.sources import Source
 
@@ -38,13 +38,10 @@ class Sighting:
 def watch(
     folder: str, predict: Callable[[Source], list[Result]], give_up: float
 ) -> Iterator[Result]:
-    if not Path(folder).is_dir():
-        raise NotFoundError(f"there is no folder {folder}")
     seen: dict[str, Sighting] = {}
     while True:
         now = time.monotonic()
-        with suppress(InvalidError):  # a subfolder went away while it was listed
-            seen = dict(_look(folder, seen, now))
+        seen = dict(_look(folder, seen, now))
         pause = max(SETTLE_SECONDS, 4 * (time.monotonic() - now))  # a huge folder is slow to list
         quiet = [path for path, file in seen.items() if not file.labelled and file.since < now]
         for path in _closed(quiet):
@@ -61,7 +58,7 @@ def watch(
 
 
 def _look(folder: str, seen: dict[str, Sighting], now: float) -> Iterator[tuple[str, Sighting]]:
-    for path in sources.walk(folder):
+    for path in sources.walk(folder, strict=False):
         if not path.lower().endswith(UNFINISHED) and (signature := _signature(path)):
             unchanged = path in seen and seen[path].signature == signature
             yield path, seen[path] if unchanged else Sighting(signature, now)

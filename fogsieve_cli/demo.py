@@ -51,9 +51,9 @@ def demo(
     ca: Ca = None,
     json: Json = False,
 ) -> None:
-    """Start a server and a node, teach classes in rounds, report, and clean up."""
+    """Teach a throw-away server and node, and report."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    train, test = _own_data(folder) if folder else _hold_out(_digits())
+    train, test = own_data(folder) if folder else _hold_out(_digits())
     with ExitStack() as stack:
         if fog is None:
             from fogsieve_cli.processes import local_fleet
@@ -134,7 +134,7 @@ def _digits() -> Iterator[Source]:
         yield Source(f"digit-{index}.jpg", file.getvalue(), str(digit))
 
 
-def _own_data(folder: Path) -> tuple[Classes, Classes]:
+def own_data(folder: Path) -> tuple[Classes, Classes]:
     parts = {path.name.lower(): path for path in folder.glob("*/")}
     test = next((parts[name] for name in ("test", "val", "validation") if name in parts), None)
     if test and "train" in parts:

@@ -24,7 +24,7 @@ def export(
     ca: Ca = None,
     yes: Yes = False,
 ) -> None:
-    """Save the server's head as safetensors, or a node's whole classifier as ONNX."""
+    """Save the head as safetensors, or the classifier as ONNX."""
     kind = file.suffix.lower()
     if kind not in (".safetensors", ".onnx"):
         raise InvalidError("name a .safetensors file for the head, or an .onnx file for all of it")

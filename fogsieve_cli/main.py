@@ -8,7 +8,7 @@ from collections.abc import Callable
 import typer
 
 from fogsieve.errors import FogsieveError
-from fogsieve_cli import changes, collect, demo, files, images, reports, serve
+from fogsieve_cli import changes, collect, compare, demo, files, images, reports, serve
 from fogsieve_cli.output import warn
 
 INTERRUPTED = 130
@@ -23,6 +23,7 @@ COMMANDS: list[Callable[..., None]] = [
     images.learn,
     images.predict,
     images.evaluate,
+    compare.compare,
     collect.collect,
     reports.status,
     reports.quality,

@@ -33,7 +33,7 @@ const refresh = poll(async () => {
   draw("classes", [labels, quality.overall], () => labels.length
     ? [
       el("div", { className: "row" }, labels.map((label) => pill("", name(label)))),
-      el("p", {}, quiet("Accuracy on this node's uploads: "), estimate(quality.overall)),
+      el("p", {}, quiet("Right on this node's uploads: "), estimate(quality.overall)),
     ]
     : empty("None yet. Teach one here or on any other node."));
   onStatus(status);
@@ -47,14 +47,15 @@ function preview({ path, file }) {
   return image;
 }
 
+function thumbnails(chosen) {
+  const pictures = chosen.filter(({ file }) => file.type.startsWith("image/"));
+  return el("div", { className: "row thumbnails" }, pictures.slice(0, THUMBNAILS).map(preview));
+}
+
 function stage(chosen) {
   staged = chosen;
-  const pictures = staged.filter(({ file }) => file.type.startsWith("image/"));
   $("staged").replaceChildren(...(staged.length
-    ? [
-      el("div", { className: "row" }, pictures.slice(0, THUMBNAILS).map(preview)),
-      el("p", {}, `${count(staged.length, "file")} ready`),
-    ]
+    ? [thumbnails(staged), el("p", {}, `${count(staged.length, "file")} ready`)]
     : [el("p", { className: "quiet" }, "Drop pictures, folders or a zip here. Ten pictures are a good start.")]));
   $("clear").hidden = !staged.length;
   $("label").placeholder = staged.some(namesItsClass) ? "Leave empty to use the folders' names" : "";
@@ -129,7 +130,8 @@ async function teach() {
   if (!staged.length) $("label").value = "";
   const round = await learn();
   await refresh();
-  tell(verdict(sent, round), round.warnings.map((text) => notice("warn", text)), rejections(sent.rejected, false));
+  const warnings = round.warnings.map((text) => notice("warn", text));
+  tell(verdict(sent, round), warnings, thumbnails(chosen), rejections(sent.rejected, false));
 }
 
 async function predict([chosen]) {

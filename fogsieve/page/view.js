@@ -16,6 +16,9 @@ export const pill = (tone, ...text) => el("span", { className: `pill ${tone}` },
 export const notice = (tone, text, action) =>
   el("div", { className: `notice ${tone}` }, el("span", {}, text), action);
 
+export const figure = (value, meaning) =>
+  el("p", {}, el("span", { className: "figure" }, value), el("br"), quiet(meaning));
+
 export const number = (value) => value.toLocaleString("en");
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 export const count = (value, noun) =>
@@ -42,11 +45,11 @@ export function bar(share, strong) {
   return el("div", { className: strong ? "bar strong" : "bar" }, fill);
 }
 
-// Each row is [title, share of the full width, figure, whether it stands out].
+// Each row is [title, share of the full width, value, whether it stands out].
 export const bars = (rows) =>
   el("div", { className: "bars" },
-    rows.flatMap(([title, share, figure, strong]) => [
-      name(title), bar(share, strong), el("span", {}, figure),
+    rows.flatMap(([title, share, value, strong]) => [
+      name(title), bar(share, strong), el("span", {}, value),
     ]));
 
 const STAGES = {
@@ -65,9 +68,9 @@ export function savings(bytes) {
   const stages = Object.keys(STAGES).filter((stage) => bytes[stage]);
   const most = Math.max(...stages.map((stage) => bytes[stage]));
   return [
-    el("p", {},
-      el("span", { className: "figure" }, ratio(bytes.uploaded, link)),
-      quiet(` on the link than the image files, and ${ratio(bytes.float32, link)} than float32 vectors`)),
+    el("div", { className: "figures" },
+      figure(ratio(bytes.uploaded, link), "on the link than the image files"),
+      figure(ratio(bytes.float32, link), "than float32 vectors")),
     bars(stages.map((stage) => [
       STAGES[stage], bytes[stage] / most, size(bytes[stage]), ["sent", "received"].includes(stage),
     ])),
@@ -76,8 +79,8 @@ export function savings(bytes) {
 
 export function estimate(score) {
   if (!score?.samples) return quiet("not measured");
-  const notes = [count(score.samples, "sample"), score.optimistic && "optimistic", !score.enough && "too few"];
-  return el("span", {}, percent(score.accuracy), " ", quiet(notes.filter(Boolean).join(", ")));
+  const notes = [`of ${number(score.samples)}`, score.optimistic && "optimistic", !score.enough && "too few"];
+  return el("span", {}, percent(score.accuracy), " ", quiet(notes.filter(Boolean).join(" · ")));
 }
 
 const drawn = new Map();

@@ -25,7 +25,8 @@ def collect(
         Path, typer.Option(envvar="FOGSIEVE_OUT", metavar="DIR", help="Images go to DIR/NAME.")
     ],
     limit: Annotated[
-        int, typer.Option(envvar="FOGSIEVE_LIMIT", min=1, help="Downloads, over all runs.")
+        int,
+        typer.Option(envvar="FOGSIEVE_LIMIT", min=1, max=5000, help="Downloads, over all runs."),
     ] = 200,
     minutes: Annotated[
         float, typer.Option(envvar="FOGSIEVE_MINUTES", min=0, help="Time for downloading.")

@@ -12,8 +12,8 @@ CROP_THUMBNAILS, CROP_FEATURES = 0.9, 0.85
 
 FEWEST = 8  # with fewer images, none can be called unusual
 NEIGHBOURS = 0.1  # as a share of the images
-CORE = 0.7  # the share of images that may serve as neighbours
-OUTLIER = 0.78  # of the median likeness
+CORE = 0.85  # the share of images that may serve as neighbours
+OUTLIER = 0.7  # of the upper quartile's likeness, which strays hardly move
 
 
 def originals(thumbnails: Floats, vectors: Floats) -> list[int]:
@@ -33,9 +33,9 @@ def originals(thumbnails: Floats, vectors: Floats) -> list[int]:
 
 
 def outliers(vectors: Floats) -> Flags:
-    """(n,) flags for (n, d) vectors: far less like their neighbours than the typical image is.
+    """(n,) flags for (n, d) vectors: far less like their neighbours than typical images are.
 
-    Neighbours come only from the most typical images, so strays cannot vouch for one another.
+    The least typical images serve as nobody's neighbours, so strays hardly vouch for each other.
     """
     count = len(vectors)
     if count < FEWEST:
@@ -46,7 +46,7 @@ def outliers(vectors: Floats) -> Flags:
     for _ in range(3):
         core = score >= np.quantile(score, 1 - CORE)
         score = np.sort(likeness[:, core])[:, -max(2, int(NEIGHBOURS * count)) :].mean(axis=1)
-    flags: Flags = score < OUTLIER * np.median(score)
+    flags: Flags = score < OUTLIER * np.quantile(score, 0.75)
     return flags
 
 

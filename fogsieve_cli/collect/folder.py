@@ -62,8 +62,8 @@ class Folder:
     def __len__(self) -> int:
         return len(self._records)
 
-    def __contains__(self, url: str) -> bool:
-        return _stem(url) in self._records
+    def __contains__(self, url: object) -> bool:
+        return _stem(str(url)) in self._records
 
     def add(self, origin: Origin, data: bytes, suffix: str) -> None:
         """A name of our own is used, so that no site chooses a path."""

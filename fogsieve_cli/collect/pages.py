@@ -12,8 +12,8 @@ from fogsieve_cli.collect.web import Reply, parse
 
 IMAGE_LINK = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?|avif|heic)([?#]|$)", re.I)
 CHARSET = re.compile(rb"charset=[\"']?([\w-]+)", re.I)
-# An address, which may hold commas, and then perhaps its width or density.
-SRCSET = re.compile(r"(\S*[^\s,])(?:\s+(\d+(?:\.\d+)?)[wx])?\s*(?:,\s*|$)")
+SRCSET_COMMA = re.compile(r",\s|(?<=\d[wx]),")  # an address may hold other commas
+SRCSET_SIZE = re.compile(r"\s(\d+(?:\.\d+)?)[wx]\s*$")
 
 
 def is_page(reply: Reply) -> bool:
@@ -64,8 +64,11 @@ class Page(HTMLParser):
 
 
 def _largest(srcset: str) -> str | None:
-    choices = SRCSET.findall(srcset[:8192])
-    return max(choices, key=lambda choice: float(choice[1] or 1))[0] if choices else None
+    def size(choice: str) -> float:
+        return float(found[1]) if (found := SRCSET_SIZE.search(choice)) else 1
+
+    choices = [choice for choice in SRCSET_COMMA.split(srcset) if choice.strip()]
+    return max(choices, key=size).split()[0] if choices else None
 
 
 def _decode(reply: Reply) -> str:

@@ -57,6 +57,7 @@ export async function invite() {
   let invitation;
   await ask({
     title: "Invite a node",
+    text: "Inviting a known name again replaces that node's token.",
     fields: [
       ["Name", input({ required: true })],
       ["Address that it will dial (optional)", input({ placeholder: "HOST:PORT", maxLength: 300 })],

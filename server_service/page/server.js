@@ -1,6 +1,6 @@
 import { api, poll } from "../shared/api.js";
 import {
-  $, bars, count, draw, el, empty, estimate, name, notice, number, percent, pill, quiet, savings, size,
+  $, bars, count, draw, el, empty, estimate, figure, name, notice, number, percent, pill, quiet, savings, size,
 } from "../shared/view.js";
 import * as actions from "./actions.js";
 
@@ -60,9 +60,7 @@ function qualityCard({ overall, confusions }) {
   if (!overall.samples) return empty("Nodes measure accuracy as they are taught. Nothing is measured yet.");
   const worst = confusions.slice(0, CONFUSIONS_SHOWN);
   return [
-    el("p", {},
-      el("span", { className: "figure" }, percent(overall.accuracy)),
-      quiet(` right, on ${count(overall.samples, "picture")} that the head was not trained on`)),
+    figure(percent(overall.accuracy), `right, on ${count(overall.samples, "picture")} that the head was not trained on`),
     !overall.enough && notice("warn", "Too few samples to rely on."),
     overall.optimistic && quiet("Optimistic: some come from the same round as their class's training pictures."),
     el("h3", {}, "Most confused"),
@@ -118,7 +116,7 @@ function drawClasses() {
 const headTable = (heads) =>
   table(["Head", "Trained", "Classes", "Images"],
     heads.map((head) => [
-      head.version, when(head.created), number(head.classes), number(head.images),
+      `Head ${head.version}`, when(head.created), number(head.classes), number(head.images),
       head.current ? pill("good", "Current") : button("Roll back", `to head ${head.version}`, () => actions.rollBack(head)),
     ]),
     "The first head is trained as soon as a round arrives.");
@@ -126,7 +124,7 @@ const headTable = (heads) =>
 const roundTable = (rounds) =>
   table(["Round", "From", "Classes", "Images"],
     rounds.map((round) => [
-      round.id, [name(round.node), el("br"), quiet(when(round.received))],
+      `Round ${round.id}`, [name(round.node), el("br"), quiet(when(round.received))],
       round.classes.length > 3 ? count(round.classes.length, "class") : name(round.classes.join(", ")),
       number(round.images), button("Drop", `round ${round.id}`, () => actions.dropRound(round), "danger"),
     ]),

@@ -41,7 +41,7 @@ def test_a_folder_as_users_keep_it(client, fleet, tmp_path):
     files |= {"wrap/Cat/.DS_Store": b"junk", "wrap/notes.txt": b"hi", "wrap/Cat/empty.jpg": b""}
     root = write_folder(tmp_path / ".hidden", files)
     (root / "wrap/Cat/loop").symlink_to(root)
-    (root / "wrap/Cat/gone.jpg").symlink_to("nowhere")
+    (root / "wrap/Cat/gone.jpg").symlink_to("gone.jpg")
     os.mkfifo(root / "wrap/Cat/pipe")
 
     lesson = client.learn(root)
