@@ -25,7 +25,7 @@ def inspect(name) -> dict:
     return json.loads(docker("inspect", name))[0]
 
 
-def eventually(check, seconds=60):
+def soon(check, seconds=60):
     """What `check` returns, once it stops failing."""
     deadline = time.monotonic() + seconds
     while True:
@@ -78,7 +78,7 @@ def remote_site(stack, address):
         (container,) = site.containers()
         docker("network", "connect", f"{stack.name}_default", container)
         docker("start", container)
-        eventually(lambda: get(SITE, "/readyz"))
+        soon(lambda: get(SITE, "/readyz"))
         yield container
 
 

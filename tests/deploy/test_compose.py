@@ -17,10 +17,10 @@ from tests.deploy.stack import (
     assert_recognises,
     close_round,
     docker,
-    eventually,
     get,
     inspect,
     remote_site,
+    soon,
     stored_images,
     teach,
     upload,
@@ -98,19 +98,19 @@ def test_grafana_s_container_has_the_dashboards_and_reaches_its_data_source(stac
 
 
 def test_the_demo_fills_every_panel(stack):
-    eventually(lambda: assert_savings_match([FOG]))  # a rate needs a sample from before the demo
+    soon(lambda: assert_savings_match([FOG]))  # a rate needs a sample from before the demo
     stack("run", "--rm", "demo")
 
     def every_query_has_data():
         values = shown("savings") | shown("fleet")
         assert [name for name in values if not values[name]] == []
 
-    eventually(every_query_has_data)
+    soon(every_query_has_data)
 
 
 def test_a_remote_site_loses_nothing_while_cut_off_and_is_counted_once(stack, site):
     teach(SITE, "plum")
-    eventually(lambda: assert_recognises(FOG, "plum"))
+    soon(lambda: assert_recognises(FOG, "plum"))
 
     docker("network", "disconnect", f"{stack.name}_default", site)
     assert upload(SITE, "fig") == 12
@@ -121,10 +121,10 @@ def test_a_remote_site_loses_nothing_while_cut_off_and_is_counted_once(stack, si
     docker("network", "connect", f"{stack.name}_default", site)
     assert close_round(SITE) == "learned"
     assert stored_images()["fig"] == 12
-    eventually(lambda: assert_recognises(FOG, "fig"))
+    soon(lambda: assert_recognises(FOG, "fig"))
 
-    eventually(lambda: assert_savings_match([FOG, SITE]))
-    eventually(lambda: assert_savings_match([SITE], node="barn"))
+    soon(lambda: assert_savings_match([FOG, SITE]))
+    soon(lambda: assert_savings_match([SITE], node="barn"))
     assert shown("fleet")["Nodes online", "Nodes online"] == [2]
 
 
@@ -133,7 +133,7 @@ def test_a_node_starts_and_predicts_with_no_network(stack):
     volume = f"--volume={stack.name}_fog:/data"
     node = docker("run", "--detach", "--network=none", volume, "fogsieve-fog")
     try:
-        eventually(lambda: docker("exec", node, "python", "/opt/venv/healthcheck.py"))
+        soon(lambda: docker("exec", node, "python", "/opt/venv/healthcheck.py"))
         script = "cat > /tmp/a.jpg && fogsieve predict --json /tmp/a.jpg"
         reply = docker("exec", "-i", node, "sh", "-c", script, input=picture("pear", 999))
         assert json.loads(reply)["results"][0]["label"] == "pear"
@@ -157,7 +157,7 @@ def test_a_stop_is_clean_and_down_and_up_lose_nothing(stack):
     assert close_round(FOG) == "learned"
     assert stored_images() == classes | {"lime": 12}
     assert_recognises(FOG, "lime")
-    eventually(lambda: assert_savings_match([FOG], node="local"))
+    soon(lambda: assert_savings_match([FOG], node="local"))
 
 
 def test_a_backup_restores_a_lost_volume_as_the_manual_says(stack, tmp_path):
@@ -201,4 +201,4 @@ def test_open_rest_needs_the_key_and_is_still_scraped(stack):
         assert [target["health"] for target in targets] == ["up"]
         assert query("fogsieve_classes")
 
-    eventually(scraped)
+    soon(scraped)

@@ -1,7 +1,6 @@
 """The manifests against a real API server. No pod runs: there is no scheduler and no kubelet."""
 
 import json
-import socket
 import subprocess
 from contextlib import ExitStack
 from dataclasses import fields
@@ -11,21 +10,18 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from fog_service.settings import NodeSettings
+from fogsieve_cli.processes import free_ports
 from server_service.settings import ServerSettings
-from tests.deploy.stack import ROOT, eventually
+from tests.deploy.stack import ROOT, soon
 
 pytestmark = pytest.mark.deployment
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @pytest.fixture(scope="module")
 def kubectl(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
-    port, clients, peers = free_port(), *(f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    port, *others = free_ports(3)
+    clients, peers = (f"http://127.0.0.1:{other}" for other in others)
     (folder / "tokens").write_text("token,admin,1,system:masters\n")
     (folder / "key").write_bytes(
         ec.generate_private_key(ec.SECP256R1()).private_bytes(
@@ -55,7 +51,7 @@ def kubectl(tmp_path_factory):
         for command in commands:
             process = running.enter_context(subprocess.Popen(command.split(), cwd=folder))
             running.callback(process.kill)
-        eventually(lambda: run("get", "--raw=/readyz"))
+        soon(lambda: run("get", "--raw=/readyz"))
         run("create", "namespace", "fogsieve")
         run("label", "namespace", "fogsieve", "pod-security.kubernetes.io/warn=restricted")
         yield run

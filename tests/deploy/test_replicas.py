@@ -16,9 +16,9 @@ from tests.deploy.stack import (
     assert_recognises,
     close_round,
     docker,
-    eventually,
     get,
     remote_site,
+    soon,
     stored_images,
     teach,
     upload,
@@ -73,7 +73,7 @@ def assert_new_class_reaches_both_nodes(label, ledger):
         for url in FOG, SITE:
             assert label in get(url, "/v1/status").json()["head"]["labels"]
 
-    eventually(both_have_it, seconds=30)
+    soon(both_have_it, seconds=30)
 
 
 def assert_nothing_is_lost(ledger):
@@ -91,20 +91,20 @@ def test_the_fleet_outlives_its_trainer_and_a_database_restart(stack):
         ledger = Counter(stored_images())
 
         with load(ledger):
-            trainer = eventually(lambda: the_trainer(replicas))
+            trainer = soon(lambda: the_trainer(replicas))
             docker("kill", trainer)
             assert_new_class_reaches_both_nodes("plum", ledger)
         assert_nothing_is_lost(ledger)
 
         docker("start", trainer)
-        eventually(lambda: docker("exec", trainer, "python", "/opt/venv/healthcheck.py"))
+        soon(lambda: docker("exec", trainer, "python", "/opt/venv/healthcheck.py"))
         assert the_trainer(replicas) != trainer
 
         with load(ledger):
             stack("restart", "postgres")
             assert_new_class_reaches_both_nodes("fig", ledger)
         assert_nothing_is_lost(ledger)
-        eventually(lambda: the_trainer(replicas))
+        soon(lambda: the_trainer(replicas))
         assert_recognises(FOG, "fig")
 
         def both_are_scraped_and_nothing_counts_twice():
@@ -113,7 +113,7 @@ def test_the_fleet_outlives_its_trainer_and_a_database_restart(stack):
             assert fleet["Classes", "Classes"] == [len(ledger)]
             assert_savings_match([FOG, SITE])
 
-        eventually(both_are_scraped_and_nothing_counts_twice)
+        soon(both_are_scraped_and_nothing_counts_twice)
 
 
 def test_a_sqlite_deployment_moves_over_with_its_nodes(stack):
@@ -125,7 +125,7 @@ def test_a_sqlite_deployment_moves_over_with_its_nodes(stack):
 
     stack("run", "--rm", "migrate")
     stack.up("fog", "balancer")
-    assert eventually(stored_images) == {"apple": 12, "pear": 12}
+    assert soon(stored_images) == {"apple": 12, "pear": 12}
     teach(FOG, "plum")
     assert_recognises(FOG, "apple")
     assert stack("exec", "fog", "cat", "/invite/token") == token
