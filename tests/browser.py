@@ -3,6 +3,7 @@
 import shutil
 
 from selenium import webdriver
+from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 
 from tests.fleet import eventually
@@ -44,13 +45,19 @@ class Browser(webdriver.Chrome):
         except AssertionError:
             raise AssertionError(f"no {text!r} in {self.text(selector)!r}") from None
 
-    def focus(self, name):
-        """Put the keyboard on the button with this accessible name."""
+    def press(self, name, *keys):
+        """Press Enter on the button with this accessible name, and then type `keys`."""
+        eventually(lambda: not self.text("dialog"), 30)
         script = """const buttons = [...document.querySelectorAll("button")];
             const found = buttons.find((b) => (b.ariaLabel ?? b.innerText) === arguments[0]);
             found?.focus();
             return found === document.activeElement;"""
         eventually(lambda: self.execute_script(script, name), 30)
+        self.type(Keys.ENTER, *keys)
+
+    def confirm(self, name):
+        self.press(name)
+        self.one("dialog .primary").send_keys(Keys.ENTER)
 
     def type(self, *keys):
         webdriver.ActionChains(self).send_keys(*keys).perform()

@@ -1,12 +1,10 @@
 import pytest
 from selenium.webdriver import Keys
 
-from fogsieve import Admin
 from tests.browser import CHROMIUM, DRIVER, Browser
 from tests.fleet import eventually
+from tests.needs import require
 from tests.pictures import class_files, picture, pictures, write_folder, zipped
-
-pytestmark = pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="needs chromium and chromedriver")
 
 MARKUP = "<b>"
 LONG = "猫" * 60 + "<img src=x>"
@@ -14,6 +12,7 @@ LONG = "猫" * 60 + "<img src=x>"
 
 @pytest.fixture(scope="module")
 def running_browser():
+    require(CHROMIUM and DRIVER, "chromium and chromium-driver")
     with Browser() as browser:
         yield browser
 
@@ -68,55 +67,45 @@ def test_undoing_on_the_server_by_keyboard(browser, fleet):
     fleet.node.teach({"owl": pictures("owl", 2)})
     browser.refresh()
 
-    def press(button, *keys):
-        eventually(lambda: not browser.text("dialog"))
-        browser.focus(button)
-        browser.type(Keys.ENTER, *keys)
-
-    def confirm(button):
-        press(button)
-        browser.one("dialog .primary").send_keys(Keys.ENTER)
-
-    press(f"Delete {MARKUP}")
+    browser.press(f"Delete {MARKUP}")
     browser.shows("dialog", f"Delete “{MARKUP}”?")
     browser.type(Keys.ENTER)  # the focus starts on Cancel
-    press("Rename dog", "owl", Keys.ENTER)
+    browser.press("Rename dog", "owl", Keys.ENTER)
     browser.shows("dialog", "merge the two instead")
     browser.type(Keys.ESCAPE)
     assert len(fleet.server.images()) == 4
 
-    confirm(f"Roll back to head {first}")
+    browser.confirm(f"Roll back to head {first}")
     browser.shows("#notices", f"Rolled back to head {first}")
-    confirm(f"Drop round {fleet.server.get('/v1/rounds')[0]['id']}")
-    confirm("Release the rollback")
-    press("Rename dog", "=1+1", Keys.ENTER)
+    browser.confirm(f"Drop round {fleet.server.get('/v1/rounds')[0]['id']}")
+    browser.confirm("Release the rollback")
+    browser.press("Rename dog", "=1+1", Keys.ENTER)
     browser.shows("#classes", "=1+1")
-    press(f"Merge {MARKUP}", "=", Keys.TAB, Keys.ENTER)
+    browser.press(f"Merge {MARKUP}", "=", Keys.TAB, Keys.ENTER)
     eventually(lambda: fleet.server.images() == {LONG: 2, "=1+1": 4})
     assert browser.fits()
-    confirm(f"Delete {LONG}")
+    browser.confirm(f"Delete {LONG}")
     eventually(lambda: fleet.node.head().get("labels") == ["=1+1"])
-    confirm("Drop data of node")
+    browser.confirm("Drop data of node")
     browser.shows("#classes", "No classes yet")
 
-    press("Invite a node", "visitor", Keys.ENTER)
-    assert "--join fogsieve" in browser.one("dialog textarea").get_property("value")
-    browser.type(Keys.ESCAPE)
-    confirm("Revoke visitor")
-    browser.shows("#nodes", "Revoked")
 
-
-def test_the_key_is_asked_for_and_an_outage_is_shown(browser, own_fleet, fleet):
-    own_fleet.server = fleet.server
-    node = own_fleet.start_node("keyed", "--api-key", "a-long-enough-secret")
-    browser.get(node.url)
+def test_the_key_is_asked_for_nodes_are_managed_and_an_outage_is_shown(browser, own_fleet):
+    server = own_fleet.start_server("--api-key", "a-long-enough-secret")
+    browser.get(server.url)
     browser.one("dialog input").send_keys("wrong", Keys.ENTER)
     browser.shows("dialog", "not the key")
     browser.one("dialog input").clear()
     browser.one("dialog input").send_keys("a-long-enough-secret", Keys.ENTER)
-    browser.shows("#state", "No head yet")
+    browser.shows("#nodes", "No nodes yet")
     browser.refresh()
-    browser.shows("#state", "No head yet")
-    node.kill()
+    browser.shows("#nodes", "No nodes yet")
+
+    browser.press("Invite a node", "visitor", Keys.ENTER)
+    assert "--join fogsieve" in browser.one("dialog textarea").get_property("value")
+    browser.type(Keys.ESCAPE)
+    browser.confirm("Revoke visitor")
+    browser.shows("#nodes", "Revoked")
+
+    server.kill()
     browser.shows("#problem", "No answer")
-    Admin(fleet.server.url).revoke("keyed")

@@ -64,11 +64,12 @@ def test_quality_says_where_there_is_too_little_data(fogsieve, fleet):
         assert "too little data" in overall
 
 
-def test_invite_prints_only_the_token_and_revoke_ends_it(fogsieve):
-    local = fogsieve("invite", "guest")
+def test_invite_prints_only_the_token_and_revoke_ends_it(command, own_fleet, monkeypatch):
+    monkeypatch.setenv("FOGSIEVE_SERVER", own_fleet.start_server().url)
+    local = command("invite", "guest")
     assert len(local.out.split()) == 1
     assert "loopback" in local.err
-    remote = fogsieve("invite", "guest", "--address", "hq.example:50051")
+    remote = command("invite", "guest", "--address", "hq.example:50051")
     assert (remote.code, remote.err) == (0, "")
-    assert fogsieve("revoke", "guest", "--yes").code == 0
-    assert {row["name"]: row["revoked"] for row in fogsieve("nodes", "--json").json()}["guest"]
+    assert command("revoke", "guest", "--yes").code == 0
+    assert {row["name"]: row["revoked"] for row in command("nodes", "--json").json()}["guest"]
