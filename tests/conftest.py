@@ -1,4 +1,3 @@
-import os
 import sys
 
 import pytest
@@ -6,6 +5,7 @@ from hypothesis import settings
 
 from tests import postgres
 from tests.fleet import Fleet
+from tests.needs import require
 
 sys.modules["openvino_telemetry"] = None
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -41,8 +41,6 @@ def own_fleet(tmp_path):
 
 @pytest.fixture(scope="session")
 def new_postgres_database():
-    if postgres.PROGRAMS is None:
-        assert not os.environ.get("CI"), "CI must install PostgreSQL"
-        pytest.skip("needs Debian's postgresql package")
+    require(postgres.PROGRAMS, "Debian's postgresql package")
     with postgres.running() as new_database:
         yield new_database

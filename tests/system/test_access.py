@@ -53,7 +53,7 @@ def test_an_oversized_body_is_refused(fleet):
         )
 
 
-def test_by_default_all_is_private_and_the_services_talk_only_to_each_other(fleet):
+def test_by_default_files_are_private_and_sockets_on_loopback(fleet):
     fleet.node.teach({"owl": pictures("owl", 3)})
     fleet.node.predict([picture("owl")])
     for service in (fleet.server, fleet.node):

@@ -1,11 +1,17 @@
 """Crashes, outages, restores and full disks lose nothing, and count nothing twice."""
 
+import os
 import shutil
+import socket
+import subprocess
 import time
+from contextlib import ExitStack, suppress
 
 import pytest
 
+from fogsieve import limits
 from tests.fleet import eventually
+from tests.needs import require
 from tests.pictures import picture, pictures
 
 
@@ -149,3 +155,47 @@ def test_budgets_of_disk_and_link_hold_back_and_lose_nothing(own_fleet):
     assert node.close_round()["state"] == "learned"
     node.teach({"owl": pictures("owl", 20, accepted)})
     assert server.images() == {"owl": accepted + 20}
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    require(os.geteuid() == 0, "root, to mount a small disk")
+    (folder := tmp_path / "node").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder], check=True)
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def test_a_full_disk_refuses_uploads_and_the_node_recovers_by_itself(small_disk, own_fleet):
+    server, node = own_fleet.start_server(), own_fleet.start_node()
+    node.teach({"owl": pictures("owl", 8)})
+    node.upload("fox", pictures("fox", 8))
+    with suppress(OSError):
+        (small_disk / "filler").write_bytes(bytes(16 * 2**20))
+
+    refused = node.post("/v1/images", pictures("elk", 8), label="elk")
+    assert (refused.status_code, "disk is full" in refused.json()["detail"]) == (507, True)
+    assert node.predict([picture("owl", 99)]) == ["owl"]
+
+    (small_disk / "filler").unlink()
+    node.teach({"elk": pictures("elk", 8)})
+    assert server.images() == {"owl": 8, "fox": 8, "elk": 8}
+
+
+def test_too_many_uploads_at_once_are_told_to_come_back(fleet):
+    start = (
+        b"POST /v1/images HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999\r\n"
+        b"Content-Type: multipart/form-data; boundary=x\r\n\r\n"
+    )
+
+    def upload():
+        return fleet.node.post("/v1/images", [picture("owl")], label="owl")
+
+    with ExitStack() as slow_clients:
+        for _ in range(limits.REQUESTS_AT_ONCE + 1):
+            client = socket.create_connection(("127.0.0.1", fleet.node.port))
+            slow_clients.enter_context(client).sendall(start)
+        assert fleet.node.http.get("/healthz").is_success
+        refused = upload()
+        assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+    eventually(lambda: upload().is_success)
