@@ -15,8 +15,7 @@ from fogsieve.profiles import Profile
 
 HELD_BACK = 16  # of a class's discards, at most; and at most a tenth of its images
 SMALL_CLASS = 10  # images; the compact codec sends a class no larger than this whole
-YOUNG_CLASS = 32  # images; a class that has had fewer is thinned as if it had HEAD_START more
-HEAD_START = 35
+HEAD_START = 35  # a group keeps its share of this many images more, so small ones keep more
 MEAN_STEP = 2.0  # in standard errors of a group's mean
 AXIS_STEP = 2.7  # likewise: a finer step would mostly describe the luck of the draw
 FINEST_STEP = 1e-3  # of a unit vector's root mean square: as fine as 16-bit storage holds
@@ -89,8 +88,8 @@ def _retained(offer: Offer, survivors: int, profile: Profile) -> int:
     compact = profile.codec == "compact"
     if compact and profile.keep and _is_small(offer):
         return survivors
-    extra = HEAD_START if compact and offer.earlier < YOUNG_CLASS else 0
-    count = min(survivors, max(1, round(profile.keep * (survivors + extra))))
+    extra = HEAD_START if compact else 0
+    count = min(survivors, max(1, round(profile.keep * (len(offer.vectors) + extra))))
     # Unless all are kept, more vectors than dimensions would tell nothing more.
     return count if count == survivors else min(count, offer.vectors.shape[1] + 1)
 

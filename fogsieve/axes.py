@@ -11,16 +11,18 @@ from fogsieve.arrays import Floats
 def principal_axes(vectors: Floats, count: int) -> Floats:
     """The `count` axes that hold most of the covariance of (n, d), longest first."""
     offsets = (vectors - vectors.mean(axis=0)) / np.float32(len(vectors) ** 0.5)
+    axes: Floats
     if len(offsets) <= offsets.shape[1]:
         mixtures = np.linalg.eigh(offsets @ offsets.T).eigenvectors
-        return np.ascontiguousarray(mixtures[:, : -count - 1 : -1].T) @ offsets
-    variances, directions = np.linalg.eigh(offsets.T @ offsets)
-    axes: Floats = (directions * np.sqrt(variances.clip(0)))[:, : -count - 1 : -1].T
+        axes = np.ascontiguousarray(mixtures[:, : -count - 1 : -1].T) @ offsets
+    else:
+        variances, directions = np.linalg.eigh(offsets.T @ offsets)
+        axes = (directions * np.sqrt(variances.clip(0)))[:, : -count - 1 : -1].T
     return axes
 
 
 def sketched_axes(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Nearly `principal_axes`, in no order, for a few matrix products: a randomised range finder."""
+    """Nearly `principal_axes`, in no order, and much faster: a randomised range finder."""
     offsets = (vectors - vectors.mean(axis=0)) / np.float32(len(vectors) ** 0.5)
     probes = rng.standard_normal((len(offsets), count), np.float32)
     axes: Floats = np.linalg.qr(offsets @ (offsets.T @ probes)).Q.T @ offsets
@@ -40,4 +42,4 @@ def to_vectors(mean: Floats, axes: Floats) -> Floats:
 def _cosines(count: int) -> Floats:
     """(count - 1, count): orthogonal rows with mean 0 and mean square 1."""
     angles = np.outer(np.arange(1, count), (np.arange(count) + 0.5) * np.pi / count)
-    return (2**0.5 * np.cos(angles, out=angles)).astype(np.float32)
+    return np.cos(angles, out=angles).astype(np.float32) * np.float32(2**0.5)

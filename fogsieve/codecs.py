@@ -9,7 +9,7 @@ import numpy as np
 from fogsieve import limits
 from fogsieve.arrays import Floats, Integers
 from fogsieve.axes import to_vectors
-from fogsieve.packing import Reader, Writer
+from fogsieve.bits import Reader, Writer
 
 _FLOAT32, _COMPACT = 0, 1
 _LARGEST = 1e4  # far above any feature, and safe to square, sum and store in 16 bits
@@ -140,7 +140,7 @@ def _decode_compact(
 
 
 def _quantised(rows: Floats, step: Floats | float, dead_zone: float = 0.0) -> Integers:
-    return (rows / step + np.copysign(np.float32(0.5 - dead_zone), rows)).astype(np.int32)
+    return np.array(rows / step + np.copysign(np.float32(0.5 - dead_zone), rows), np.int32)
 
 
 def _write_scales(out: Writer, wanted: Floats) -> Floats:

@@ -58,7 +58,7 @@ class Head:
     power: float = 0.0  # see `conditioned`
     pooling: str = "mean"  # see `pooled`
     survival: float = 1.0
-    calibration: Calibration = Calibration()  # noqa: RUF009 (it is frozen)
+    calibration: Calibration = Calibration()
     # Tensors that hold whole multiples of a step, and so can travel as small integers.
     steps: dict[str, float] = field(default_factory=dict)
 

@@ -7,9 +7,9 @@ import numpy as np
 import zstandard
 
 from fogsieve.arrays import Floats, Integers
+from fogsieve.bits import Reader, Writer
 from fogsieve.errors import InvalidError
 from fogsieve.head import MALFORMED, Head, HeadClass, listed_classes
-from fogsieve.packing import Reader, Writer
 
 _FLOATS, _CODES, _CHANGED_CODES = range(3)
 _DESCRIPTION_BYTES = 2**25
@@ -57,7 +57,9 @@ def quantised(tensor: Floats, step: float) -> Floats:
 
 # Division, rounding and multiplication of float32 give the same bits on every machine.
 def _codes(tensor: Floats, step: float) -> Integers:
-    return np.rint(tensor / np.float32(step)).clip(-_LARGEST_CODE, _LARGEST_CODE).astype(np.int32)
+    return np.array(
+        np.rint(tensor / np.float32(step)).clip(-_LARGEST_CODE, _LARGEST_CODE), np.int32
+    )
 
 
 def _values(codes: Integers, step: float) -> Floats:

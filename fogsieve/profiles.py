@@ -23,7 +23,7 @@ class Profile:
 
     name: str
     selector: str
-    keep: float  # 1 sends all that the selector leaves, 0 little more than class means
+    keep: float  # vectors sent, as a share of images: 1 is all that the selector leaves, 0 the mean
     coreset: str
     power: float  # features become sign(x)|x|^power at unit length; 0 leaves them raw
     codec: str
@@ -60,7 +60,7 @@ PROFILES = {
     "lean": Profile(
         name="lean",
         selector="sea",
-        keep=0.16,
+        keep=0.14,
         coreset="principal",
         power=0.75,
         codec="compact",

@@ -15,9 +15,11 @@ from server_service.balancing import Balanced
 
 SHARPNESS = (24, 10, 17)  # a class mean's calibrated lead: this × √separation, within these bounds
 HOTTEST = 100  # or far-off classes would blur two close ones that are perfectly separable
-LEAD_FALL = 0.6  # one known image in twenty leads by this share less than the average one
-SLACK = (0.75, 0.22)  # or lies this share of the classes' scatter, or of their spread, past reach
-PROTOTYPE_STEP = 1.6  # in standard deviations within a class: a bit or so a dimension
+# One known image in twenty leads by FALL less than the average one, or lies SLACK spreads past its
+# class's reach. Both are (a, b) for a + b / classes: with few classes, images vary more.
+FALL, SLACK = (0.45, 0.55), (0.2, 0.3)
+STRAY = 0.75  # of the classes' scatter: classes that look very tight have been shot too alike
+PROTOTYPE_STEP = 1.9  # in standard deviations within a class: a bit or so a dimension
 
 
 def calibrated(head: Head, data: Balanced, previous: Head | None) -> Head:
@@ -45,11 +47,12 @@ def calibrated(head: Head, data: Balanced, previous: Head | None) -> Head:
     temperature = lead * count / (count - 1) / sharpness if count > 1 else 1.0
 
     share = 0.8 * (1 - 1 / count)  # with few classes, leading the others says little
+    fall, slack = (a + b / count for a, b in (FALL, SLACK))
     calibration = Calibration(
         temperature=_short(np.clip(temperature, 1e-3, HOTTEST)),
-        base=_short(share / LEAD_FALL),
-        distance=_short((1 - share) / max(SLACK[0] * scatter, SLACK[1] * spread + luck / 2, 0.01)),
-        lead=_short(share / LEAD_FALL / (lead * genuine)),
+        base=_short(share / fall),
+        distance=_short((1 - share) / max(STRAY * scatter, slack * spread + luck, 0.01)),
+        lead=_short(share / fall / (lead * genuine**1.4)),
     )
     tensors = head.tensors | {"prototypes": prototypes, "reach": reach.astype(np.float32)}
     return replace(head, tensors=tensors, calibration=calibration, steps={"prototypes": step})
@@ -58,7 +61,7 @@ def calibrated(head: Head, data: Balanced, previous: Head | None) -> Head:
 def lasting(step: float, previous: Head | None, name: str) -> float:
     """The previous head's step while it is near enough, so that equal values keep equal codes."""
     old = previous.steps.get(name, 0) if previous else 0
-    return old if 0.8 < old / step < 1.25 else _short(step)
+    return old if 0.8 < old / step < 1.15 else _short(step)
 
 
 def _short(value: float) -> float:

@@ -94,7 +94,7 @@ def _channels(head: Head) -> int:
 
 
 def _kept(like: Tensor, survival: float, generator: Generator) -> Tensor:
-    return torch.rand(like.shape, generator=generator, device=like.device).lt_(survival)
+    return torch.empty_like(like).bernoulli_(survival, generator=generator)
 
 
 def _epochs(

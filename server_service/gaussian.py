@@ -11,9 +11,9 @@ from fogsieve.arrays import Floats
 from server_service.balancing import Balanced
 
 SHRINKAGE = 0.2  # variance added in every direction, as a share of the average
-OWN_SHARE = 0.4  # of a class's covariance; the rest is the one that all classes share
+UNSEEN = 0.4  # the least share taken to lie outside the vectors: their coding noise hides it
+OWN_SHARE = 0.55  # of a class's covariance; the rest is the one that all classes share
 RIVALS = 32  # a class's own covariance counts against its nearest rivals only, so cost stays linear
-OPTIMISM = 0.7  # how much of a mean's sampling error is taken off its margins
 SOFTNESS = 0.6  # below 1, the loss heeds more rivals than the nearest
 MARGIN = 4.0  # well-separated classes are softened to this typical margin, or nothing would move
 STEPS = 22
@@ -34,9 +34,8 @@ def fit(data: Balanced, device: str) -> dict[str, Floats]:
     own = OWN_SHARE * (real - 1) / (real + 3)
 
     # A mean of few images, or one coarsely coded, lies further from its rivals than the true one.
-    gain = float(whitening.square().sum())
-    sampling = (len(whitening) - SHRINKAGE * data.spread * gain) / data.images
-    errors = torch.from_numpy(OPTIMISM * sampling + gain * data.noises).to(means)
+    errors = torch.from_numpy(data.spread / data.images + data.noises).to(means)
+    errors *= whitening.square().sum()
 
     centre = means.mean(dim=0)
     weight, bias = _separated((means - centre) @ whitening.T, offsets, own, errors)
@@ -48,7 +47,7 @@ def _whitening(offsets: Tensor, weights: Tensor, spread: float) -> Tensor:
     """(d, d), which turns the covariance that all classes share into the identity."""
     offsets *= weights.sqrt()[:, None]
     shared = offsets.T @ offsets
-    unseen = max(0.0, spread - float(shared.diagonal().mean()))  # what the coresets left out
+    unseen = max(UNSEEN * spread, spread - float(shared.diagonal().mean()))
     shared.diagonal().add_(unseen + SHRINKAGE * spread)
     identity = torch.eye(len(shared), device=shared.device)
     factor = torch.linalg.cholesky(shared)
@@ -66,8 +65,9 @@ def _separated(
     """
     distances = torch.cdist(means, means).fill_diagonal_(-1)
     distances, rivals = distances.topk(min(len(means), RIVALS + 1), largest=False)  # itself first
-    margin = float(distances[:, :2].amax(dim=1).median()) ** 2 / 8
-    softness = min(SOFTNESS, MARGIN / max(margin, 1))
+    gaps = distances[:, :2].amax(dim=1).square()
+    softness = min(SOFTNESS, MARGIN / max(float(gaps.median()) / 8, 1))
+    errors = errors.minimum(0.7 * gaps)  # or a class would swallow its neighbour
 
     def layer(change: Tensor) -> tuple[Tensor, Tensor]:
         # Each weight turns about the point halfway to its mean, which decouples it from its bias.

@@ -14,8 +14,9 @@ from server_service.calibration import lasting
 
 GROWTH = 1.25  # a class that has grown this much since the published head is worth a new one
 FIXED_IMAGES = 3  # so is one with this many new images, and most of them, now answered rightly
-WEIGHT_STEP = 0.45  # in standard deviations of a layer's weights: about three bits each
-STILL = 0.7  # in steps; a weight that moved less keeps the value that nodes hold
+# In standard deviations of a layer's weights, by classes: more of them have more close calls.
+WEIGHT_STEPS = {20: 0.48, 90: 0.3}
+STILL = 0.6  # in steps; a weight that moved less keeps the value that nodes hold
 THRESHOLDS = 30
 TOLERANCE = 0.0025  # of training accuracy
 
@@ -83,13 +84,14 @@ def _rounded(trained: Head, published: Head | None, data: Balanced) -> Head:
     """Each weight within a step of the trained one, so that errors cannot build up."""
     tensors, steps = dict(trained.tensors), dict(trained.steps)
     typical = pooled(data.means, trained.space.cells, trained.pooling, trained.survival)
+    share = float(np.interp(len(trained.classes), list(WEIGHT_STEPS), list(WEIGHT_STEPS.values())))
     for prefix in ("hidden_", ""):
         if (weight := tensors.get(name := prefix + "weight")) is None:
             continue
         unknown = np.full_like(weight, np.nan)
         old = published.rows_for(name, trained.classes, unknown) if published else unknown
         known = ~np.isnan(old[:, 0])
-        step = WEIGHT_STEP * _fineness(weight, prefix)
+        step = share * _fineness(weight, prefix)
         step = steps[name] = lasting(step, published, name)
         if not prefix and known.any():
             # Adding one vector to every class's weights changes no answer.
