@@ -13,11 +13,18 @@ TIFF_MODES = {"CMYK", "LAB", "I", "F", "I;16L"}
 
 
 def encode(frame: object) -> bytes:
+    if not (hasattr(type(frame), "__array_interface__") or hasattr(frame, "__array__")):
+        raise InvalidError(
+            "an image is a path, bytes, an open file, a PIL image or an array, "
+            f"not {type(frame).__name__}; labels go in the next argument"
+        )
     image = frame if isinstance(frame, Image.Image) else _from_array(np.asarray(frame))
     try:
         image.load()
     except OSError as error:
         raise InvalidError(f"the image cannot be read: {error}") from error
+    except (AssertionError, ValueError) as error:  # Pillow's two ways to say so
+        raise InvalidError("the image is closed; send it inside its `with` block") from error
     with suppress(Exception):  # broken EXIF fails in many ways, and the pixels are still good
         image = ImageOps.exif_transpose(image)
     file = io.BytesIO()

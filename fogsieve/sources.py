@@ -1,10 +1,12 @@
 """Whatever a user calls images, as one stream of named files."""
 
+import io
+import mimetypes
 import os
 from collections.abc import Iterable, Iterator, Sized
 from itertools import chain, repeat
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import IO, Any, NamedTuple, Protocol, TypeAlias
 
 from fogsieve import labels, layout
 from fogsieve.errors import InvalidError, NotFoundError
@@ -26,9 +28,9 @@ class Frame(Protocol):
     def __array_interface__(self) -> Any: ...
 
 
-Item: TypeAlias = str | os.PathLike[str] | bytes | Frame | Source
+Item: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Frame | Source
 Images: TypeAlias = Item | Iterable[Item]
-Label: TypeAlias = str | Iterable[str] | None
+Label: TypeAlias = str | int | Iterable[str | int] | None
 
 
 def unlabelled(images: Images) -> Iterator[Source]:
@@ -43,7 +45,9 @@ def labelled(images: Images, label: Label = None) -> Iterator[Source]:
         for index, item in enumerate(items):
             yield from _by_class_folder(item) if _is_folder(item) else _expand(item, index)
         return
-    names = repeat(label) if isinstance(label, str) else label
+    if isinstance(label, bytes):  # which would be read as one number for each image
+        raise InvalidError("a label is text, not bytes")
+    names = repeat(label) if isinstance(label, str) or not isinstance(label, Iterable) else label
     if isinstance(items, Sized) and isinstance(names, Sized) and len(items) != len(names):
         raise InvalidError(f"there are {len(items)} images but {len(names)} labels")
     for index, (item, name) in enumerate(zip(items, chain(names, [None]), strict=False)):
@@ -78,9 +82,13 @@ def walk(folder: str, above: tuple[str, ...] = (), *, strict: bool = True) -> It
 
 
 def _items(images: Any) -> Iterable[Any]:
-    one = isinstance(images, str | bytes | bytearray | memoryview | Source)
+    one = isinstance(images, str | bytes | bytearray | memoryview | Source) or _is_open(images)
     is_frame = getattr(images, "ndim", 0) in (2, 3)
     return [images] if one or is_frame or not isinstance(images, Iterable) else images
+
+
+def _is_open(item: object) -> bool:
+    return hasattr(item, "read")
 
 
 def _is_folder(item: object) -> bool:
@@ -98,6 +106,10 @@ def _expand(item: Any, index: int) -> Iterator[Source]:
         yield Source(os.fspath(item))
     elif isinstance(item, bytes | bytearray | memoryview):
         yield Source(f"image-{index}", bytes(item))
+    elif _is_open(item):
+        if isinstance(item, io.TextIOBase):
+            raise InvalidError(f"image {index} is open as text; open it with 'rb'")
+        yield Source(f"image-{index}", item.read())
     else:
         from fogsieve import frames  # NumPy and Pillow are slow to import
 
@@ -110,14 +122,20 @@ def _files(folder: str) -> list[str]:
     raise InvalidError(f"there are no files in {folder}")
 
 
+def _is_picture(path: str) -> bool:
+    return (mimetypes.guess_type(path)[0] or "").startswith("image/")
+
+
 def _by_class_folder(item: Any) -> Iterator[Source]:
     folder = os.fspath(item)
     paths = {path[len(folder) :].lstrip(os.sep): path for path in _files(folder)}
     found = layout.class_labels(list(paths))
-    if not any(found.values()):
+    inside = sum(label is not None for label in found.values())
+    outside = sum(label is None and _is_picture(path) for path, label in found.items())
+    if not inside or outside > inside:  # one class, whose subfolders must not become classes
+        cause = "mostly pictures outside class folders" if inside else "no class folders"
         raise InvalidError(
-            f"{folder} holds no class folders. Name its class with --label, "
-            "or give the folder above it."
+            f"{folder} holds {cause}. Name its class with --label, or give the folder above it."
         )
     for relative, label in found.items():
         try:

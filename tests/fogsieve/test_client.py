@@ -63,6 +63,11 @@ def test_the_later_label_wins_across_requests(client, fleet, monkeypatch):
     assert fleet.server.images() == {"cat": 1, "dog": 3}
 
 
+def test_a_number_is_a_label(client):
+    client.upload(pictures("cat", 2), 7)
+    assert sorted(client.learn(pictures("dog", 2), np.array([7, 8]))["created"]) == ["7", "8"]
+
+
 def test_archives_are_learned_and_scored_in_memory_or_streamed(client, tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "BATCH_BYTES", 20_000)
     large = tmp_path / '100% "large".tar'
@@ -85,10 +90,11 @@ def test_every_kind_of_input_gives_the_same_answer(taught, tmp_path):
     lying = Image.open(io.BytesIO(encode(image.rotate(90), exif=exif)))
     pixels = np.asarray(image)
     forms = [tmp_path / "dog.png", str(tmp_path), encode(image), image, lying, pixels, pixels / 255]
+    forms += [io.BytesIO(encode(image)), [io.BytesIO(encode(image))]]
 
     answers = [taught.predict(form)["results"] for form in [*forms, pixels[None], iter([image])]]
 
-    assert [len(results) for results in answers] == [1] * 9
+    assert [len(results) for results in answers] == [1] * 11
     assert {results[0]["label"] for results in answers} == {"dog"}
     assert len({results[0]["confidence"] for results in answers}) == 1
     assert labels(taught.predict([image.convert("CMYK"), image.convert("YCbCr")])) == ["dog"] * 2
@@ -131,10 +137,20 @@ def test_evaluation_follows_spellings_and_renames_and_learns_nothing(taught, fle
 def test_mistakes_name_their_cause(client, tmp_path):
     write_folder(tmp_path, class_files(["train/a", "train/b", "test/a"], 1))
     (tmp_path / "empty").mkdir()
+    one_class = {name: picture("owl") for name in ("1.jpg", "2.JPG", "more/3.jpg")}
+    owl = write_folder(tmp_path / "train/owl", one_class)
+    with Image.open(owl / "1.jpg") as closed:
+        pass
     for call, error, message in [
         (lambda: client.learn(tmp_path / "absent"), NotFoundError, "no file or folder"),
         (lambda: client.learn(tmp_path / "empty"), InvalidError, "no files"),
         (lambda: client.learn(tmp_path / "train/a"), InvalidError, "--label"),
+        (lambda: client.learn(owl), InvalidError, "outside class folders.*--label"),
+        (lambda: client.learn(picture("cat"), b"cat"), InvalidError, "not bytes"),
+        (lambda: client.learn([(picture("cat"), "cat")]), InvalidError, "not tuple"),
+        (lambda: client.predict(None), InvalidError, "not NoneType"),
+        (lambda: client.predict(io.StringIO("text")), InvalidError, "'rb'"),
+        (lambda: client.predict(closed), InvalidError, "closed"),
         (lambda: client.learn(tmp_path), InvalidError, "ambiguous"),
         (lambda: client.learn(b"text", "cat"), InvalidError, "not an image"),
         (lambda: client.learn(picture("cat")), InvalidError, "no label"),
