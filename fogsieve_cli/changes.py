@@ -9,8 +9,6 @@ from fogsieve.replies import SERVER_URL
 from fogsieve_cli.options import Ca, Json, Server, Yes, confirm
 from fogsieve_cli.output import count, emit_json, say, warn
 
-FOLLOWS = "Every node gets the new head once it is trained."
-
 Class = Annotated[str, typer.Argument(metavar="CLASS", help="As `fogsieve classes` lists it.")]
 Node = Annotated[str, typer.Argument(metavar="NAME", help="The node's name.")]
 
@@ -62,7 +60,7 @@ def rename(
     """Rename a class. Uploads under the old name still reach it."""
     with fogsieve.Admin(server, ca=ca) as admin:
         admin.rename(name, new_name)
-    say(f"Renamed {name!r} to {new_name!r}. {FOLLOWS}")
+        _report(admin, f"Renamed {name!r} to {new_name!r}.")
 
 
 def merge(
@@ -78,7 +76,7 @@ def merge(
         what = f"{source['name']!r} ({count(source['images'], 'image')}) into {into!r}"
         confirm(f"Merge {what}? They cannot be split again.", yes)
         admin.merge(name, into)
-    say(f"Merged {what}. {FOLLOWS}")
+        _report(admin, f"Merged {what}.")
 
 
 def delete(name: Class, server: Server = SERVER_URL, ca: Ca = None, yes: Yes = False) -> None:
@@ -88,7 +86,7 @@ def delete(name: Class, server: Server = SERVER_URL, ca: Ca = None, yes: Yes = F
         what = f"{found['name']!r} ({count(found['images'], 'image')})"
         confirm(f"Delete {what}?", yes)
         admin.delete(name)
-    say(f"Deleted {what}. {FOLLOWS}")
+        _report(admin, f"Deleted {what}.")
 
 
 def drop_round(
@@ -101,7 +99,7 @@ def drop_round(
     confirm(f"Drop round {round_id}?", yes)
     with fogsieve.Admin(server, ca=ca) as admin:
         admin.drop_round(round_id)
-    say(f"Dropped round {round_id}. {FOLLOWS}")
+        _report(admin, f"Dropped round {round_id}.")
 
 
 def drop_node(name: Node, server: Server = SERVER_URL, ca: Ca = None, yes: Yes = False) -> None:
@@ -110,7 +108,7 @@ def drop_node(name: Node, server: Server = SERVER_URL, ca: Ca = None, yes: Yes =
         name = admin.find_node(name)["name"]
         confirm(f"Drop all that {name!r} has sent?", yes)
         admin.drop_node(name)
-    say(f"Dropped all that {name!r} had sent. {FOLLOWS}")
+        _report(admin, f"Dropped all that {name!r} had sent.")
 
 
 def rollback(
@@ -129,4 +127,11 @@ def release(server: Server = SERVER_URL, ca: Ca = None) -> None:
     """End a rollback, and train on all that is stored."""
     with fogsieve.Admin(server, ca=ca) as admin:
         admin.release()
-    say(f"Released. {FOLLOWS}")
+        _report(admin, "Released.")
+
+
+def _report(admin: "fogsieve.Admin", done: str) -> None:
+    if admin.status()["held"]:
+        say(f"{done} The fleet is rolled back, so nodes follow only after `fogsieve release`.")
+    else:
+        say(f"{done} Every node gets the new head once it is trained.")

@@ -46,8 +46,8 @@ def test_undoing_a_bad_round(fogsieve, fleet, tmp_path):
     assert "held" in fogsieve("learn", write_folder(tmp_path, class_files(["dog"], 2))).out
 
     (bad,) = (line for line in fogsieve("rounds").out.splitlines() if line.endswith("bad"))
-    assert fogsieve("drop-round", bad.split()[0], "--yes").code == 0
-    assert fogsieve("release").code == 0
+    assert "only after `fogsieve release`" in fogsieve("drop-round", bad.split()[0], "--yes").out
+    assert "Every node gets the new head" in fogsieve("release").out
     eventually(lambda: sorted(fleet.node.head()["labels"]) == ["cat", "dog"])
 
     assert fogsieve("drop-node", "node", "--yes").code == 0
