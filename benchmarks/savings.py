@@ -259,11 +259,11 @@ def silent_link() -> Rows:
             Client(node.url).upload(lessons.pop()[:10], f"after {outage} s")
             link.mode = "blackhole"
             node.close_round(wait=0)
-            began, noticed = time.perf_counter(), None
+            began, noticed, connections = time.perf_counter(), None, link.connections
             while f"after {outage} s" not in fleet.server.images():
                 waited = time.perf_counter() - began
                 link.mode = "pass" if waited > outage else "blackhole"
-                if noticed is None and not node.status()["link"]["connected"]:
+                if noticed is None and link.connections > connections:
                     noticed = waited
                 time.sleep(0.05)
             resumed = time.perf_counter() - began - outage

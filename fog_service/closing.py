@@ -136,8 +136,13 @@ def _learned(node: Node, version: int | None) -> RoundReply:
         if (near := near_name(key, older)) and known[near].name != name:
             reply.warnings.append(
                 f"The new class {name!r} is nearly {known[near].name!r}. If they are the same:"
-                f" {shlex.join(['fogsieve', 'merge', name, known[near].name])}"
+                f" {_merge_command(name, known[near].name)}"
             )
     if node.lesson.regression:
         reply.warnings.append(node.lesson.regression)
     return reply
+
+
+def _merge_command(*names: str) -> str:
+    end_of_options = ["--"] if any(name.startswith("-") for name in names) else []
+    return shlex.join(["fogsieve", "merge", *end_of_options, *names])
