@@ -1,5 +1,6 @@
 """Image files in, vectors out, with every core busy and predictions ahead of bulk work."""
 
+import io
 import itertools
 import math
 import threading
@@ -9,16 +10,18 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from pathlib import Path
 from queue import PriorityQueue
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from fog_service import backbones
 from fog_service.backbones import runners
-from fog_service.images import decode
 from fogsieve.cores import cores
 from fogsieve.errors import InvalidError, UnavailableError
 
+T = TypeVar("T")
 Result = NDArray[np.float32] | InvalidError
 
 # Work is done in the order of these deadlines: small and urgent jobs go first, and none starves.
@@ -59,9 +62,9 @@ class Extractor:
         observe: Callable[[str, float], None] = lambda stage, seconds: None,
     ) -> None:
         export, threads = backbones.export(backbone, cache), cores()
-        self.space, self.onnx, self._side = export.space, export.onnx, export.side
+        self.space, self.onnx = export.space, export.onnx
         self._run = runners.start(export, device, precision, threads)
-        self._run(np.zeros((1, self._side, self._side, 3), np.uint8))
+        self._run(self._run.decode([_sample()]))  # so that the first request is not the slow one
         self.precision = self._run.precision
         self._observe = observe
         self._cores = threads
@@ -82,7 +85,7 @@ class Extractor:
         job, indices = _Job(images), range(len(images))
         due = time.monotonic() + len(images) * _SECONDS_AN_IMAGE + (0 if urgent else _BULK_SECONDS)
         lane = self._express if urgent and len(images) <= _EXPRESS_IMAGES else self._main
-        step = max(1, min(self._run.batch, len(images) // self._cores))
+        step = max(1, min(self._run.batch, len(images) // self._run.spread))
         with self._closing:
             if not self._threads:
                 raise UnavailableError("the node is stopping; try again when it is back")
@@ -115,21 +118,24 @@ class Extractor:
         return job is not None
 
     def _extract(self, images: Sequence[bytes], indices: range) -> dict[int, Result]:
-        results: dict[int, Result] = {}
-        frames = {}
-        for index in indices:
-            start = time.perf_counter()
-            try:
-                frames[index] = decode(images[index], self._side)
-            except InvalidError as error:
-                results[index] = error.with_traceback(None)
-            self._observe("decode", time.perf_counter() - start)
-        if frames:
-            start = time.perf_counter()
-            vectors = self._run(np.stack(list(frames.values())))
-            seconds = (time.perf_counter() - start) / len(frames)
-            for index, vector in zip(frames, vectors, strict=True):
-                finite = np.isfinite(vector).all()
-                results[index] = vector if finite else InvalidError(_OVERFLOW)
-                self._observe("cnn", seconds)
+        frames = self._timed("decode", self._run.decode, [images[index] for index in indices])
+        results = dict(zip(indices, frames, strict=True))
+        if good := [index for index in indices if not isinstance(results[index], InvalidError)]:
+            vectors = self._timed("cnn", self._run, [results[index] for index in good])
+            for index, vector, fine in zip(good, vectors, np.isfinite(vectors).all(1), strict=True):
+                results[index] = vector if fine else InvalidError(_OVERFLOW)
         return results
+
+    def _timed(self, stage: str, work: Callable[[list[Any]], T], items: list[Any]) -> T:
+        start = time.perf_counter()
+        result = work(items)
+        seconds = (time.perf_counter() - start) / len(items)
+        for _ in items:
+            self._observe(stage, seconds)
+        return result
+
+
+def _sample() -> bytes:
+    file = io.BytesIO()
+    Image.new("RGB", (256, 256)).save(file, "JPEG")
+    return file.getvalue()

@@ -3,7 +3,7 @@
 import io
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -12,7 +12,7 @@ import pic_scale
 import pillow_heif
 import simplejpeg
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
 from fogsieve import limits
 from fogsieve.errors import InvalidError
@@ -55,6 +55,32 @@ def is_image(data: bytes) -> bool:
     return True
 
 
+def is_plain(data: bytes, most_pixels: int) -> bool:
+    """Whether this is a whole, upright, baseline YCbCr JPEG, which any decoder reads alike."""
+    try:
+        image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
+    except Exception:
+        return False
+    return (
+        [layer[0] for layer in image.layer] == [1, 2, 3]
+        and image.info.get("adobe_transform", 1) == 1
+        and "progressive" not in image.info
+        and image.width * image.height <= most_pixels
+        and b"\xff\xd9" in data[-32:]
+        and _turn(image) is None
+    )
+
+
+def decode_all(files: Sequence[bytes], side: int) -> list[Pixels | InvalidError]:
+    frames: list[Pixels | InvalidError] = []
+    for data in files:
+        try:
+            frames.append(decode(data, side))
+        except InvalidError as error:
+            frames.append(error.with_traceback(None))  # which would hold on to the files
+    return frames
+
+
 def decode(data: bytes, side: int) -> Pixels:
     """The first frame as (side, side, 3), or an InvalidError with the reason."""
     if not data:
@@ -87,14 +113,14 @@ def _decode(data: bytes, side: int) -> Pixels:
 
 def _frame(image: Image.Image, data: bytes, side: int) -> Pixels:
     with closing(image):  # frees the pixels before the next large image is begun
-        whole = _plain_jpeg(image, data) or _reduced(image, side)
+        whole = _quick_jpeg(image, data) or _reduced(image, side)
         frame = pic_scale.resize(whole, (side, side), _BICUBIC, premultiply_alpha=False)
         if (turn := _turn(image)) is not None:  # asked last: loading a TIFF turns it already
             frame = frame.transpose(turn)
     return np.frombuffer(frame.tobytes("raw", "RGB"), np.uint8).reshape(side, side, 3)
 
 
-def _plain_jpeg(image: Image.Image, data: bytes) -> Image.Image | None:
+def _quick_jpeg(image: Image.Image, data: bytes) -> Image.Image | None:
     """Pillow's pixels in a seventh less time, as opaque RGBA. Flawed files are left to Pillow."""
     if image.format not in ("JPEG", "MPO") or image.mode != "RGB":
         return None

@@ -1,12 +1,14 @@
 """Running an export on the CPU, through OpenVINO."""
 
 import sys
+from collections.abc import Sequence
 from queue import SimpleQueue
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fog_service.backbones.cache import Export
+from fog_service.images import Pixels, decode_all
 from fogsieve.errors import InvalidError
 
 # OpenVINO reports its own import to its makers, unless this module cannot be imported.
@@ -20,6 +22,7 @@ class CpuRunner:
     batch = 4
 
     def __init__(self, export: Export, precision: str, threads: int) -> None:
+        self.spread, self._side = threads, export.side
         core = openvino.Core()
         has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         if precision not in ("auto", "float32") and not (precision == "bf16" and has_bf16):
@@ -40,10 +43,13 @@ class CpuRunner:
             for _ in range(threads):
                 self._idle[size].put(compiled.create_infer_request())
 
-    def __call__(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-        if len(pixels) not in self._idle:
-            return np.concatenate([self(frame[None]) for frame in pixels])
-        idle = self._idle[len(pixels)]
+    def decode(self, files: Sequence[bytes]) -> list[Pixels | InvalidError]:
+        return decode_all(files, self._side)
+
+    def __call__(self, frames: Sequence[Pixels]) -> NDArray[np.float32]:
+        if len(frames) not in self._idle:
+            return np.concatenate([self([frame]) for frame in frames])
+        idle, pixels = self._idle[len(frames)], np.stack(frames)
         request = idle.get()
         try:
             vectors: NDArray[np.float32] = request.infer(pixels, share_inputs=True)[0]

@@ -1,74 +1,89 @@
 """Running a backbone on a GPU, through torch."""
 
 import threading
-from collections import deque
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import groupby
 
 import numpy as np
 import torch
+import torchvision
 from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
 
+from fog_service import images
 from fog_service.backbones.cache import Export
 from fog_service.backbones.network import Network
+from fogsieve.errors import InvalidError
 
 _TYPES = {"float16": torch.float16, "bf16": torch.bfloat16, "float32": None}
-_SIZES = (64, 32, 16, 4)  # largest first, so that the others fit in its memory
-
-
-@dataclass
-class _Call:
-    pixels: NDArray[np.uint8]
-    vectors: NDArray[np.float32] | None = None
+# The GPU decodes at full scale. Past 1080p that takes more memory than it saves time.
+_JPEG_PIXELS = 2_200_000
 
 
 class CudaRunner:
-    """Whichever thread gets the GPU runs, as one batch, what all the others are waiting with."""
+    """One thread decodes JPEG files on the GPU while another runs the network there."""
 
-    batch = 4
+    batch, spread = 32, 1
 
     def __init__(self, export: Export, precision: str, device: str) -> None:
         self.precision = "float16" if precision == "auto" else precision
         self._network = Network(export.space.backbone)
         export.space.require(self._network.space())
         self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        shape = (_SIZES[0], export.side, export.side, 3)
-        self._staged = torch.zeros(shape, dtype=torch.uint8, pin_memory=True)
-        self._pixels = self._staged.to(device)
-        self._stream = torch.cuda.Stream(device)
-        self._pool = torch.cuda.graph_pool_handle()
-        self._graphs = {size: self._record(size) for size in _SIZES}
-        self._waiting: deque[_Call] = deque()
-        self._gpu = threading.Lock()
+        self._device, self._side = device, export.side
+        shape = (self.batch, export.side, export.side, 3)
+        self._pixels = torch.zeros(shape, dtype=torch.uint8, device=device)
+        self._decoding, self._running = threading.Lock(), threading.Lock()
+        self._decode_stream, self._run_stream = torch.cuda.Stream(device), torch.cuda.Stream(device)
+        torch.cuda.synchronize(device)
+        self._graphs = {size: self._record(size) for size in (self.batch, 4)}
 
-    def _record(self, size: int) -> tuple[torch.cuda.CUDAGraph, torch.Tensor]:
+    def _record(self, size: int) -> tuple[torch.cuda.CUDAGraph, Tensor]:
         """Launching a small network's layers one by one takes longer than running them."""
         graph, half = torch.cuda.CUDAGraph(), _TYPES[self.precision]
         with (
-            torch.cuda.stream(self._stream),
+            torch.cuda.stream(self._run_stream),
             torch.autocast("cuda", half, enabled=half is not None, cache_enabled=False),
         ):
             self._network(self._pixels[:size])  # chooses the kernels
-            with torch.cuda.graph(graph, self._pool, self._stream):
+            with torch.cuda.graph(graph, None, self._run_stream, "thread_local"):
                 return graph, self._network(self._pixels[:size])
 
-    def __call__(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-        call = _Call(pixels)
-        self._waiting.append(call)
-        with self._gpu:
-            while call.vectors is None:
-                self._run_waiting()
-        return call.vectors
+    def decode(self, files: Sequence[bytes]) -> list[Tensor | InvalidError]:
+        frames: dict[int, Tensor | InvalidError] = {}
+        if plain := [n for n, data in enumerate(files) if images.is_plain(data, _JPEG_PIXELS)]:
+            # The CPU takes over from one flawed file, or a torchvision that has dropped this.
+            with suppress(RuntimeError, AttributeError):
+                frames.update(
+                    zip(plain, self._decode_jpegs([files[n] for n in plain]), strict=True)
+                )
+        rest = [n for n in range(len(files)) if n not in frames]
+        for n, frame in zip(
+            rest, images.decode_all([files[n] for n in rest], self._side), strict=True
+        ):
+            frames[n] = frame if isinstance(frame, InvalidError) else torch.tensor(frame)
+        return [frames[n] for n in range(len(files))]
 
-    def _run_waiting(self) -> None:
-        count = min(len(self._waiting), _SIZES[0] // self.batch)
-        calls = [self._waiting.popleft() for _ in range(count)]
-        ends = np.cumsum([len(call.pixels) for call in calls]).tolist()
-        images = ends[-1]
-        np.concatenate([call.pixels for call in calls], out=self._staged.numpy()[:images])
-        graph, output = self._graphs[min(size for size in _SIZES if size >= images)]
-        with torch.cuda.stream(self._stream):
-            self._pixels[:images].copy_(self._staged[:images], non_blocking=True)
+    def _decode_jpegs(self, files: list[bytes]) -> list[Tensor]:
+        data = [torch.frombuffer(bytearray(file), dtype=torch.uint8) for file in files]
+        frames: list[Tensor] = []
+        with self._decoding, torch.cuda.stream(self._decode_stream):
+            wholes = torchvision.io.decode_jpeg(data, device=self._device)
+            for _, alike in groupby(wholes, key=lambda whole: whole.shape):
+                for some in torch.stack(list(alike)).split(8):  # as floats they are 25 MB each
+                    small = functional.interpolate(
+                        some.float(), self._side, mode="bicubic", antialias=True
+                    )
+                    frames += small.round_().clamp_(0, 255).byte().permute(0, 2, 3, 1).unbind()
+            self._decode_stream.synchronize()
+        return frames
+
+    def __call__(self, frames: Sequence[Tensor]) -> NDArray[np.float32]:
+        graph, vectors = self._graphs[min(size for size in self._graphs if size >= len(frames))]
+        with self._running, torch.cuda.stream(self._run_stream):
+            here = [frame if frame.is_cuda else frame.to(self._device) for frame in frames]
+            torch.stack(here, out=self._pixels[: len(frames)])
             graph.replay()
-            vectors = output[:images].cpu().numpy()
-        for call, own in zip(calls, np.split(vectors, ends[:-1]), strict=True):
-            call.vectors = own
+            return vectors[: len(frames)].cpu().numpy()

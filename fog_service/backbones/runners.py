@@ -2,8 +2,9 @@
 
 import ctypes
 import re
+from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +16,17 @@ PRECISIONS = ("auto", "float32", "bf16", "float16")
 
 
 class Runner(Protocol):
+    """Any thread may call it. A frame is a decoded image, in the runner's own form."""
+
     batch: int  # the most images that one call takes
+    spread: int  # the calls that a small job is best split into
     precision: str
 
-    def __call__(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """(n, side, side, 3) -> (n, dimensions), from any of the threads."""
+    def decode(self, files: Sequence[bytes]) -> Sequence[Any]:
+        """Each file's frame, or an InvalidError."""
+
+    def __call__(self, frames: Sequence[Any]) -> NDArray[np.float32]:
+        """-> (frames, dimensions)"""
 
 
 def start(export: Export, device: str, precision: str, threads: int) -> Runner:

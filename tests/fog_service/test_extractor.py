@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from PIL import ExifTags, Image
 
 from fog_service.backbones import default_cache
 from fog_service.backbones.network import Network
@@ -8,7 +9,7 @@ from fog_service.extractor import Extractor
 from fog_service.images import decode
 from fogsieve.cores import cores
 from fogsieve.errors import InvalidError, UnavailableError
-from tests.pictures import picture, pictures
+from tests.pictures import drawing, encode, picture, pictures
 
 IMAGES = [picture(kind) for kind in range(11)]
 
@@ -73,11 +74,25 @@ def test_an_unusable_device_or_precision_is_named(options):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("precision", ["auto", "float32"])
-def test_a_gpu_gives_the_same_vectors(reference, precision):
+def test_a_gpu_gives_the_cpus_results(extractor, precision):
+    def photo(size, **options):
+        return encode(drawing(size, size=(32, 32)).resize(size), "JPEG", **options)
+
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    sizes = [(640, 480), (640, 480), (333, 517), (1920, 1080), (3000, 2000), (120, 640), (1, 1)]
+    files = [*map(photo, sizes), *(photo((400, 300), subsampling=n) for n in range(3))]
+    files += [photo((400, 300), exif=exif), picture("a", format="PNG")]
+    expected = np.stack(extractor.submit(files).result())
+
     gpu = Extractor("default", cache=default_cache(), device="cuda", precision=precision)
-    jobs = [gpu.submit(IMAGES * count) for count in (1, 7, 100)]
-    single = gpu.submit(IMAGES[:1], urgent=True)
+    jobs = [gpu.submit(files * count) for count in (1, 7, 100)]
+    jobs.append(gpu.submit(files[:1], urgent=True))
+    no_tables = files[0].replace(b"\xff\xdb", b"\xff\xe5")
+    bad = gpu.submit([files[0][:-999], b"", no_tables, files[0]])
+    after = gpu.submit(files)
     gpu.close()
-    for job in [*jobs, single]:
+    assert [isinstance(result, InvalidError) for result in bad.result()] == [True] * 3 + [False]
+    for job in [*jobs, after]:
         vectors = np.stack(job.result())
-        assert cosines(vectors, np.resize(reference, vectors.shape)).min() > 0.999
+        assert cosines(vectors, np.resize(expected, vectors.shape)).min() > 0.98

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from fog_service.images import decode
+from fog_service.images import decode, is_plain
 from fogsieve.errors import InvalidError
 from tests.pictures import encode
 
@@ -174,7 +174,7 @@ def test_large_images_at_once_take_the_memory_of_one():
     script = """
 import re, sys
 from concurrent.futures import ThreadPoolExecutor
-from fog_service.images import decode
+from fog_service.images import decode, is_plain
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 data, before = sys.stdin.buffer.read(), peak()
 list(ThreadPoolExecutor(4).map(decode, [data] * 4, [224] * 4))
@@ -183,6 +183,24 @@ print(peak() - before)
     data = encode(Image.new("RGBA", (5000, 4000), "red"), compress_level=1)
     growth = int(subprocess.check_output([sys.executable, "-c", script], input=data))
     assert growth < 1.6 * 5000 * 4000 * 4
+
+
+def test_only_files_that_need_no_care_are_plain():
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    plain = encode(scene(), "JPEG")
+    others = [
+        plain[:-100],
+        encode(scene((200, 200)), "JPEG"),
+        encode(scene(), "JPEG", exif=exif),
+        encode(scene(), "JPEG", progressive=True),
+        encode(scene(), "JPEG", keep_rgb=True),
+        encode(scene().convert("CMYK"), "JPEG"),
+        encode(scene().convert("L"), "JPEG"),
+        encode(scene()),
+        b"",
+    ]
+    assert [data for data in [plain, *others] if is_plain(data, 20_000)] == [plain]
 
 
 @pytest.fixture
