@@ -13,6 +13,7 @@ from fogsieve.bits import Reader, Writer
 
 _FLOAT32, _COMPACT = 0, 1
 _LARGEST = 1e4  # far above any feature, and safe to square, sum and store in 16 bits
+_MOST_VALUES = limits.PARCEL_BYTES  # a few bytes of zeros can decode to this many
 _SCALES = (2 ** (np.arange(256) / 8 - 28)).astype(np.float32)  # a scale travels as one byte
 _DEAD_ZONE = 0.1  # in steps: axes round towards zero, which saves more bits than it adds error
 
@@ -106,6 +107,7 @@ def decode(payload: bytes, images: Sequence[int], dimensions: int) -> list[Retai
         f"a group must stand for 1 to {limits.GROUP_IMAGES} images",
     )
     source.require(sum(images) <= limits.PARCEL_IMAGES, "it stands for too many images")
+    source.require(0 < sum(images) * dimensions <= _MOST_VALUES, "its dimensions are out of range")
     codec = source.count(_COMPACT)
     counts = [source.count(most) for most in images]
     source.require(all(counts), "a group is empty")

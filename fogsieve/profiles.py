@@ -41,6 +41,12 @@ class Profile:
             raise InvalidError("keep must be from 0 (as little as possible) to 1 (everything)")
         if not 0 < self.survival <= 1:
             raise InvalidError("survival must be above 0 and at most 1")
+        if self.pool < 2:
+            raise InvalidError("pool must be at least 2")
+        if not 0 <= self.power <= 1:
+            raise InvalidError("power must be from 0 to 1")
+        if self.codec == "compact" and not self.power:
+            raise InvalidError("the compact codec needs unit vectors, so a power above 0")
 
 
 PROFILES = {

@@ -17,7 +17,7 @@ SHARPNESS = (24, 10, 17)  # a class mean's calibrated lead: this × √separatio
 HOTTEST = 100  # or far-off classes would blur two close ones that are perfectly separable
 # One known image in twenty leads by FALL less than the average one, or lies SLACK spreads past its
 # class's reach. Both are (a, b) for a + b / classes: with few classes, images vary more.
-FALL, SLACK = (0.45, 0.55), (0.2, 0.3)
+FALL, SLACK = (0.42, 0.55), (0.2, 0.3)
 STRAY = 0.75  # of the classes' scatter: classes that look very tight have been shot too alike
 PROTOTYPE_STEP = 1.9  # in standard deviations within a class: a bit or so a dimension
 

@@ -31,14 +31,10 @@ def fit(data: Balanced, device: str) -> dict[str, Floats]:
     energies = torch.linalg.vector_norm(offsets, dim=2).square()
     scales = (energies * is_real).sum(dim=1) / real / energies.sum(dim=1).clamp(min=1e-20)
     offsets = offsets.mul_(scales.sqrt()[:, None, None]) @ whitening.T
-    own = OWN_SHARE * (real - 1) / (real + 3)
-
-    # A mean of few images, or one coarsely coded, lies further from its rivals than the true one.
-    errors = torch.from_numpy(data.spread / data.images + data.noises).to(means)
-    errors *= whitening.square().sum()
 
     centre = means.mean(dim=0)
-    weight, bias = _separated((means - centre) @ whitening.T, offsets, own, errors)
+    gain = float(whitening.square().sum())
+    weight, bias = _separated((means - centre) @ whitening.T, offsets, data, gain)
     weight = weight @ whitening
     return {"weight": weight.cpu().numpy(), "bias": (bias - weight @ centre).cpu().numpy()}
 
@@ -56,18 +52,29 @@ def _whitening(offsets: Tensor, weights: Tensor, spread: float) -> Tensor:
 
 
 def _separated(
-    means: Tensor, offsets: Tensor, own: Tensor, errors: Tensor
+    means: Tensor, offsets: Tensor, data: Balanced, gain: float
 ) -> tuple[Tensor, Tensor]:
     """From linear discriminant analysis, descend a bound on the expected cross-entropy.
 
     If a rival's score less the class's own is Gaussian, its exponential averages exp(mean +
-    variance / 2). All is whitened: means (classes, d), offsets (classes, size, d).
+    variance / 2). All is whitened: means (classes, d), offsets (classes, size, d), and `gain`
+    turns a variance in each dimension into a squared length.
     """
     distances = torch.cdist(means, means).fill_diagonal_(-1)
     distances, rivals = distances.topk(min(len(means), RIVALS + 1), largest=False)  # itself first
     gaps = distances[:, :2].amax(dim=1).square()
     softness = min(SOFTNESS, MARGIN / max(float(gaps.median()) / 8, 1))
-    errors = errors.minimum(0.7 * gaps)  # or a class would swallow its neighbour
+
+    facts = data.real, data.images, data.spreads, data.noises
+    real, images, spreads, noises = (torch.from_numpy(fact).to(means) for fact in facts)
+    own = OWN_SHARE * (real - 1) / (real + 3)
+    # A class is taken to vary as much as its nearest rival at least, and a fixed camera's classes
+    # not as much as the fleet's others.
+    spreads = (spreads * images / (images - 1).clamp(min=1))[rivals[:, :2]].amax(dim=1)
+    spreads = spreads.where(spreads > 0, data.spread)
+    tightness = (2 * spreads / data.spread).clamp(1e-3, 1)[:, None]
+    # A mean of few images, or one coarsely coded, lies further from its rivals than the true one.
+    errors = (gain * (spreads / images + noises)).minimum(0.7 * gaps)
 
     def layer(change: Tensor) -> tuple[Tensor, Tensor]:
         # Each weight turns about the point halfway to its mean, which decouples it from its bias.
@@ -77,7 +84,7 @@ def _separated(
     def loss(change: Tensor) -> Tensor:
         weight, bias = layer(change)
         gram = weight @ weight.T
-        variances = gram.diagonal() + gram.diagonal()[:, None] - 2 * gram
+        variances = tightness * (gram.diagonal() + gram.diagonal()[:, None] - 2 * gram)
         moves = functional.embedding(rivals, weight) @ offsets.mT
         excess = (moves - moves[:, :1]).square().sum(dim=2) - variances.gather(1, rivals)
         variances = variances.scatter_add(1, rivals, own[:, None] * excess)

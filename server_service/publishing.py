@@ -97,8 +97,9 @@ def _rounded(trained: Head, published: Head | None, data: Balanced) -> Head:
             # Adding one vector to every class's weights changes no answer.
             weight = weight + (old - weight)[known].mean(axis=0)
         tensors[name] = quantised(np.where(np.abs(weight - old) < STILL * step, old, weight), step)
-        error = weight - tensors[name]
-        tensors[prefix + "bias"] = tensors[prefix + "bias"] + error @ typical.mean(axis=0)
+        # The bias undoes the rounding error where it matters most: for a class, at its own mean.
+        errors = (weight - tensors[name]) * (typical.mean(axis=0) if prefix else typical)
+        tensors[prefix + "bias"] = tensors[prefix + "bias"] + errors.sum(axis=1)
         if prefix:
             typical = np.maximum(typical @ weight.T + trained.tensors["hidden_bias"], 0)
     return replace(trained, tensors=tensors, steps=steps)

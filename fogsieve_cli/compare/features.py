@@ -72,12 +72,16 @@ def extract(
     return Features(space, [names[label] for label in taught], *renumbered)
 
 
+def saved_features() -> Path:
+    return default_cache() / "features"
+
+
 def _vectors(files: list[Source], backbone: str) -> tuple[FeatureSpace, Floats]:
     """One row a file; NaN where it is unreadable."""
     cache = default_cache()
     space = export(backbone, cache).space
     stamps = repr([space.fingerprint, *map(_stamp, files)])
-    saved = cache / "features" / f"{hashlib.sha256(stamps.encode()).hexdigest()[:32]}.npy"
+    saved = saved_features() / f"{hashlib.sha256(stamps.encode()).hexdigest()[:32]}.npy"
     with suppress(OSError, ValueError, EOFError):
         return space, np.load(saved)
 
