@@ -4,11 +4,12 @@ import bz2
 import gzip
 import io
 import lzma
+import re
+import struct
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -61,7 +62,7 @@ class Allowance:
 
 @dataclass(slots=True)
 class Entry:
-    path: str
+    path: str  # bytes that are not UTF-8 stand as lone surrogates
     place: zipfile.ZipInfo | int  # in a tar file, the offset
     size: int
     fault: str | None
@@ -108,10 +109,7 @@ class Archive:
         file.lift()
         for info in self._zip.infolist():
             allowance.spend(entries=1, size=info.file_size)
-            path, fault = info.filename, None
-            if not info.flag_bits & 0x800:  # macOS writes UTF-8 without saying so
-                with suppress(UnicodeError):
-                    path = path.encode("cp437").decode()
+            path, fault = _zip_path(info), None
             if info.flag_bits & 1:
                 fault = "the archive is encrypted; pack it without a password"
             # zipfile cannot bound the memory that the other methods expand into.
@@ -122,7 +120,7 @@ class Archive:
 
     def _list_tar(self, allowance: Allowance) -> Iterator[Entry]:
         file: Any = _Guarded(self._file, allowance)
-        with tarfile.TarFile(fileobj=file, encoding="utf-8", errors="replace") as tar:
+        with tarfile.TarFile(fileobj=file, encoding="utf-8", errors="surrogateescape") as tar:
             while info := tar.next():
                 tar.members.clear()  # type: ignore[attr-defined]  # 1 KB an entry
                 if info.size < 0:
@@ -136,6 +134,20 @@ class Archive:
         if file.last != bytes(tarfile.BLOCKSIZE):
             raise EOFError("no end mark")
         self._file.read(2**20)  # past the padding, where compressed files check their sum
+
+
+def _zip_path(info: zipfile.ZipInfo) -> str:
+    if info.flag_bits & 0x800:
+        return info.filename
+    name = info.orig_filename.encode("cp437")  # the bytes as stored
+    # 7-Zip and WinRAR add the name in UTF-8, in a field that is tied to the old one by its sum.
+    field = re.search(
+        b"up(..)\x01" + re.escape(struct.pack("<I", zlib.crc32(name))), info.extra, re.S
+    )
+    if field:
+        name = info.extra[field.end() : field.end(1) + int.from_bytes(field[1], "little")]
+    # macOS and Linux write UTF-8 without saying so; Windows, a code page that it does not name.
+    return name.decode("utf-8" if field or info.create_system else "ascii", "surrogateescape")
 
 
 class _Guarded(io.RawIOBase):

@@ -1,4 +1,4 @@
-"""Receiving a multipart request in bounded memory."""
+"""Receiving a multipart request in bounded memory. The guard limits its size."""
 
 import asyncio
 import errno
@@ -82,15 +82,12 @@ async def fill(form: Form, request: Request) -> None:
     kind, options = multipart.parse_options_header(request.headers.get("content-type", ""))
     if kind != "multipart/form-data":
         raise InvalidError(_USAGE)
-    _check_size(int(request.headers.get("content-length", 0)))
-    reader, received = _Reader(form), 0
+    reader = _Reader(form)
     try:
         # Latin-1 keeps the bytes of file names, which are not always UTF-8.
         boundary = options.get("boundary", "")
         with multipart.PushMultipartParser(boundary, header_charset="latin1") as parser:
             async for chunk in request.stream():
-                received += len(chunk)
-                _check_size(received)
                 if form.in_memory:
                     reader.feed(parser, chunk)
                 else:
@@ -105,12 +102,6 @@ async def fill(form: Form, request: Request) -> None:
         raise InvalidError(f"the request has no files; {_USAGE}")
 
 
-def _check_size(size: int) -> None:
-    if size > limits.REQUEST_BYTES:
-        limit = limits.REQUEST_BYTES // 2**30
-        raise TooLargeError(f"a request may have at most {limit} GiB; send it in parts")
-
-
 class _Reader:
     """Fills a form from the parser's events."""
 
@@ -118,7 +109,6 @@ class _Reader:
         self.form = form
         self._field: str | None = None
         self._label = b""
-        self._parts = 0
 
     def feed(self, parser: multipart.PushMultipartParser, chunk: bytes) -> None:
         for event in parser.parse(chunk):
@@ -136,14 +126,13 @@ class _Reader:
 
     def _begin(self, segment: multipart.MultipartSegment) -> None:
         self._field, self._label = segment.name, b""
-        self._parts += 1
         files = self.form.files
         if segment.name == "files":
             name = (segment.filename or "").encode("latin1", "replace").decode(errors="replace")
             files.append(File(name or f"file {len(files) + 1}"))
-        elif segment.filename and segment.name != "label":
-            raise InvalidError(f"a file came in the field {segment.name!r}; {_USAGE}")
-        if len(files) > limits.REQUEST_FILES or self._parts > 3 * limits.REQUEST_FILES:
+        elif segment.name != "label":
+            raise InvalidError(f"there is no field {segment.name!r}; {_USAGE}, labels in 'label'")
+        if max(len(files), len(self.form.labels)) > limits.REQUEST_FILES:
             limit = limits.REQUEST_FILES
             raise TooLargeError(f"a request may have at most {limit:,} files; send them in parts")
 

@@ -1,6 +1,7 @@
 """From a request's files, archives and labels to batches of pictures."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
@@ -14,6 +15,11 @@ from fogsieve.errors import InvalidError
 
 BATCH_PICTURES = 128
 BATCH_BYTES = 16 * 2**20  # a batch ends with the picture that passes this
+
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
+_NO_LABEL = (
+    "no label, and not a zip or tar of class folders; give one with --label or the field 'label'"
+)
 
 
 @dataclass
@@ -61,13 +67,17 @@ class Upload:
         opened = [self._archive(file, allowance) for file in form.files]
         # One label for loose files and archives together leaves an archive its own classes.
         shared = len(form.labels) == 1 and None in opened
-        for file, label, archive in zip(form.files, given, opened, strict=True):
+        junk = [labelled and self._is_junk(file) for file in form.files]
+        only_junk = all(junk)
+        for file, label, archive, skip in zip(form.files, given, opened, junk, strict=True):
             if isinstance(archive, archives.Archive):
                 yield from _unpack(file.name, archive, labelled, label, shared)
             elif archive:
                 yield archive
-            elif not (labelled and self._is_junk(file)):
+            elif not skip:
                 yield self._loose(file, labelled, label)
+            elif only_junk:
+                yield Rejected(file.name, "a hidden or system file, not an image")
 
     def _is_junk(self, file: forms.File) -> bool:
         """A picture that was sent by name counts, even a hidden one."""
@@ -77,7 +87,7 @@ class Upload:
         if file.size > limits.IMAGE_BYTES:
             return Rejected(file.name, archives.TOO_LARGE)
         if labelled and label is None:
-            return Rejected(file.name, "no label; send the field 'label' with the file")
+            return Rejected(file.name, _NO_LABEL)
         return _picture(file.name, label, self._form.open(file).read())
 
     def _labels(self) -> list[str | None]:
@@ -121,10 +131,13 @@ def _unpack(
         if label and len(set(folders.values()) - {None}) < 2:
             folders = {}
     for entry in entries:
-        path, own = f"{name}/{entry.path}", folders.get(entry.path) if folders else label
+        path = f"{name}/{entry.path.encode(errors='surrogateescape').decode(errors='replace')}"
+        own = folders.get(entry.path) if folders else label
         try:
             if labelled and own is None:
-                raise InvalidError("not in a class folder; move it into one, or send a label")
+                raise InvalidError("not in a class folder; move it into one, or give a label")
+            if own and _NOT_UTF8.search(own):
+                raise InvalidError("its folder's name is not UTF-8; pack it with UTF-8 names")
             yield _picture(path, own, archive.read(entry))
         except InvalidError as error:
             yield Rejected(path, str(error))

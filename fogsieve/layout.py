@@ -17,9 +17,11 @@ _JUNK = {
     "thumbs.db",
 }
 # Notes and annotations travel with data sets, and say nothing about where the classes are.
-_NOTE = re.compile(r"^(readme|licen[cs]e)$|\.(txt|md|csv|tsv|jsonl?|xml|ya?ml|pdf|html?)$", re.I)
+_NOTE = re.compile(
+    r"^(readme|licen[cs]e)$|\.(txt|md|csv|tsv|jsonl?|xml|ya?ml|pdf|html?|py|ipynb|sh|log)$", re.I
+)
 _SPLIT = re.compile(
-    r"(.*[ _-])?(train(ing)?|test(ing)?|val(id(ation)?)?|eval|dev)([ _-]?(set|data|images|\d+))?",
+    r"(?:.*[ _-])?(train|test|val|eval|dev)(?:ing|id|idation)?(?:[ _-]?(?:set|data|images|\d+))?",
     re.I,
 )
 
@@ -37,14 +39,19 @@ def class_labels(paths: Sequence[str]) -> dict[str, str | None]:
     Classes are the first level at which folders stand side by side, below any wrapping ones.
     """
     files = {path: parts for path in paths if (parts := _parts(path)) and not is_junk(path)}
-    root = _root([p for p in files.values() if ".." not in p and not _NOTE.search(p[-1])])
-    depth = len(root)
-    return {
-        path: parts[depth]
-        if len(parts) > depth + 1 and parts[:depth] == root and ".." not in parts
-        else None
-        for path, parts in files.items()
-    }
+    pictures = [p for p in files.values() if ".." not in p and not _NOTE.search(p[-1])]
+    root = _root(pictures)
+
+    def label(parts: Parts) -> str | None:
+        inside = len(parts) > len(root) + 1 and parts[: len(root)] == root and ".." not in parts
+        return parts[len(root)] if inside else None
+
+    if len(pictures) / 2 < sum(label(parts) is None for parts in pictures) < len(pictures):
+        raise InvalidError(
+            "the layout is ambiguous: most pictures are outside class folders; if they are all of "
+            "one class, name it with --label or the field 'label'"
+        )
+    return {path: label(parts) for path, parts in files.items()}
 
 
 def _parts(path: str) -> Parts:
@@ -82,9 +89,9 @@ def _wraps(folder: str, files: list[Parts]) -> bool:
 
 def _refuse_splits(folders: set[str], nested: set[str]) -> None:
     # A lone "train" with pictures in it is a class like any other.
-    splits = {folder for folder in folders if _SPLIT.fullmatch(folder)}
-    named_splits_only = splits == folders and any("train" in name.lower() for name in splits)
-    if len(splits) > 1 and (splits & nested or named_splits_only):
+    splits = {name: match[1].lower() for name in folders if (match := _SPLIT.fullmatch(name))}
+    words = set(splits.values())
+    if len(words) > 1 and (nested & set(splits) or (set(splits) == folders and "train" in words)):
         names = " and ".join(repr(name) for name in sorted(splits))
         raise InvalidError(
             f"the layout is ambiguous: {names} look like parts of a data set, not like classes; "

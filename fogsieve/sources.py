@@ -1,7 +1,6 @@
 """Whatever a user calls images, as one stream of named files."""
 
 import io
-import mimetypes
 import os
 from collections.abc import Iterable, Iterator, Sized
 from itertools import chain, repeat
@@ -122,20 +121,14 @@ def _files(folder: str) -> list[str]:
     raise InvalidError(f"there are no files in {folder}")
 
 
-def _is_picture(path: str) -> bool:
-    return (mimetypes.guess_type(path)[0] or "").startswith("image/")
-
-
 def _by_class_folder(item: Any) -> Iterator[Source]:
     folder = os.fspath(item)
     paths = {path[len(folder) :].lstrip(os.sep): path for path in _files(folder)}
     found = layout.class_labels(list(paths))
-    inside = sum(label is not None for label in found.values())
-    outside = sum(label is None and _is_picture(path) for path, label in found.items())
-    if not inside or outside > inside:  # one class, whose subfolders must not become classes
-        cause = "mostly pictures outside class folders" if inside else "no class folders"
+    if not any(found.values()):
         raise InvalidError(
-            f"{folder} holds {cause}. Name its class with --label, or give the folder above it."
+            f"{folder} holds no class folders. "
+            "Name its class with --label, or give the folder above it."
         )
     for relative, label in found.items():
         try:

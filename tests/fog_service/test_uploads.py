@@ -2,10 +2,12 @@ import asyncio
 import contextlib
 import gzip
 import resource
+import struct
 import tarfile
 import tracemalloc
 import unicodedata
 import zipfile
+import zlib
 
 import httpx
 import numpy as np
@@ -92,6 +94,7 @@ def tar_header(name, size=0, type=tarfile.REGTYPE):
         ([CAT, CAT, "a", " "], ["a", Rejected]),
         ([CAT, CAT, "a", "\0"], ["a", Rejected]),
         ([CAT], [Rejected]),
+        (["a", (".DS_Store", b"Bud1")], [Rejected]),
         ([" 猫  007 ", CAT], ["猫 007"]),
         ([zipped(PETS)], ["cat", "dog"]),
         (["", zipped(PETS)], ["cat", "dog"]),
@@ -129,6 +132,10 @@ def test_malformed_requests_say_what_to_send(stream):
         (b"{}", {"content-type": "application/json"}),
         (whole, {"content-type": "multipart/form-data"}),
         (whole[:-20], MULTIPART),
+        (
+            b'--edge\r\nContent-Disposition: form-data; name="labels"\r\n\r\na\r\n' + whole,
+            MULTIPART,
+        ),
         (whole.replace(b'"files"', b'"file"'), MULTIPART),
     ]:
         with pytest.raises(InvalidError, match="the field 'files'"):
@@ -167,8 +174,24 @@ def test_zips_from_windows_and_macos(send):
     windows = zipped({"x\\café\\1.jpg": CAT, "x\\dog\\1.jpg": CAT, "x\\empty\\": b""})
     name = unicodedata.normalize("NFD", "café").encode()
     macos = zipped({"NNNNNN/1.jpg": CAT, "empty/": b""}).replace(b"NNNNNN", name)
-    dos = zipped({"NNNN/1.jpg": CAT}).replace(b"NNNN", "café".encode("cp437"))
-    assert labels(send(windows, macos, dos)) == ["café", "dog", "café", "café"]
+    assert labels(send(windows, macos)) == ["café", "dog", "café"]
+
+
+def test_names_in_an_unknown_code_page_make_no_class(send):
+    gbk = "小猫".encode("gbk")
+    entries = [zipfile.ZipInfo(name) for name in ("NNNN/1.jpg", "dog/NNNN.jpg")]
+    for entry in entries:
+        entry.create_system = 0  # Windows
+    legacy = zipped(dict.fromkeys(entries, CAT)).replace(b"NNNN", gbk)
+    latin = tarred(dict.fromkeys(["p\udce2te/1", "p\udceate/1"], CAT))
+    items = send(legacy, latin)
+    assert labels(items) == [Rejected, "dog", Rejected, Rejected]
+    assert {"not UTF-8" in item.reason for item in items if isinstance(item, Rejected)} == {True}
+    assert items[-1].name == "upload/p\ufffdte/1"
+
+    entry, name = zipfile.ZipInfo("NNNN/1"), "小猫/1".encode()
+    entry.extra = struct.pack("<HHBI", 0x7075, 5 + len(name), 1, zlib.crc32(gbk + b"/1")) + name
+    assert labels(send(zipped({entry: CAT}).replace(b"NNNN", gbk))) == ["小猫"]
 
 
 def test_entries_choose_no_path_and_links_are_not_followed(send, tmp_path):
@@ -225,17 +248,6 @@ def test_files_are_limited_above_a_thousand(send):
     assert len(send("a", *[b"x"] * 1500)) == 1500
     with pytest.raises(TooLargeError, match="10,000 files"):
         send("a", *[b"x"] * (limits.REQUEST_FILES + 1))
-
-
-def test_a_declared_size_past_the_limit_is_refused_unread(stream):
-    with pytest.raises(TooLargeError, match="4 GiB"):
-        stream([], MULTIPART | {"content-length": str(limits.REQUEST_BYTES + 1)})
-
-
-def test_an_undeclared_size_is_limited_too(stream, monkeypatch):
-    monkeypatch.setattr(limits, "REQUEST_BYTES", 2**20)
-    with pytest.raises(TooLargeError):
-        stream(framed(iter(lambda: b"x" * 1000, None)))
 
 
 def test_one_file_past_the_limit_is_rejected_alone(send, monkeypatch):

@@ -29,6 +29,7 @@ def labels(paths: str):
         ("train/cat/1 train/dog/1", ["cat", "dog"]),
         ("train/1 tram/1 test/1", ["train", "tram", "test"]),
         ("train/old/1 tram/old/1", ["train", "tram"]),
+        ("freight_train/a/1 passenger_train/1", ["freight_train", "passenger_train"]),
         ("../../etc/1 cat/1", [None, "cat"]),
     ],
 )
@@ -43,6 +44,7 @@ def test_classes(paths, expected):
         "set/Training/cat/1 set/Validation/dog/1",
         "seg_train/cat/1 seg_test/1",
         "train/1 test/1",
+        "0 1 2 3 extra/1",
         "cat/1 cat/2 cat/3 cat/in/4 cat/out/5",
     ],
 )
