@@ -1,6 +1,7 @@
 """The training loop: whatever has changed since the last run goes into the next."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -40,6 +41,8 @@ class Trainer:
 
     def start(self) -> None:
         """Blocks for the seconds that torch takes to import, so that no round waits for them."""
+        # Threads that spin while they wait make training crawl whenever a node takes a core.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         import torch
 
         import server_service.training  # noqa: F401
