@@ -6,6 +6,8 @@ import socket
 import threading
 import time
 
+from fogsieve.web import listen
+
 
 class Relay:
     """Nodes dial `address`. `mode` may be changed at any time:
@@ -20,7 +22,7 @@ class Relay:
         self.up = self.down = self.connections = 0
         self._mode = "pass"
         self._writers = set()
-        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener = listen("127.0.0.1", 0, "")
         if rate:  # a real thin link has no megabytes of buffer
             self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 8192)
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
