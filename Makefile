@@ -43,6 +43,12 @@ SEED ?= 0
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos $(FAULTS) $(SEED)
 
+# FOGSIEVE_DATASETS names the folder of image sets; docs/benchmarks.md says what is in it.
+BENCHMARKS ?= savings methods speed fleet backbones collecting
+bench: $(READY)
+	sh deploy/install -c constraints.txt -e '.[dev,bench]'
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
+
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -c constraints.txt uv
