@@ -80,7 +80,11 @@ def samplers() -> Rows:
 def curve() -> Rows:
     """Also draws docs/accuracy-against-bytes.png."""
     panels = {name: compared(name, ["paper", *study.LEAN], True) for name in SETS}
-    plot(panels, Path("docs/accuracy-against-bytes.png"))
+    # Random float32 vectors score so far below the rest that they would flatten the plot.
+    plot(
+        {name: results[:-1] for name, results in panels.items()},
+        Path("docs/accuracy-against-bytes.png"),
+    )
     return [
         {"choice": same[0]["name"]}
         | {

@@ -24,7 +24,7 @@ def descend(
 ) -> dict[str, Floats]:
     """`start`'s layers, trained on old and new classes together."""
     generator = Generator(device).manual_seed(int(rng.integers(2**63)))
-    paper, cells = profile.trainer == "paper", data.means.shape[1] // _channels(start)
+    paper = profile.trainer == "paper"
     layers = {
         name: torch.tensor(tensor, device=device)
         for name, tensor in start.tensors.items()
@@ -32,9 +32,7 @@ def descend(
     }
     # Unit vectors are standardised for training, and the first layer absorbs that afterwards.
     first = "hidden_" if profile.head == "mlp" else ""
-    centre, scale = (
-        standard(start, data) if profile.power else (0 * data.means[0, : _channels(start)], 1.0)
-    )
+    centre, scale = _standard(start, data)
     origin = torch.from_numpy(centre).to(device)
     layers[first + "bias"] += layers[first + "weight"] @ origin
     layers[first + "weight"] *= scale
@@ -49,7 +47,7 @@ def descend(
     for vectors, labels, rate in (_epochs if paper else _draws)(data, profile, generator):
         units = vectors
         if start.pooling != "mean":
-            maps = vectors.view(len(vectors), cells, -1).relu()
+            maps = vectors.view(len(vectors), start.space.cells, -1).relu()
             units = pooled_at_random(maps, start.pooling, start.survival, generator)
         if profile.power:
             units = (units - origin) / scale
@@ -75,22 +73,19 @@ def pooled_at_random(maps: Tensor, pooling: str, survival: float, generator: Gen
     if pooling == "max":
         return (maps * _kept(maps, survival, generator) if survival < 1 else maps).amax(dim=1)
     totals = maps.cumsum(dim=1)
-    marks = totals[:, -1:] * torch.rand(
-        totals[:, -1:].shape, generator=generator, device=maps.device
-    )
+    marks = totals[:, -1:] * torch.empty_like(totals[:, -1:]).uniform_(generator=generator)
     return maps.gather(1, (totals < marks).sum(dim=1, keepdim=True))[:, 0]
 
 
-def standard(head: Head, data: Balanced) -> tuple[Floats, float]:
-    """The centre and the standard deviation of what the first layer sees."""
-    cells = data.means.shape[1] // _channels(head)
-    units = pooled(data.vectors[:, :8], cells, head.pooling, head.survival)
+def _standard(head: Head, data: Balanced) -> tuple[Floats, float]:
+    """The centre and deviation of what the first layer sees. Raw features stay as they are."""
+    units = data.vectors[:, :8]
+    if head.pooling != "mean":  # else the maps are averaged already
+        units = pooled(units, head.space.cells, head.pooling, head.survival)
     centre = units.mean(axis=(0, 1))
+    if not head.power:
+        return 0 * centre, 1.0
     return centre, max(float((units - centre).std()), 0.1 * float(units.std()), 1e-6)
-
-
-def _channels(head: Head) -> int:
-    return head.space.dimensions // head.space.cells
 
 
 def _kept(like: Tensor, survival: float, generator: Generator) -> Tensor:

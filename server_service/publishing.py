@@ -15,8 +15,7 @@ from server_service.calibration import lasting
 GROWTH = 1.25  # a class that has grown this much since the published head is worth a new one
 FIXED_IMAGES = 3  # so is one with this many new images, and most of them, now answered rightly
 # In standard deviations of a layer's weights, by classes: more of them have more close calls.
-WEIGHT_STEPS = {20: 0.48, 90: 0.3}
-STILL = 0.6  # in steps; a weight that moved less keeps the value that nodes hold
+WEIGHT_STEPS = {20: 0.46, 90: 0.28}
 THRESHOLDS = 30
 TOLERANCE = 0.0025  # of training accuracy
 
@@ -81,7 +80,7 @@ def _worth_sending(trained: Head, published: Head, data: Balanced) -> bool:
 
 
 def _rounded(trained: Head, published: Head | None, data: Balanced) -> Head:
-    """Each weight within a step of the trained one, so that errors cannot build up."""
+    """Each weight is rounded from the trained one, never from a change, so no error builds up."""
     tensors, steps = dict(trained.tensors), dict(trained.steps)
     typical = pooled(data.means, trained.space.cells, trained.pooling, trained.survival)
     share = float(np.interp(len(trained.classes), list(WEIGHT_STEPS), list(WEIGHT_STEPS.values())))
@@ -91,12 +90,11 @@ def _rounded(trained: Head, published: Head | None, data: Balanced) -> Head:
         unknown = np.full_like(weight, np.nan)
         old = published.rows_for(name, trained.classes, unknown) if published else unknown
         known = ~np.isnan(old[:, 0])
-        step = share * _fineness(weight, prefix)
-        step = steps[name] = lasting(step, published, name)
+        step = steps[name] = lasting(share * _fineness(weight, prefix), published, name)
         if not prefix and known.any():
             # Adding one vector to every class's weights changes no answer.
             weight = weight + (old - weight)[known].mean(axis=0)
-        tensors[name] = quantised(np.where(np.abs(weight - old) < STILL * step, old, weight), step)
+        tensors[name] = quantised(weight, step)
         # The bias undoes the rounding error where it matters most: for a class, at its own mean.
         errors = (weight - tensors[name]) * (typical.mean(axis=0) if prefix else typical)
         tensors[prefix + "bias"] = tensors[prefix + "bias"] + errors.sum(axis=1)

@@ -58,13 +58,11 @@ def test_rounding_errors_are_as_declared_and_cancel_between_parcels():
 
 def test_a_payload_from_the_first_release_still_decodes():
     # An outbox outlives an upgrade. This is [[1, 2, 3, 4, 5], [3, 2, 1, 0, -1]] at a step of 0.01.
-    (group,) = decode(
-        bytes.fromhex(
-            "01020700e600e7000000ab00800080080000000000000080008000800000008002004000ab00f800880700e800b0008000d800a00008009009004b80"
-        ),
-        [2],
-        5,
+    payload = bytes.fromhex(
+        "01020700e600e7000000ab00800080080000000000000080008000800000"
+        "008002004000ab00f800880700e800b0008000d800a00008009009004b80"
     )
+    (group,) = decode(payload, [2], 5)
     assert np.allclose(group.vectors, [[1, 2, 3, 4, 5], [3, 2, 1, 0, -1]], atol=0.15)
 
 

@@ -59,7 +59,7 @@ def test_errors_do_not_build_up_over_a_hundred_updates():
         head = trial.learn(force=True)  # reached by patching, as on a node
         error = head.tensors["weight"] - trial.trained.tensors["weight"]
         errors.append(np.abs(error - error.mean(axis=0)).max() / head.steps["weight"])
-    assert max(errors) < 1.2
+    assert max(errors) < 1
     assert accuracy(head, test) > accuracy(trial.trained, test) - 0.01
     assert patch(first, diff(first, head)) == patch(None, diff(None, head)) == head
     assert trial.bytes_down < 101 * head.tensors["weight"].nbytes / 8

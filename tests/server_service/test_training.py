@@ -7,6 +7,8 @@ from fogsieve.profiles import CHOICES, POOLING, profile
 from fogsieve_cli.compare.features import Labelled
 from fogsieve_cli.compare.trial import Trial
 from server_service import descent
+from server_service.balancing import balance
+from server_service.training import train
 from tests.clouds import DIMENSIONS, MAPS, SPACE, accuracy, cloud, clouds, taught
 
 
@@ -101,6 +103,18 @@ def test_an_image_taught_later_under_another_label_takes_that_label():
     assert accuracy(trial.head, odd) == 0
     trial.send(odd)
     assert accuracy(trial.learn(force=True), odd) == 1
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("name", ["lean", "paper"])
+@pytest.mark.parametrize("kind", CHOICES["head"])
+def test_cuda_trains_as_well_as_the_cpu(name, kind):
+    space, test = MAPS if kind in POOLING else SPACE, clouds([200] * 4, seed=1, apart=1)
+    trial = taught(clouds([150, 150, 90, 40], apart=1), name, space, head=kind)
+    data = balance(trial.store.values(), trial.profile, trial.rng)
+    common = data, trial.head.classes, space, None, 1, trial.profile
+    cpu, cuda = (train(*common, np.random.default_rng(0), device) for device in ("cpu", "cuda"))
+    assert accuracy(cuda, test) == pytest.approx(accuracy(cpu, test), abs=0.03)
 
 
 @pytest.mark.parametrize("survival", [0.3, 0.5, 0.9])
