@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from fog_service import backbones
+from fog_service import allocator, backbones
 from fog_service.backbones import runners
 from fogsieve.cores import cores
 from fogsieve.errors import InvalidError, UnavailableError
@@ -61,6 +61,7 @@ class Extractor:
         precision: str = "auto",
         observe: Callable[[str, float], None] = lambda stage, seconds: None,
     ) -> None:
+        allocator.limit_hoarding()
         export, threads = backbones.export(backbone, cache), cores()
         self.space, self.onnx = export.space, export.onnx
         self._run = runners.start(export, device, precision, threads)
@@ -122,8 +123,8 @@ class Extractor:
         results = dict(zip(indices, frames, strict=True))
         if good := [index for index in indices if not isinstance(results[index], InvalidError)]:
             vectors = self._timed("cnn", self._run, [results[index] for index in good])
-            for index, vector, fine in zip(good, vectors, np.isfinite(vectors).all(1), strict=True):
-                results[index] = vector if fine else InvalidError(_OVERFLOW)
+            for index, vector in zip(good, vectors, strict=True):
+                results[index] = vector if np.isfinite(vector).all() else InvalidError(_OVERFLOW)
         return results
 
     def _timed(self, stage: str, work: Callable[[list[Any]], T], items: list[Any]) -> T:
