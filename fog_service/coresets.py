@@ -13,7 +13,7 @@ Coreset = Callable[[Floats, int, np.random.Generator], Floats]
 
 def _principal(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:
     """No vectors as few come closer to the class's covariance; none of them is an image's own."""
-    return principal_axes(vectors, count - 1)
+    return principal_axes(vectors, count - 1, rng)
 
 
 def _herding(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:

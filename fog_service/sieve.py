@@ -64,17 +64,16 @@ def sieve(
         if compact and _is_small(offer):
             discards = discards[:0]
         held_back = discards[: min(HELD_BACK, len(offer.vectors) // 10) * offer.hold_back]
-        vectors = conditioned(offer.vectors, profile.power)
-        survivors = np.delete(vectors, discards, axis=0)
+        survivors = np.delete(np.arange(len(offer.vectors)), discards)
         count = _retained(offer, len(survivors), profile)
         outcomes.append(Outcome(len(survivors), count, held_back))
-        if not compact:
-            exact.append(survivors[np.sort(rng.permutation(len(survivors))[:count])])
-            continue
-        coreset = CORESETS["random" if count == len(survivors) else profile.coreset]
-        axes = coreset(survivors, count, rng)
-        whole = np.delete(vectors, held_back, axis=0)
-        sketches.append(_sketch(offer, whole, axes, usual_spread, profile.keep))
+        if compact:
+            coreset = CORESETS["random" if count == len(survivors) else profile.coreset]
+            axes = coreset(conditioned(offer.vectors[survivors], profile.power), count, rng)
+            sketches.append(_sketch(offer, held_back, axes, usual_spread, profile))
+        else:
+            chosen = survivors[np.sort(rng.permutation(len(survivors))[:count])]
+            exact.append(conditioned(offer.vectors[chosen], profile.power))
     if compact:
         return codecs.encode_compact(sketches, int(rng.integers(2**31))), outcomes
     return codecs.encode_float32(exact), outcomes
@@ -102,12 +101,13 @@ def _usual_spread(offers: Sequence[Offer], profile: Profile) -> float:
 
 
 def _sketch(
-    offer: Offer, vectors: Floats, axes: Floats, usual_spread: float, keep: float
+    offer: Offer, held_back: Integers, axes: Floats, usual_spread: float, profile: Profile
 ) -> codecs.Sketch:
     """Steps follow the group's own spread, so near-identical frames keep their fine detail."""
+    vectors = conditioned(np.delete(offer.vectors, held_back, axis=0), profile.power)
     images, dimensions = vectors.shape
     spread = float(vectors.var(axis=0).mean())
     error = (spread / (images - 1) if images > 1 else usual_spread) ** 0.5
-    error /= max(1 + 3 * keep**2, 2 if keep and _is_small(offer) else 1)
+    error /= max(1 + 3 * profile.keep**2, 2 if profile.keep and _is_small(offer) else 1)
     error = max(error, FINEST_STEP * dimensions**-0.5)
     return codecs.Sketch(vectors.mean(axis=0), axes, spread, MEAN_STEP * error, AXIS_STEP * error)

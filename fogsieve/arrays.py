@@ -21,7 +21,11 @@ def unit(vectors: Floats) -> Floats:
 
 def conditioned(vectors: Floats, power: float) -> Floats:
     """Raw features (n, d) as a profile with this power codes and classifies them."""
-    return unit(np.copysign(np.abs(vectors) ** power, vectors)) if power else vectors
+    if not power:
+        return vectors
+    sizes = np.abs(vectors)
+    sizes **= power
+    return unit(np.copysign(sizes, vectors, out=sizes))
 
 
 def log_softmax(scores: Floats) -> Floats:

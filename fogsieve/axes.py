@@ -7,26 +7,24 @@ import numpy as np
 
 from fogsieve.arrays import Floats
 
+EXACT = 600  # vectors; past this an exact answer would take a node tens of megabytes
 
-def principal_axes(vectors: Floats, count: int) -> Floats:
+
+def principal_axes(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:
     """The `count` axes that hold most of the covariance of (n, d), longest first."""
-    offsets = (vectors - vectors.mean(axis=0)) / np.float32(len(vectors) ** 0.5)
-    axes: Floats
-    if len(offsets) <= offsets.shape[1]:
-        mixtures = np.linalg.eigh(offsets @ offsets.T).eigenvectors
-        axes = np.ascontiguousarray(mixtures[:, : -count - 1 : -1].T) @ offsets
+    if len(vectors) > EXACT:
+        axes = sketched_axes(vectors, min(*vectors.shape, count + 40), rng)
     else:
-        variances, directions = np.linalg.eigh(offsets.T @ offsets)
-        axes = (directions * np.sqrt(variances.clip(0)))[:, : -count - 1 : -1].T
-    return axes
+        axes = _offsets(vectors)
+    mixtures = np.linalg.eigh(axes @ axes.T).eigenvectors[:, : -count - 1 : -1]
+    return np.asarray(np.ascontiguousarray(mixtures.T) @ axes)
 
 
 def sketched_axes(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Nearly `principal_axes`, in no order, and much faster: a randomised range finder."""
-    offsets = (vectors - vectors.mean(axis=0)) / np.float32(len(vectors) ** 0.5)
+    offsets = _offsets(vectors)
     probes = rng.standard_normal((len(offsets), count), np.float32)
-    axes: Floats = np.linalg.qr(offsets @ (offsets.T @ probes)).Q.T @ offsets
-    return axes
+    return np.asarray(np.linalg.qr(offsets @ (offsets.T @ probes)).Q.T @ offsets)
 
 
 def to_axes(vectors: Floats) -> Floats:
@@ -39,7 +37,13 @@ def to_vectors(mean: Floats, axes: Floats) -> Floats:
     return mean + _cosines(len(axes) + 1).T @ axes
 
 
+def _offsets(vectors: Floats) -> Floats:
+    offsets: Floats = vectors - vectors.mean(axis=0)
+    offsets /= len(vectors) ** 0.5
+    return offsets
+
+
 def _cosines(count: int) -> Floats:
     """(count - 1, count): orthogonal rows with mean 0 and mean square 1."""
     angles = np.outer(np.arange(1, count), (np.arange(count) + 0.5) * np.pi / count)
-    return np.cos(angles, out=angles).astype(np.float32) * np.float32(2**0.5)
+    return np.array(2**0.5 * np.cos(angles, out=angles), np.float32)
