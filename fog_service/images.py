@@ -63,6 +63,7 @@ def is_plain(data: bytes, most_pixels: int) -> bool:
         return False
     return (
         [layer[0] for layer in image.layer] == [1, 2, 3]
+        and all(layer[3] in image.quantization for layer in image.layer)
         and image.info.get("adobe_transform", 1) == 1
         and "progressive" not in image.info
         and image.width * image.height <= most_pixels

@@ -176,7 +176,9 @@ class Stream:
         resume = begun.head and news.head and not news.held
         base, self._head = self._head, begun.head if resume else news.head
         self._updates_sent += 1
-        update = self._head and await asyncio.to_thread(self._bulletin.update, base, self._head)
+        update: bytes | None = b""
+        if self._head:
+            update = await asyncio.to_thread(self._bulletin.update, base, self._head)
         if update is None:  # pruned meanwhile; the current one is next
             self._head, self._updates_sent = base, self._updates_sent - 1
         else:
