@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -8,6 +9,7 @@ from tests.fleet import Fleet
 from tests.needs import require
 
 sys.modules["openvino_telemetry"] = None
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # as the server does, for tests that train
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
