@@ -149,15 +149,17 @@ def trickle() -> Rows:
     ]
 
 
+def by_class(files: Lesson) -> list[Lesson]:
+    place = {label: n % 4 for n, label in enumerate(sorted(set(labels(files))))}
+    return [[file for file in files if place[file.parent.name] == n] for n in range(4)]
+
+
+def at_random(files: Lesson) -> list[Lesson]:
+    shuffled = random.Random(0).sample(files, len(files))
+    return [shuffled[n::4] for n in range(4)]
+
+
 def four_nodes() -> Rows:
-    def by_class(files: Lesson) -> list[Lesson]:
-        place = {label: n % 4 for n, label in enumerate(sorted(set(labels(files))))}
-        return [[file for file in files if place[file.parent.name] == n] for n in range(4)]
-
-    def at_random(files: Lesson) -> list[Lesson]:
-        shuffled = random.Random(0).sample(files, len(files))
-        return [shuffled[n::4] for n in range(4)]
-
     rows = []
     for name in SETS:
         runs = {"one node": one_node(name, "lean", 0)}
