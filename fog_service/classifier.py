@@ -10,6 +10,7 @@ from fogsieve.arrays import Floats
 from fogsieve.head import Head, HeadClass
 
 SIMILAR_NAMES = 0.8
+SLIPS = 2  # characters; long names that differ in a whole word are alike, but meant
 
 
 class Classifier:
@@ -42,5 +43,8 @@ def near_name(key: str, others: list[str]) -> str | None:
     def numbers(name: str) -> str:
         return "".join(filter(str.isdigit, name))
 
-    alike = difflib.get_close_matches(key, others, cutoff=SIMILAR_NAMES)
-    return next((name for name in alike if numbers(name) == numbers(key)), None)
+    def is_slip(name: str) -> bool:
+        shared = sum(b.size for b in difflib.SequenceMatcher(None, key, name).get_matching_blocks())
+        return max(len(key), len(name)) - shared <= SLIPS and numbers(name) == numbers(key)
+
+    return next(filter(is_slip, difflib.get_close_matches(key, others, cutoff=SIMILAR_NAMES)), None)
