@@ -41,8 +41,8 @@ class Trainer:
 
     def start(self) -> None:
         """Blocks for the seconds that torch takes to import, so that no round waits for them."""
-        # Threads that spin while they wait make training crawl whenever a node takes a core.
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+        # By default idle threads spin so long that training crawls whenever a node takes a core.
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
         import torch
 
         import server_service.training  # noqa: F401

@@ -9,7 +9,7 @@ from tests.fleet import Fleet
 from tests.needs import require
 
 sys.modules["openvino_telemetry"] = None
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # as the server does, for tests that train
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # as the server does, for tests that train
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
