@@ -8,11 +8,11 @@ from statistics import mean
 
 from benchmarks import report
 from benchmarks.speed.photos import photos
-from fog_service.backbones import default_cache
-from fog_service.extractor import Extractor
+from fog_service.features.backbones import default_cache
+from fog_service.features.extractor import Extractor
 from fogsieve.profiles import profile
 from fogsieve_cli.compare.features import Features, extract
-from fogsieve_cli.compare.trial import Trial, class_incremental
+from fogsieve_cli.compare.simulation import Trial, class_incremental
 
 EFFICIENTNET = "efficientnet_b0.ra_in1k"
 BACKBONES = ["fast", "default", EFFICIENTNET, f"default+{EFFICIENTNET}", "accurate"]

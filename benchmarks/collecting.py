@@ -14,10 +14,10 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 
 from benchmarks import report
-from fog_service.backbones import default_cache
-from fog_service.extractor import Extractor
-from fogsieve.space import DEFAULT_BACKBONE
-from fogsieve_cli.collect.judging import judge
+from fog_service.features.backbones import default_cache
+from fog_service.features.extractor import Extractor
+from fogsieve.feature_space import DEFAULT_BACKBONE
+from fogsieve_cli.collect.verdicts import judge
 
 GOOD = 100
 

@@ -13,13 +13,14 @@ import numpy as np
 import psutil
 
 from benchmarks import report
-from fog_service.backbones import default_cache
-from fog_service.extractor import Extractor
-from fog_service.sieve import Offer, sieve
-from fogsieve import head_updates, wire
+from fog_service.features.backbones import default_cache
+from fog_service.features.extractor import Extractor
+from fog_service.selection.summarise import Offer, sieve
+from fogsieve.coding import head_updates
 from fogsieve.head import Head
-from fogsieve.tasks import Bell
-from fogsieve.tokens import Invitation, from_token
+from fogsieve.link import chunks, messages
+from fogsieve.link.tokens import Invitation, from_token
+from fogsieve.service.tasks import Bell
 from fogsieve.v1 import link_pb2 as pb
 from fogsieve.v1.link_pb2_grpc import LinkStub
 from tests.fleet import Fleet
@@ -40,8 +41,8 @@ class SimulatedNode:
     async def listen(self) -> None:
         trusted = ssl.DER_cert_to_PEM_cert(self.invitation.certificate).encode()
         options = [
-            *wire.GRPC_OPTIONS,
-            ("grpc.ssl_target_name_override", wire.SERVER_NAME),
+            *messages.GRPC_OPTIONS,
+            ("grpc.ssl_target_name_override", messages.SERVER_NAME),
             ("grpc.use_local_subchannel_pool", 1),  # a connection of its own
         ]
         credentials = grpc.ssl_channel_credentials(trusted)
@@ -53,7 +54,7 @@ class SimulatedNode:
                 secret=self.invitation.secret, disk=secrets.randbits(63), report_every=3600
             )
             await self.send(hello=hello)
-            update, updates = wire.Assembler(), 0
+            update, updates = chunks.Assembler(), 0
             async for message in self.call:
                 self.welcomed = True
                 if message.HasField("receipt"):
@@ -73,13 +74,13 @@ class SimulatedNode:
             parcel = pb.Parcel.FromString(recording.SerializeToString())
             parcel.round = parcel.groups[0].id = secrets.randbits(63)
             expected = len(self.receipts) + 1
-            for chunk in wire.chunks(parcel.SerializeToString(), pb.Partial()):
+            for chunk in chunks.chunks(parcel.SerializeToString(), pb.Partial()):
                 await self.send(parcel=chunk)
             await self.bell.until(lambda expected=expected: len(self.receipts) == expected)
             assert not self.receipts[-1].refusal, self.receipts[-1].refusal
 
 
-def record(terms: wire.Terms) -> list[pb.Parcel]:
+def record(terms: messages.Terms) -> list[pb.Parcel]:
     """One round's parcel for each class of ucmerced21."""
     parcels, rng = [], np.random.default_rng(0)
     with closing(Extractor(terms.backbone, cache=default_cache())) as extractor:
@@ -88,7 +89,7 @@ def record(terms: wire.Terms) -> list[pb.Parcel]:
             offer = Offer(np.stack(extractor.submit(files).result()), 0, 0, hold_back=False)
             payload, _ = sieve([offer], 1, terms.profile, 0, rng)
             group = pb.Group(revision=1, label=folder.name, images=IMAGES)
-            space = wire.space_to_proto(extractor.space)
+            space = messages.space_to_proto(extractor.space)
             parcels.append(pb.Parcel(space=space, groups=[group], payload=payload))
     return parcels
 

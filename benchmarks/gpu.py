@@ -15,10 +15,10 @@ from torchvision.transforms.functional import normalize, pil_to_tensor
 
 from benchmarks import report
 from benchmarks.speed.photos import photos
-from fog_service.backbones import default_cache
-from fog_service.extractor import Extractor
-from fogsieve.cores import cores
-from fogsieve.space import DEFAULT_BACKBONE
+from fog_service.features.backbones import default_cache
+from fog_service.features.extractor import Extractor
+from fogsieve.feature_space import DEFAULT_BACKBONE
+from fogsieve.service.cores import cores
 
 IMAGES = {"512 px JPEG": 4096, "1080p JPEG": 1024}
 FILES, TURNS = 32, 3

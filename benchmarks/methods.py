@@ -12,16 +12,16 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks import report
 from benchmarks.report import SETS, Rows, datasets
+from fogsieve.coding.head_updates import diff
+from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import Head
-from fogsieve.head_updates import diff
 from fogsieve.profiles import profile
-from fogsieve.space import FeatureSpace
 from fogsieve_cli.compare import study
 from fogsieve_cli.compare.features import Features, Labelled, extract
 from fogsieve_cli.compare.plot import plot
-from fogsieve_cli.compare.trial import Trial, lessons
-from server_service.balancing import balance
-from server_service.publishing import publishable
+from fogsieve_cli.compare.simulation import Trial, lessons
+from server_service.learning.balancing import balance
+from server_service.learning.publishing import publishable
 
 ROUNDS = 5
 SHOTS = (5, 20, None)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from fogsieve.cores import cores
+from fogsieve.service.cores import cores
 
 Rows = list[dict]
 RESULTS = Path("build/benchmarks")

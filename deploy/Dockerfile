@@ -45,10 +45,10 @@ RUN uv pip install -c constraints.txt -r all.txt
 
 # What `fogsieve prepare` does, from its own few files, so that other edits export nothing again.
 FROM all-libraries AS export
-COPY fogsieve/errors.py fogsieve/space.py fogsieve/
-COPY fog_service/backbones fog_service/backbones
+COPY fogsieve/errors.py fogsieve/feature_space.py fogsieve/
+COPY fog_service/features/backbones fog_service/features/backbones
 ARG BACKBONE=default
-RUN PYTHONPATH=/src python -c 'import os, pathlib; from fog_service.backbones import export; \
+RUN PYTHONPATH=/src python -c 'import os, pathlib; from fog_service.features.backbones import export; \
 export(os.environ["BACKBONE"], pathlib.Path("/cache"))'
 
 FROM tools AS package

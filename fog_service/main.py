@@ -10,15 +10,17 @@ from pathlib import Path
 from prometheus_client import Metric
 from threadpoolctl import threadpool_limits
 
-from fog_service import api
-from fog_service.closing import keep_closing
+from fog_service.api import routes
+from fog_service.link.dialler import Uplink
 from fog_service.node import Node
+from fog_service.pipeline.round_result import keep_closing
 from fog_service.settings import NodeSettings
-from fog_service.uplink import Uplink
-from fogsieve import limits, readings, web
+from fogsieve import limits
 from fogsieve.errors import FogsieveError, InvalidError
-from fogsieve.guard import require_key_if_exposed
-from fogsieve.tasks import race
+from fogsieve.link import counters, metrics
+from fogsieve.service import rest
+from fogsieve.service.access import require_key_if_exposed
+from fogsieve.service.tasks import race
 
 log = logging.getLogger(__name__)
 
@@ -29,34 +31,34 @@ def run(settings: NodeSettings) -> None:
     require_key_if_exposed(settings)
     if settings.report_every < 1:
         raise InvalidError("--report-every must be at least 1 second")
-    listener = web.listen(settings.listen_on(settings.rest_host), settings.port, "--port")
+    listener = rest.listen(settings.listen_on(settings.rest_host), settings.port, "--port")
     node = Node(settings)
     _join(node)
     invitation, _ = node.membership.load()
     # The CNN has every core; BLAS threads that spin between small products would take them from it.
     threadpool_limits(1, user_api="blas")
 
-    def metrics() -> Iterator[Metric]:
-        own: dict[tuple[str, ...], readings.Readings] = {(): node.readings()}
-        yield from readings.counters(own, [])
-        yield from readings.gauges(own, [])
+    def own_metrics() -> Iterator[Metric]:
+        own: dict[tuple[str, ...], counters.Readings] = {(): node.readings()}
+        yield from metrics.counters(own, [])
+        yield from metrics.gauges(own, [])
 
     async def work() -> None:
         await asyncio.to_thread(node.load_backbone, invitation.terms)
         log.info("ready on port %d, with feature space %s", settings.port, node.space)
         await race(Uplink(node).run(), keep_closing(node), _keep_saving(node))
 
-    app = web.create_app(
+    app = rest.create_app(
         "fogsieve node",
         settings,
-        page=Path(__file__).parent / "page",
-        metrics=readings.registry(metrics),
+        page=Path(__file__).parent / "api" / "page",
+        metrics=metrics.registry(own_metrics),
         require_ready=node.extractor,
         body_limit=limits.REQUEST_BYTES,
     )
-    app.include_router(api.routes(node))
+    app.include_router(routes.routes(node))
     with closing(node.db):
-        web.serve(app, listener, settings, work)
+        rest.serve(app, listener, settings, work)
         node.close_backbone()
         node.tally.save()
 

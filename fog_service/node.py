@@ -8,24 +8,27 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
-from fog_service import backbones, budget, outbox, packing, rounds, schema, scoring
-from fog_service.classifier import Classifier
-from fog_service.extractor import Extractor
-from fog_service.membership import Membership
-from fog_service.meter import Meter
+from fog_service.classifier import accuracy
+from fog_service.classifier.answers import Classifier
+from fog_service.features import backbones
+from fog_service.features.extractor import Extractor
+from fog_service.link.byte_meter import Meter
+from fog_service.selection.summarise import require_selector
 from fog_service.settings import NodeSettings
-from fog_service.sieve import require_selector
-from fog_service.tally import Tally, commit_counts
-from fogsieve import labels, readings
-from fogsieve.database import Sqlite
+from fog_service.store import disk_budget, outbox, packing, rounds, schema
+from fog_service.store.membership import Membership
+from fog_service.store.totals import Tally, commit_counts
+from fogsieve import labels
 from fogsieve.errors import ConflictError, InvalidError, UnavailableError
+from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import Head
-from fogsieve.quality import Scores
-from fogsieve.readings import Readings
-from fogsieve.space import FeatureSpace
-from fogsieve.tasks import Bell
+from fogsieve.link import counters
+from fogsieve.link.counters import Readings
+from fogsieve.link.messages import Terms
+from fogsieve.link.quality import Scores
+from fogsieve.service.database import Sqlite
+from fogsieve.service.tasks import Bell
 from fogsieve.v1 import link_pb2 as pb
-from fogsieve.wire import Terms
 
 
 @dataclass
@@ -125,7 +128,7 @@ class Node:
                 and old.head.version < new.head.version
             ):
                 with self.db.read() as connection:
-                    regression = scoring.regression(connection, old, new)
+                    regression = accuracy.regression(connection, old, new)
             flag = (regression is not None) - self.tally.read()["head.regressed"]
             with self.db.write() as connection:
                 connection.execute(schema.head.delete())
@@ -161,13 +164,13 @@ class Node:
         if (classifier := self.classifier) is None or classifier.head.space != self.space:
             return Scores()
         with self.db.read() as connection:
-            return scoring.score(connection, classifier)
+            return accuracy.score(connection, classifier)
 
     def readings(self) -> Readings:
         counts = self.tally.read()
         with self.db.read() as connection:
             backlog = outbox.backlog(connection)
-            waiting = budget.undelivered_bytes(
+            waiting = disk_budget.undelivered_bytes(
                 connection, self.space.dimensions if self.ready else 0
             )
         counts["outbox.depth"] = backlog.depth
@@ -181,7 +184,7 @@ class Node:
             still_open, refused = rounds.open_round(connection).images, outbox.refusals(connection)
             unpacked = packing.is_due(connection)
         counts, classifier = self.readings(), self.classifier
-        totals = readings.totals(counts)
+        totals = counters.totals(counts)
         totals["images"]["open"] = still_open
         return totals | {
             "head": classifier

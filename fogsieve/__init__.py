@@ -17,14 +17,15 @@ from fogsieve.errors import (
 )
 
 if TYPE_CHECKING:
-    from fogsieve.admin import Admin
-    from fogsieve.client import Client
+    from fogsieve.client.admin import Admin
+    from fogsieve.client.node import Client
 else:
+    _MODULES = {"Admin": "admin", "Client": "node"}
 
     def __getattr__(name):
         # The services and `--help` import this package too, and have no use for httpx.
-        if name in ("Admin", "Client"):
-            return getattr(import_module(f"fogsieve.{name.lower()}"), name)
+        if name in _MODULES:
+            return getattr(import_module(f"fogsieve.client.{_MODULES[name]}"), name)
         raise AttributeError(f"module 'fogsieve' has no attribute {name!r}")
 
 

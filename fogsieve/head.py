@@ -10,10 +10,10 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from fogsieve.arrays import Flags, Floats, conditioned, log_softmax, unit
 from fogsieve.errors import InvalidError
-from fogsieve.pooling import pooled
-from fogsieve.space import FeatureSpace
+from fogsieve.feature_space import FeatureSpace
+from fogsieve.numerics.arrays import Flags, Floats, conditioned, log_softmax, unit
+from fogsieve.numerics.pooling import pooled
 
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 

@@ -8,7 +8,18 @@ from collections.abc import Callable
 import typer
 
 from fogsieve.errors import FogsieveError
-from fogsieve_cli import changes, collect, compare, demo, files, images, reports, serve
+from fogsieve_cli.commands import (
+    collect,
+    compare,
+    demo,
+    evaluate,
+    export_backup,
+    learn,
+    manage,
+    predict,
+    reports,
+    serve,
+)
 from fogsieve_cli.output import warn
 
 INTERRUPTED = 130
@@ -19,10 +30,10 @@ COMMANDS: list[Callable[..., None]] = [
     serve.up,
     serve.server,
     serve.fog,
-    changes.invite,
-    images.learn,
-    images.predict,
-    images.evaluate,
+    manage.invite,
+    learn.learn,
+    predict.predict,
+    evaluate.evaluate,
     compare.compare,
     collect.collect,
     reports.status,
@@ -31,17 +42,17 @@ COMMANDS: list[Callable[..., None]] = [
     reports.rounds,
     reports.nodes,
     reports.heads,
-    changes.rename,
-    changes.merge,
-    changes.delete,
-    changes.drop_round,
-    changes.drop_node,
-    changes.rollback,
-    changes.release,
-    changes.revoke,
-    files.export,
-    files.backup,
-    files.restore,
+    manage.rename,
+    manage.merge,
+    manage.delete,
+    manage.drop_round,
+    manage.drop_node,
+    manage.rollback,
+    manage.release,
+    manage.revoke,
+    export_backup.export,
+    export_backup.backup,
+    export_backup.restore,
     serve.migrate,
     serve.prepare,
 ]

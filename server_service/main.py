@@ -8,18 +8,20 @@ from pathlib import Path
 
 from prometheus_client import Gauge, Histogram, Metric
 
-from fogsieve import readings, web
+from fogsieve.addresses import join_address
 from fogsieve.errors import UnavailableError
-from fogsieve.guard import require_key_if_exposed
-from fogsieve.tokens import join_address
-from server_service import api
-from server_service.bulletin import Bulletin
-from server_service.link import Link
-from server_service.local_node import keep_invited
-from server_service.overview import Overview
+from fogsieve.link import counters, metrics
+from fogsieve.service import rest
+from fogsieve.service.access import require_key_if_exposed
+from server_service.api import routes
+from server_service.api.fleet_status import Overview
+from server_service.link.broadcast import Bulletin
+from server_service.link.grpc_server import Link
 from server_service.settings import ServerSettings
-from server_service.store import marks, open_store
-from server_service.trainer import Trainer
+from server_service.store.founding import open_store
+from server_service.store.local_invite import keep_invited
+from server_service.store.marks import marks
+from server_service.training_loop import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,7 @@ BODY_LIMIT = 64 * 1024
 def run(settings: ServerSettings) -> None:
     require_key_if_exposed(settings)
     host = settings.listen_on(settings.rest_host)
-    listener = web.listen(host, settings.server_port, "--server-port")
+    listener = rest.listen(host, settings.server_port, "--server-port")
     store = open_store(settings)
     published = "127.0.0.1" if settings.grpc_host in ("0.0.0.0", "::") else settings.grpc_host
     address = settings.address or join_address(published, settings.grpc_port)
@@ -40,13 +42,13 @@ def run(settings: ServerSettings) -> None:
         with store.db.read() as connection:
             return Overview(connection).metrics()
 
-    metrics = readings.registry(fleet_metrics)
+    registry = metrics.registry(fleet_metrics)
     seconds = Histogram(
         "fogsieve_server_stage_seconds",
         "This replica's latency by stage.",
         ["stage"],
-        buckets=readings.BUCKETS,
-        registry=metrics,
+        buckets=counters.BUCKETS,
+        registry=registry,
     )
     stages = {stage: seconds.labels(stage) for stage in ("ingest", "balancing", "training")}
 
@@ -54,7 +56,7 @@ def run(settings: ServerSettings) -> None:
         stages[stage].observe(duration)
 
     trainer = Trainer(store, settings.device, observe)
-    leading = Gauge("fogsieve_trainer", "1 on the replica that trains.", registry=metrics)
+    leading = Gauge("fogsieve_trainer", "1 on the replica that trains.", registry=registry)
     leading.set_function(lambda: trainer.leading)
     bulletin = Bulletin(store.db)
     link = Link(store, bulletin, observe)
@@ -78,16 +80,16 @@ def run(settings: ServerSettings) -> None:
         grpc_address = join_address(settings.listen_on(settings.grpc_host), settings.grpc_port)
         await asyncio.gather(link.serve(grpc_address), asyncio.to_thread(trainer.start))
 
-    app = web.create_app(
+    app = rest.create_app(
         "fogsieve server",
         settings,
-        page=Path(__file__).parent / "page",
-        metrics=metrics,
+        page=Path(__file__).parent / "api" / "page",
+        metrics=registry,
         require_ready=require_ready,
         body_limit=BODY_LIMIT,
     )
-    app.include_router(api.reading_routes(store, settings.data))
-    app.include_router(api.changing_routes(store, address))
+    app.include_router(routes.reading_routes(store, settings.data))
+    app.include_router(routes.changing_routes(store, address))
     log.info(
         "profile %s, backbone %s, REST on port %d, gRPC on port %d",
         store.terms.profile.name,
@@ -96,5 +98,5 @@ def run(settings: ServerSettings) -> None:
         settings.grpc_port,
     )
     with closing(store.db):
-        web.serve(app, listener, settings, work)
+        rest.serve(app, listener, settings, work)
         trainer.stop()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fogsieve.settings import ServiceSettings, setting
+from fogsieve.service.settings import ServiceSettings, setting
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,8 +15,8 @@ from contextlib import closing, suppress
 
 import httpx
 
-from fog_service.rounds import image_hash
-from fogsieve.codecs import Retained
+from fog_service.store.rounds import image_hash
+from fogsieve.coding.parcels import Retained
 from tests.fleet import Fleet, eventually
 from tests.pictures import picture
 

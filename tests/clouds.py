@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fogsieve.feature_space import FeatureSpace
 from fogsieve.profiles import profile
-from fogsieve.space import FeatureSpace
 from fogsieve_cli.compare.features import Labelled
-from fogsieve_cli.compare.trial import Trial
+from fogsieve_cli.compare.simulation import Trial
 
 DIMENSIONS = 192
 SPACE = FeatureSpace("clouds", "0" * 16, DIMENSIONS)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from fogsieve_cli.processes import free_ports, is_ready, spawn, stop
+from fogsieve_cli.local_fleet import free_ports, is_ready, spawn, stop
 from tests.relay import Relay
 
 

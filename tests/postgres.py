@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psycopg
 
-from fogsieve_cli.processes import free_ports
+from fogsieve_cli.local_fleet import free_ports
 
 PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
 

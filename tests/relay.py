@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 
-from fogsieve.web import listen
+from fogsieve.service.rest import listen
 
 
 class Relay:

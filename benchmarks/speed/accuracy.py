@@ -9,9 +9,9 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.speed.peers import SIDE, pillow
 from benchmarks.speed.photos import class_folders
-from fog_service.backbones import default_cache
-from fog_service.extractor import Extractor
-from fogsieve.cores import cores
+from fog_service.features.backbones import default_cache
+from fog_service.features.extractor import Extractor
+from fogsieve.service.cores import cores
 from tests.pictures import encode
 
 
@@ -47,7 +47,7 @@ def _enlarged(path) -> bytes:
 def _plain_torch(files: list[bytes]) -> np.ndarray:
     import torch
 
-    from fog_service.backbones.network import Network
+    from fog_service.features.backbones.network import Network
 
     network = Network("default").to(memory_format=torch.channels_last)
     torch.set_num_threads(1)

@@ -12,7 +12,7 @@ from statistics import median
 from benchmarks.speed import load
 from benchmarks.speed.photos import KINDS, fresh, photos
 from benchmarks.speed.serving import FILES, SECONDS, SMALL, Stage
-from fogsieve.client import Client
+from fogsieve.client.node import Client
 from tests.pictures import write_folder, zipped
 
 IMAGES, TURNS = 3000, 2

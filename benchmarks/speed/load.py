@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from fogsieve.cores import cores
+from fogsieve.service.cores import cores
 
 BOUNDARY = b"6f1c0de2a7b94e55b1d3"
 _HEADERS = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY.decode()}"}

@@ -11,9 +11,9 @@ import litserve
 import numpy as np
 from PIL import Image
 
-from fog_service.backbones import default_cache, export
-from fog_service.images import decode
-from fogsieve.cores import cores
+from fog_service.features.backbones import default_cache, export
+from fog_service.features.decoding import decode
+from fogsieve.service.cores import cores
 
 SIDE, CLASSES = 224, 10
 
@@ -36,7 +36,7 @@ def onnx_runtime():
 def torch_float32(tuned: bool = False):
     import torch
 
-    from fog_service.backbones.network import Network
+    from fog_service.features.backbones.network import Network
 
     torch.set_num_threads(1)
     network = Network("default")

@@ -9,7 +9,7 @@ from random import Random
 from PIL import Image
 
 from benchmarks.report import datasets
-from fog_service import images  # noqa: F401 (registers HEIF)
+from fog_service.features import decoding  # noqa: F401 (registers HEIF)
 from tests.pictures import encode
 
 # name: size, a tile's side, how many differ, format, options

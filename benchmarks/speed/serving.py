@@ -15,7 +15,7 @@ import httpx
 from benchmarks.speed import load
 from benchmarks.speed.peers import PEERS
 from benchmarks.speed.photos import fresh
-from fogsieve_cli.processes import free_ports
+from fogsieve_cli.local_fleet import free_ports
 from tests.fleet import Fleet, eventually
 from tests.pictures import pictures
 

@@ -9,8 +9,8 @@ from typing import Any
 import httpx
 
 from fogsieve.errors import UnavailableError
+from fogsieve_cli.collect.fetcher import Web
 from fogsieve_cli.collect.folder import Origin
-from fogsieve_cli.collect.web import Web
 
 QUERY = {
     "action": "query",

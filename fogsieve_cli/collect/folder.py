@@ -14,7 +14,8 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from fogsieve import labels, layout, sources
+from fogsieve import class_folders, labels
+from fogsieve.client import inputs
 from fogsieve.errors import ConflictError, InvalidError
 
 UNSORTED = "unsorted"
@@ -32,7 +33,7 @@ class Origin:
 class Folder:
     def __init__(self, out: Path, label: str) -> None:
         name = labels.clean(label)
-        if "/" in name or "\\" in name or name in (".", "..") or layout.is_junk(name):
+        if "/" in name or "\\" in name or name in (".", "..") or class_folders.is_junk(name):
             raise InvalidError(f"{name!r} cannot name a class folder: no slashes or leading dot")
         self.path = out / name
         self.aside = out / ".set-aside" / name
@@ -73,7 +74,7 @@ class Folder:
         self._note({"file": file.name, **asdict(origin), "retrieved": retrieved})
 
     def kept(self) -> list[Path]:
-        return [Path(path) for path in sources.walk(str(self.path))]
+        return [Path(path) for path in inputs.walk(str(self.path))]
 
     def unsorted(self) -> list[Path]:
         """In the order of their download."""
@@ -90,7 +91,7 @@ class Folder:
 
     def set_aside_counts(self) -> dict[str, int]:
         folders = sorted(self.aside.glob("*/"))
-        counts = {each.name: len(list(sources.walk(str(each)))) for each in folders}
+        counts = {each.name: len(list(inputs.walk(str(each)))) for each in folders}
         return {reason: number for reason, number in counts.items() if number}
 
     def _note(self, record: dict[str, Any]) -> None:

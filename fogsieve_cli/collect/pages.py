@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 import httpx
 
 from fogsieve.errors import InvalidError
-from fogsieve_cli.collect.web import Reply, parse
+from fogsieve_cli.collect.fetcher import Reply, parse
 
 IMAGE_LINK = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?|avif|heic)([?#]|$)", re.I)
 CHARSET = re.compile(rb"charset=[\"']?([\w-]+)", re.I)

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fog_service.backbones import default_cache, export
-from fog_service.extractor import Extractor
+from fog_service.features.backbones import default_cache, export
+from fog_service.features.extractor import Extractor
 from fogsieve import limits
-from fogsieve.arrays import Floats, Integers
+from fogsieve.client.inputs import Source
 from fogsieve.errors import InvalidError
-from fogsieve.sources import Source
-from fogsieve.space import FeatureSpace, resolve
-from fogsieve_cli.demo import own_data
+from fogsieve.feature_space import FeatureSpace, resolve
+from fogsieve.numerics.arrays import Floats, Integers
+from fogsieve_cli.datasets import own_data
 from fogsieve_cli.output import count, progress, warn
 
 BATCH = 128

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from fogsieve.errors import InvalidError
+from fogsieve.feature_space import resolve
 from fogsieve.profiles import Profile, profile
-from fogsieve.space import resolve
 from fogsieve_cli.compare.features import Features, extract
 from fogsieve_cli.compare.plot import plot
-from fogsieve_cli.compare.trial import Round, Trial, class_incremental, lessons
+from fogsieve_cli.compare.simulation import Round, Trial, class_incremental, lessons
 from fogsieve_cli.output import emit_json, progress, say, size, table
 
 Result = dict[str, Any]

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from fog_service.settings import NodeSettings
-from fogsieve_cli.processes import free_ports
+from fogsieve_cli.local_fleet import free_ports
 from server_service.settings import ServerSettings
 from tests.deploy.stack import ROOT, soon
 

@@ -5,8 +5,8 @@ import sys
 
 import typer
 
+from fogsieve_cli.local_fleet import free_ports
 from fogsieve_cli.main import app
-from fogsieve_cli.processes import free_ports
 from tests.pictures import class_files, picture, write_folder
 
 HEAVY = {"torch", "numpy", "PIL", "grpc", "fastapi", "sqlalchemy", "openvino"}

@@ -11,9 +11,9 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from fog_service import schema as node_schema
-from fogsieve.database import Sqlite
-from server_service import schema as server_schema
+from fog_service.store import schema as node_schema
+from fogsieve.service.database import Sqlite
+from server_service.store import schema as server_schema
 from tests.fleet import Node
 from tests.pictures import picture
 

@@ -12,8 +12,8 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from fogsieve.tokens import from_token, to_token
-from server_service import certificates
+from fogsieve.link.tokens import from_token, to_token
+from server_service.store import certificates
 from tests.fleet import Node, Server, eventually
 from tests.pictures import picture, pictures
 

@@ -9,7 +9,7 @@ import sys
 import psutil
 
 from fogsieve import Client
-from fogsieve_cli.processes import free_ports, is_ready
+from fogsieve_cli.local_fleet import free_ports, is_ready
 from tests.fleet import eventually
 from tests.needs import require
 from tests.pictures import picture, pictures

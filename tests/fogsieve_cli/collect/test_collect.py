@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fogsieve import sources
-from fogsieve_cli.collect import cleaning
+from fogsieve.client import inputs
+from fogsieve_cli.collect import similarity
 from tests.pictures import drawing, encode
 from tests.sites import Site
 
@@ -48,7 +48,7 @@ def test_a_collection_is_cleaned_recorded_and_resumed(command, tmp_path):
     reasons = {each["url"].removeprefix(site.url): each.get("set_aside") for each in records}
     expected = {path: reason for path, (_, reason) in junk.items()} | {"/again": "duplicate"}
     assert reasons == expected | dict.fromkeys(good)
-    assert [file.label for file in sources.labelled(tmp_path)] == ["pebbles"] * 13
+    assert [file.label for file in inputs.labelled(tmp_path)] == ["pebbles"] * 13
 
 
 @pytest.mark.parametrize("label", ["../up", ".hidden", "a\\b", "..", " "])
@@ -72,4 +72,4 @@ def test_strays_are_outliers_even_when_they_resemble_each_other(seed, strays):
     rng = np.random.default_rng(seed)
     is_stray = np.arange(50) < strays
     vectors = rng.normal(size=(2, 512))[is_stray.astype(int)] + rng.normal(size=(50, 512)) * 0.7
-    assert (cleaning.outliers(vectors) == is_stray).all()
+    assert (similarity.outliers(vectors) == is_stray).all()

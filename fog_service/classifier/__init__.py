@@ -1,0 +1,1 @@
+"""What the node does with a head: answer, measure its accuracy, export it."""

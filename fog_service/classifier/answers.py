@@ -1,0 +1,50 @@
+"""The head that the node predicts with, and how labels map onto it."""
+
+import difflib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fogsieve.head import Head, HeadClass
+from fogsieve.numerics.arrays import Floats
+
+SIMILAR_NAMES = 0.8
+SLIPS = 2  # characters; long names that differ in a whole word are alike, but meant
+
+
+class Classifier:
+    def __init__(self, head: Head) -> None:
+        self.head = head
+        self.by_key = {key: each for each in head.classes for key in each.aliases}
+        self.images = sum(each.images for each in head.classes)
+
+    def best(self, vectors: Floats) -> list[HeadClass]:
+        rows = self.head.predict(vectors).probabilities.argmax(axis=1)
+        return [self.head.classes[row] for row in rows]
+
+    def answers(self, vectors: Floats, top: int) -> Iterator[dict[str, Any]]:
+        prediction = self.head.predict(vectors)
+        rows = np.argsort(-prediction.probabilities, axis=1, kind="stable")[:, :top]
+        confidences = np.take_along_axis(prediction.probabilities, rows, axis=1)
+        for best, sure, unknown in zip(
+            rows.tolist(), confidences.tolist(), prediction.unknown.tolist(), strict=True
+        ):
+            ranking = [
+                {"label": self.head.classes[row].name, "confidence": round(confidence, 6)}
+                for row, confidence in zip(best, sure, strict=True)
+            ]
+            yield {**ranking[0], "unknown": unknown, "top": ranking}
+
+
+def near_name(key: str, others: list[str]) -> str | None:
+    """The name that this one may be a slip for. Names that differ in a number are meant to."""
+
+    def numbers(name: str) -> str:
+        return "".join(filter(str.isdigit, name))
+
+    def is_slip(name: str) -> bool:
+        shared = sum(b.size for b in difflib.SequenceMatcher(None, key, name).get_matching_blocks())
+        return max(len(key), len(name)) - shared <= SLIPS and numbers(name) == numbers(key)
+
+    return next(filter(is_slip, difflib.get_close_matches(key, others, cutoff=SIMILAR_NAMES)), None)

@@ -1,0 +1,58 @@
+"""Running an export on the CPU, through OpenVINO."""
+
+import sys
+from collections.abc import Sequence
+from queue import SimpleQueue
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fog_service.features.backbones.cache import Export
+from fog_service.features.decoding import Pixels, decode_all
+from fogsieve.errors import InvalidError
+
+# OpenVINO reports its own import to its makers, unless this module cannot be imported.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+import openvino  # noqa: E402
+
+
+class CpuRunner:
+    """An inference stream for each core. Fixed shapes are a fifth faster than dynamic ones."""
+
+    batch = 4
+
+    def __init__(self, export: Export, precision: str, threads: int) -> None:
+        self.spread, self._side = threads, export.side
+        core = openvino.Core()
+        has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        if precision not in ("auto", "float32") and not (precision == "bf16" and has_bf16):
+            raise InvalidError(f"this CPU cannot compute in {precision}; use --precision auto")
+        self.precision = "bf16" if has_bf16 and precision != "float32" else "float32"
+        options = {
+            "NUM_STREAMS": threads,
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32",
+            "ENABLE_CPU_PINNING": False,
+        }
+        model = core.read_model(export.onnx)
+        self._idle: dict[int, SimpleQueue[openvino.InferRequest]] = {}
+        for size in (1, self.batch):
+            model.reshape([size, export.side, export.side, 3])
+            compiled = core.compile_model(model, "CPU", options)
+            self._idle[size] = SimpleQueue()
+            for _ in range(threads):
+                self._idle[size].put(compiled.create_infer_request())
+
+    def decode(self, files: Sequence[bytes]) -> list[Pixels | InvalidError]:
+        return decode_all(files, self._side)
+
+    def __call__(self, frames: Sequence[Pixels]) -> NDArray[np.float32]:
+        if len(frames) not in self._idle:
+            return np.concatenate([self([frame]) for frame in frames])
+        idle, pixels = self._idle[len(frames)], np.stack(frames)
+        request = idle.get()
+        try:
+            vectors: NDArray[np.float32] = request.infer(pixels, share_inputs=True)[0]
+        finally:
+            idle.put(request)
+        return vectors

@@ -1,0 +1,1 @@
+"""From pictures to answers, or to a round. It knows nothing of HTTP."""

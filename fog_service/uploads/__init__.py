@@ -1,0 +1,1 @@
+"""From a request's files and archives to pictures."""

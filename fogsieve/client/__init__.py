@@ -1,0 +1,1 @@
+"""What users' programs call: `Client` for a node and `Admin` for the server."""

@@ -1,0 +1,120 @@
+"""The client of the server."""
+
+import difflib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar, cast
+
+from fogsieve import labels
+from fogsieve.client.connection import Connection
+from fogsieve.errors import ConflictError, NotFoundError
+from fogsieve.replies import (
+    SERVER_URL,
+    ClassRow,
+    HeadRow,
+    Invitation,
+    NodeRow,
+    Quality,
+    RoundRow,
+    ServerStatus,
+)
+
+Row = TypeVar("Row", ClassRow, NodeRow)
+
+
+class Admin(Connection):
+    """The server's REST API. The address defaults to FOGSIEVE_SERVER, the key to FOGSIEVE_API_KEY.
+
+    Classes and nodes go by name. A change returns once it is stored; the new head follows.
+    """
+
+    _service, _option, _default_url = "server", "server", SERVER_URL
+
+    def status(self) -> ServerStatus:
+        status: ServerStatus = self._call("GET", "/v1/status")
+        if "nodes" not in status:  # a node has this route too
+            raise self._stranger()
+        return status
+
+    def classes(self) -> list[ClassRow]:
+        return cast(list[ClassRow], self._call("GET", "/v1/classes"))
+
+    def rounds(self, limit: int = 100) -> list[RoundRow]:
+        """Newest first."""
+        return cast(list[RoundRow], self._call("GET", "/v1/rounds", params={"limit": limit}))
+
+    def nodes(self) -> list[NodeRow]:
+        return cast(list[NodeRow], self._call("GET", "/v1/nodes"))
+
+    def heads(self) -> list[HeadRow]:
+        """Newest first."""
+        return cast(list[HeadRow], self._call("GET", "/v1/heads"))
+
+    def quality(self) -> Quality:
+        """Accuracy as the nodes measured it on their uploads."""
+        return cast(Quality, self._call("GET", "/v1/quality"))
+
+    def find_class(self, name: str) -> ClassRow:
+        # Not by alias: after a merge, an old name would delete the class that it went into.
+        return _find(self.classes(), name, "class", "classes")
+
+    def find_node(self, name: str) -> NodeRow:
+        return _find(self.nodes(), name, "node", "nodes")
+
+    def invite(self, name: str, address: str | None = None) -> Invitation:
+        """A join token for a node. `address` is the HOST:PORT at which it will reach the server."""
+        body = {"name": labels.clean(name), "address": address}
+        return cast(Invitation, self._call("POST", "/v1/nodes", json=body))
+
+    def revoke(self, node: str) -> None:
+        """Shut a node out until it is invited again. What it sent stays."""
+        self._call("POST", f"/v1/nodes/{self.find_node(node)['id']}/revoke")
+
+    def rename(self, name: str, new_name: str) -> None:
+        body = {"name": labels.clean(new_name)}
+        self._call("PATCH", f"/v1/classes/{self.find_class(name)['id']}", json=body)
+
+    def merge(self, name: str, into: str) -> None:
+        body = {"into": self.find_class(into)["id"]}
+        self._call("POST", f"/v1/classes/{self.find_class(name)['id']}/merge", json=body)
+
+    def delete(self, name: str) -> None:
+        self._call("DELETE", f"/v1/classes/{self.find_class(name)['id']}")
+
+    def drop_round(self, round_id: int) -> None:
+        self._call("DELETE", f"/v1/rounds/{round_id}")
+
+    def drop_node(self, node: str) -> None:
+        """Drop all that a node sent. It stays joined."""
+        self._call("DELETE", f"/v1/nodes/{self.find_node(node)['id']}/rounds")
+
+    def rollback(self, version: int) -> None:
+        """Put every node on an earlier head, until `release`."""
+        self._call("POST", f"/v1/heads/{version}/rollback")
+
+    def release(self) -> None:
+        self._call("POST", "/v1/heads/release")
+
+    def export_head(self, file: str | os.PathLike[str], version: int | None = None) -> Path:
+        """Save a head, by default the current one, as safetensors with its labels."""
+        if version is None:
+            head = self.status()["head"]
+            if head is None:
+                raise ConflictError("there is no head yet; teach a class with `fogsieve learn`")
+            version = head["version"]
+        return self._download(f"/v1/heads/{version}/safetensors", file)
+
+    def backup(self, file: str | os.PathLike[str]) -> Path:
+        """Save the whole store, the server's private key included."""
+        return self._download("/v1/backup", file)
+
+
+def _find(rows: Sequence[Row], name: str, kind: str, command: str) -> Row:
+    by_key = {labels.key(row["name"]): row for row in rows}
+    exact = (row for row in rows if row["name"] == name)
+    if found := next(exact, None) or by_key.get(labels.key(name)):
+        return found
+    close = difflib.get_close_matches(labels.key(name), by_key, n=1)
+    hint = f"did you mean {by_key[close[0]]['name']!r}? " if close else ""
+    raise NotFoundError(f"there is no {kind} {name!r}; {hint}`fogsieve {command}` lists them")

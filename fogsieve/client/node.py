@@ -1,0 +1,211 @@
+"""The client of a node."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from fogsieve import labels
+from fogsieve.client import batches, evaluation, folder_watch, inputs
+from fogsieve.client.batches import Batch
+from fogsieve.client.connection import Connection
+from fogsieve.client.inputs import Images, Label, Source
+from fogsieve.errors import InvalidError
+from fogsieve.replies import (
+    FOG_URL,
+    Closing,
+    Evaluation,
+    Lesson,
+    NodeStatus,
+    Predictions,
+    Quality,
+    Rejection,
+    Result,
+    Upload,
+)
+
+Progress = Callable[[int], None]  # told how many more files are done
+
+BATCH_SECONDS = 600.0  # a heavy backbone on a small board; an archive has no limit
+POLL_SECONDS = 2.0
+LINK_GRACE_SECONDS = 4  # a node that has just started is still dialling
+STALL_SECONDS = 900  # training shows no progress to a node, and `paper` can take minutes
+
+
+class Client(Connection):
+    """A node's REST API. The address defaults to FOGSIEVE_FOG, the key to FOGSIEVE_API_KEY.
+
+    `images` is a file, folder, archive, bytes, PIL image or array, or any iterable of them.
+    """
+
+    _service, _option, _default_url = "node", "fog", FOG_URL
+
+    def status(self) -> NodeStatus:
+        status: NodeStatus = self._call("GET", "/v1/status")
+        if "link" not in status:  # the server has this route too
+            raise self._stranger()
+        return status
+
+    def quality(self) -> Quality:
+        """Accuracy as this node measured it on its own uploads."""
+        quality: Quality = self._call("GET", "/v1/quality")
+        return quality
+
+    def learn(
+        self,
+        images: Images,
+        label: Label = None,
+        *,
+        wait: float | None = None,
+        progress: Progress | None = None,
+    ) -> Lesson:
+        """`upload`, then `close_round`."""
+        before = self.status()["bytes"]
+        upload = self.upload(images, label, progress=progress)
+        closing = self.close_round(wait)
+        moved = {name: total - before[name] for name, total in self.status()["bytes"].items()}
+        return {**upload, **closing, "bytes": moved}
+
+    def upload(
+        self, images: Images, label: Label = None, *, progress: Progress | None = None
+    ) -> Upload:
+        """Add to the open round, under one label, one for each item, or class folders' names."""
+        total: Upload = {"accepted": 0, "duplicate": 0, "corrected": 0, "rejected": []}
+        files = _as_first_typed(inputs.labelled(images, label))
+        for batch, reply in batches.pipeline(files, self._upload, labelled=True):
+            for count in ("accepted", "duplicate", "corrected"):
+                total[count] += reply[count]
+            total["rejected"] += reply["rejected"]
+            if progress:
+                progress(len(batch.files))
+        if not total["accepted"] + total["duplicate"]:
+            raise _nothing_usable(total["rejected"])
+        return total
+
+    def close_round(self, wait: float | None = None) -> Closing:
+        """Close the open round and wait until it is learned, for `wait` seconds at most.
+
+        The answer is "queued" once the link has been down for a few seconds, or nothing has moved
+        for a quarter of an hour. The node delivers the round by itself later.
+        """
+        linked = moved = time.monotonic()
+        deadline = moved + (math.inf if wait is None else wait)
+        position = None
+        while True:
+            seconds = max(0.0, min(POLL_SECONDS, deadline - time.monotonic()))
+            reply: Closing = self._call("POST", "/v1/rounds", params={"wait": f"{seconds:.3f}"})
+            if reply["state"] != "queued":
+                return reply
+            status, now = self.status(), time.monotonic()
+            if not status["link"]["connected"]:
+                reply["reason"] = reply["reason"] or "the link to the server is down"
+            elif reply["reason"]:  # such as failing training, which waiting will not mend
+                return reply
+            else:
+                linked = now
+            if position != (position := (status["outbox"], reply["head"])):
+                moved = now
+            if now >= min(deadline, linked + LINK_GRACE_SECONDS, moved + STALL_SECONDS):
+                return reply
+
+    def predict(
+        self, images: Images, *, top: int = 5, progress: Progress | None = None
+    ) -> Predictions:
+        """One result for each image, in order. A file that cannot be read gets an `error`."""
+        total: Predictions = {"head": None, "results": []}
+        for batch, reply in self._predict(inputs.unlabelled(images), top):
+            total["head"] = reply["head"] or total["head"]
+            total["results"] += reply["results"]
+            if progress:
+                progress(len(batch.files))
+        return total
+
+    def evaluate(
+        self, images: Images, label: Label = None, *, progress: Progress | None = None
+    ) -> Evaluation:
+        """Score labelled images without learning from them."""
+        head = self.status()["head"]
+        answers: list[tuple[str | None, Result]] = []
+        for batch, reply in self._predict(inputs.labelled(images, label), top=1):
+            answers += evaluation.with_truth(batch.files, reply["results"])
+            if progress:
+                progress(len(batch.files))
+        scored, rejected = evaluation.sort_out(answers)
+        if not scored:
+            raise _nothing_usable(rejected)
+        return evaluation.score(scored, rejected, head)
+
+    def watch(
+        self, folder: str | os.PathLike[str], *, top: int = 5, give_up: float = 60
+    ) -> Iterator[Result]:
+        """Label a folder's files, then each one that appears or changes, once it is whole.
+
+        A file that stays unreadable and unchanged for `give_up` seconds gets an `error`.
+        """
+        self.status()
+        return folder_watch.watch(
+            os.fspath(folder), lambda file: self.predict(file, top=top)["results"], give_up
+        )
+
+    def export_onnx(self, file: str | os.PathLike[str]) -> Path:
+        """Save the backbone and the node's head as one ONNX model."""
+        return self._download("/v1/model.onnx", file)
+
+    def _upload(self, batch: Batch) -> Upload:
+        first = batch.files[0]
+        if first.error:
+            rejected: Rejection = {"name": first.name, "reason": first.error}
+            return {"accepted": 0, "duplicate": 0, "corrected": 0, "rejected": [rejected]}
+        form = {"label": [file.label for file in batch.files if file.label]}
+        reply: Upload = self._post_files("/v1/images", batch, "rejected", data=form)
+        return reply
+
+    def _predict(self, files: Iterable[Source], top: int) -> Iterator[tuple[Batch, Predictions]]:
+        def send(batch: Batch) -> Predictions:
+            first = batch.files[0]
+            if first.error:
+                return {"head": None, "results": [{"name": first.name, "error": first.error}]}
+            reply: Predictions = self._post_files(
+                "/v1/predict", batch, "results", params={"top": top}
+            )
+            return reply
+
+        return batches.pipeline(files, send, labelled=False)
+
+    def _post_files(self, path: str, batch: Batch, listing: str, **options: Any) -> Any:
+        """Post a batch, and put the files' own names back into the reply's `listing`."""
+        streamed = batch.files[0].data is None
+        with ExitStack() as stack:
+            parts = []
+            for index, file in enumerate(batch.files):
+                body = stack.enter_context(Path(file.name).open("rb")) if streamed else file.data
+                parts.append(("files", (batch.wire_name(index), body, "application/octet-stream")))
+            seconds = None if streamed else BATCH_SECONDS
+            request = self._request("POST", path, seconds, files=parts, **options)
+            if not streamed:
+                request.read()  # one write to the socket, in place of six a file
+            response = self._send(request)
+        all_rejected = response.status_code == 422 and listing in response.json()
+        reply = response.json() if all_rejected else self._reply(response)
+        for entry in reply[listing]:
+            entry["name"] = batch.own_name(entry["name"])
+        return reply
+
+
+def _as_first_typed(files: Iterable[Source]) -> Iterator[Source]:
+    """One spelling for each class, whichever request reaches the node first."""
+    spellings: dict[str, str] = {}
+    for file in files:
+        if file.label is None:
+            yield file
+        else:
+            yield file._replace(label=spellings.setdefault(labels.key(file.label), file.label))
+
+
+def _nothing_usable(rejected: list[Rejection], shown: int = 10) -> InvalidError:
+    lines = [f"\n  {file['name']}: {file['reason']}" for file in rejected[:shown]]
+    more = f"\n  and {len(rejected) - shown:,} more" if len(rejected) > shown else ""
+    return InvalidError("no image could be used" + "".join(lines) + more)

@@ -1,0 +1,1 @@
+"""Vectors and heads as the fewest bytes, and back."""

@@ -1,0 +1,106 @@
+"""A head as its difference from another, exact to the bit."""
+
+import json
+import math
+
+import numpy as np
+import zstandard
+
+from fogsieve.coding.entropy import Reader, Writer
+from fogsieve.errors import InvalidError
+from fogsieve.head import MALFORMED, Head, HeadClass, listed_classes
+from fogsieve.numerics.arrays import Floats, Integers
+
+_FLOATS, _CODES, _CHANGED_CODES = range(3)
+_DESCRIPTION_BYTES = 2**25
+_VALUES = 2**27  # in all of a head's tensors
+_LARGEST_CODE = 2**20
+
+
+def diff(base: Head | None, head: Head) -> bytes:
+    out = Writer()
+    out.data += head.digest
+    text = zstandard.ZstdCompressor(10, dict_data=_words(base)).compress(head.description.encode())
+    out.count(len(text))
+    out.data += text
+    for name, tensor in sorted(head.tensors.items()):
+        old = _held(base, name, head.classes, tensor.shape)
+        out.data += min(_encodings(old, tensor, head.steps.get(name)), key=len)
+    return bytes(out.data)
+
+
+def patch(base: Head | None, update: bytes) -> Head:
+    source = Reader(update, "the head update")
+    digest = bytes(source.take(8))
+    try:
+        inflater = zstandard.ZstdDecompressor(dict_data=_words(base))
+        text = inflater.stream_reader(bytes(source.take(source.count(len(update)))))
+        facts = json.loads(text.read(_DESCRIPTION_BYTES))
+        classes, shapes = listed_classes(facts), facts["shapes"]
+        source.require(sum(abs(math.prod(s)) for s in shapes.values()) <= _VALUES, "it is too big")
+        tensors = {
+            name: _decoded(source, _held(base, name, classes, shape), facts["steps"].get(name))
+            for name, shape in sorted(shapes.items())
+        }
+        source.finish()
+        head = Head.described(facts, tensors)
+    except (zstandard.ZstdError, *MALFORMED) as error:
+        raise InvalidError("the head update is damaged, or meant for another head") from error
+    source.require(head.digest == digest, "it is damaged, or meant for another head")
+    return head
+
+
+def quantised(tensor: Floats, step: float) -> Floats:
+    """The nearest whole multiples of `step`, in exactly the form that travels as integers."""
+    return _values(_codes(tensor, step), step)
+
+
+# Division, rounding and multiplication of float32 give the same bits on every machine.
+def _codes(tensor: Floats, step: float) -> Integers:
+    return np.array(
+        np.rint(tensor / np.float32(step)).clip(-_LARGEST_CODE, _LARGEST_CODE), np.int32
+    )
+
+
+def _values(codes: Integers, step: float) -> Floats:
+    return codes.astype(np.float32) * np.float32(step)
+
+
+def _words(base: Head | None) -> zstandard.ZstdCompressionDict | None:
+    """Names that the node holds already cost nothing to repeat."""
+    if base is None:
+        return None
+    return zstandard.ZstdCompressionDict(base.description.encode(), zstandard.DICT_TYPE_RAWCONTENT)
+
+
+def _held(
+    base: Head | None, name: str, classes: tuple[HeadClass, ...], shape: tuple[int, ...]
+) -> Floats:
+    zeros = np.zeros(shape, np.float32)
+    return base.rows_for(name, classes, zeros) if base else zeros
+
+
+def _encodings(old: Floats, new: Floats, step: float | None) -> list[bytearray]:
+    if step and new.ndim == 2 and quantised(new, step).tobytes() == new.tobytes():
+        whole, changes = Writer(), Writer()
+        whole.count(_CODES)
+        whole.integers(_codes(new, step))
+        changes.count(_CHANGED_CODES)
+        changes.integers(_codes(new, step) - _codes(old, step))
+        return [whole.data, changes.data]
+    out = Writer()
+    changed = new.view(np.int32) != old.view(np.int32)
+    out.count(_FLOATS)
+    out.flags(changed.ravel())
+    out.floats(new[changed])
+    return [out.data]
+
+
+def _decoded(source: Reader, old: Floats, step: float) -> Floats:
+    form = source.count(_CHANGED_CODES)
+    if form == _FLOATS:
+        changed = source.flags(old.size).reshape(old.shape)
+        old[changed] = source.floats(int(changed.sum()))
+        return old
+    codes = source.integers(*old.shape)
+    return _values(codes + _codes(old, step) if form == _CHANGED_CODES else codes, step)

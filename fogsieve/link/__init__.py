@@ -1,0 +1,1 @@
+"""What both ends of the gRPC stream agree on."""

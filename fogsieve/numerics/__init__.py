@@ -1,0 +1,1 @@
+"""Array arithmetic that node and server must do alike."""

@@ -1,0 +1,1 @@
+"""The shell that both services run in: REST, access, settings and a database."""

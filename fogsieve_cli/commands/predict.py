@@ -1,0 +1,61 @@
+"""`fogsieve predict`: label images with the node's model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import fogsieve
+from fogsieve.client import inputs
+from fogsieve.errors import InvalidError
+from fogsieve.replies import FOG_URL, Result
+from fogsieve_cli.options import Ca, Fog, Json
+from fogsieve_cli.output import (
+    emit_json,
+    progress,
+    table,
+)
+
+
+def predict(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Images, folders or archives.")
+    ],
+    top: Annotated[
+        int, typer.Option(envvar="FOGSIEVE_TOP", min=1, help="Classes listed in JSON's `top`.")
+    ] = 5,
+    watch: Annotated[
+        bool,
+        typer.Option(
+            "--watch",
+            envvar="FOGSIEVE_WATCH",
+            help="Keep labelling a folder's files as they appear, as JSON lines.",
+        ),
+    ] = False,
+    fog: Fog = FOG_URL,
+    ca: Ca = None,
+    json: Json = False,
+) -> None:
+    """Label images."""
+    if watch and len(paths) > 1:
+        raise InvalidError("--watch takes one folder; its subfolders are watched too")
+    with fogsieve.Client(fog, ca=ca) as client:
+        if watch:
+            for result in client.watch(paths[0], top=top):
+                emit_json(result)
+        files = list(inputs.unlabelled(paths))
+        with progress("Predicting", len(files)) as advance:
+            predictions = client.predict(files, top=top, progress=advance)
+    if json:
+        emit_json(predictions)
+    else:
+        table(["file", "label", ">confidence", ""], map(_result_row, predictions["results"]))
+    if all("error" in result for result in predictions["results"]):
+        raise InvalidError("no image could be read")
+
+
+def _result_row(result: Result) -> list[str]:
+    if "error" in result:
+        return [result["name"], "-", "-", f"error: {result['error']}"]
+    note = "unknown: unlike any class taught" if result["unknown"] else ""
+    return [result["name"], result["label"], f"{result['confidence']:.1%}", note]

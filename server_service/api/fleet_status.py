@@ -1,0 +1,76 @@
+"""The fleet at a glance, as the status route and Prometheus both show it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+from prometheus_client import Metric
+from prometheus_client.core import GaugeMetricFamily
+
+from fogsieve.link import counters, metrics, quality
+from fogsieve.link.messages import Terms
+from server_service.store import classes, heads, nodes
+from server_service.store.marks import marks
+
+
+class Overview:
+    def __init__(self, connection: sa.Connection) -> None:
+        self._marks = marks(connection)
+        self._classes = classes.listing(connection)
+        self._nodes = nodes.listing(connection)
+        self._head = next((head for head in heads.listing(connection) if head.current), None)
+
+    def status(self, terms: Terms) -> dict[str, Any]:
+        head = self._head and {"version": self._head.version, "classes": self._head.classes}
+        members = [node for node in self._nodes if not node.revoked]
+        return {
+            "profile": terms.profile.name,
+            "backbone": terms.backbone,
+            "head": head,
+            "held": self._marks.held,
+            "training": {
+                "pending": self._marks.trained < self._marks.change,
+                "error": self._marks.error,
+            },
+            "nodes": {"total": len(members), "online": sum(node.online for node in members)},
+            **counters.totals(sum((node.readings for node in self._nodes), counters.Readings())),
+        }
+
+    def quality(self) -> quality.Quality:
+        return quality.assess(self._classes, {node.name: node.scores for node in self._nodes})
+
+    def metrics(self) -> Iterator[Metric]:
+        seen = [node for node in self._nodes if node.last_seen]
+        # A revoked node keeps its totals but loses the gauges that alerts watch.
+        members = [node for node in seen if not node.revoked]
+        yield from metrics.counters({(node.name,): node.readings for node in seen}, ["node"])
+        yield from metrics.gauges({(node.name,): node.readings for node in members}, ["node"])
+
+        assessed = self.quality()
+        for name, meaning, by_node in (
+            ("online", "1 while connected.", {node.name: node.online for node in members}),
+            (
+                "last_seen_timestamp_seconds",
+                "When it last reported.",
+                {node.name: node.last_seen for node in members},
+            ),
+            (
+                "accuracy_ratio",
+                "Estimated accuracy on its images.",
+                {node.name: node.accuracy for node in assessed.nodes},
+            ),
+        ):
+            gauge = GaugeMetricFamily(f"fogsieve_node_{name}", meaning, labels=["node"])
+            for node_name, value in by_node.items():
+                if value is not None:
+                    gauge.add_metric([node_name], value)
+            yield gauge
+
+        for name, meaning, fleet_value in (
+            ("head_version", "The current head.", self._marks.head or 0),
+            ("classes", "Classes in the store.", len(self._classes)),
+            ("vectors", "Vectors in the store.", sum(each.vectors for each in self._classes)),
+            ("accuracy_ratio", "Estimated accuracy.", assessed.overall.accuracy),
+            ("training_failed", "1 if the last run failed.", self._marks.error is not None),
+        ):
+            yield GaugeMetricFamily(f"fogsieve_{name}", meaning, fleet_value)

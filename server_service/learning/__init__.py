@@ -1,0 +1,1 @@
+"""From stored vectors to a head. Pure: arrays and a random generator."""

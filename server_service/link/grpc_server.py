@@ -1,0 +1,55 @@
+"""The gRPC server that nodes dial."""
+
+import ssl
+from collections.abc import Callable
+
+import grpc
+from grpc_health.v1 import health, health_pb2_grpc
+
+from fogsieve.errors import (
+    ConflictError,
+    FogsieveError,
+    UnauthorizedError,
+)
+from fogsieve.link import messages
+from fogsieve.v1 import link_pb2_grpc
+from server_service.link.broadcast import Bulletin
+from server_service.link.session import Context, Stream
+from server_service.store.founding import Store
+
+
+class Link(link_pb2_grpc.LinkServicer):
+    def __init__(
+        self, store: Store, bulletin: Bulletin, observe: Callable[[str, float], None]
+    ) -> None:
+        self._store = store
+        self._bulletin = bulletin
+        self._observe = observe
+        self.serving = False
+
+    async def Sync(self, _requests: object, context: Context) -> None:  # type: ignore[override]
+        try:
+            await Stream(context, self._store, self._bulletin, self._observe).run()
+        except FogsieveError as error:
+            unknown = isinstance(error, UnauthorizedError)
+            code = grpc.StatusCode.UNAUTHENTICATED if unknown else grpc.StatusCode.ABORTED
+            await context.abort(code, str(error))
+
+    async def serve(self, address: str) -> None:
+        server = grpc.aio.server(options=[*messages.GRPC_OPTIONS, ("grpc.so_reuseport", 0)])
+        link_pb2_grpc.add_LinkServicer_to_server(self, server)
+        health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)
+        certificate = ssl.DER_cert_to_PEM_cert(self._store.certificate).encode()
+        credentials = grpc.ssl_server_credentials([(self._store.private_key, certificate)])
+        try:
+            server.add_secure_port(address, credentials)
+        except RuntimeError:
+            raise ConflictError(
+                f"cannot listen on {address}, which may be taken: choose another with --grpc-port"
+            ) from None
+        await server.start()
+        self.serving = True
+        try:
+            await self._bulletin.run()
+        finally:
+            await server.stop(grace=None)

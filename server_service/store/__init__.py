@@ -1,0 +1,1 @@
+"""The server's database, on SQLite or PostgreSQL."""

@@ -1,0 +1,73 @@
+"""The store as a whole: founding it, the terms that it keeps, and its count of changes."""
+
+import secrets
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from fogsieve import profiles
+from fogsieve.errors import ConflictError, InvalidError
+from fogsieve.feature_space import resolve
+from fogsieve.link.messages import Terms
+from server_service.settings import ServerSettings
+from server_service.store import certificates, schema
+from server_service.store.backends import Backend, open_backend
+
+
+@dataclass(frozen=True)
+class Store:
+    db: Backend
+    terms: Terms
+    certificate: bytes  # DER
+    private_key: bytes  # PEM
+
+
+def open_store(settings: ServerSettings) -> Store:
+    db = open_backend(settings.data, settings.database_url)
+    try:
+        db.migrate(schema.FORMAT)
+        with db.write() as connection:
+            row = connection.execute(schema.store.select()).first()
+            terms = _agree(row, settings)
+            if row is None:
+                certificate, key = certificates.create()
+                found = schema.store.insert().values(certificate=certificate, private_key=key)
+                connection.execute(found, asdict(terms))
+            else:
+                certificate, key = row.certificate, row.private_key
+                connection.execute(schema.store.update(), asdict(terms))
+    except BaseException:
+        db.close()
+        raise
+    return Store(db, terms, certificate, key)
+
+
+def _agree(row: sa.Row[Any] | None, settings: ServerSettings) -> Terms:
+    """What the store has, changed by what was asked for where that mixes nothing."""
+    if settings.seed is not None and not 0 <= settings.seed < 2**63:
+        raise InvalidError("the seed must be a whole number from 0 up")
+    if row is None:
+        kept = Terms(resolve("default"), profiles.profile(), secrets.randbits(32))
+    else:
+        kept = Terms(row.backbone, profiles.Profile(**row.profile), row.seed)
+    name = settings.profile or kept.profile.name
+    base = kept.profile if name == kept.profile.name else profiles.profile(name)
+    choices = {key: getattr(settings, key) for key in ("keep", "selector", "head", "survival")}
+    terms = Terms(
+        resolve(settings.backbone) if settings.backbone else kept.backbone,
+        replace(base, **{key: value for key, value in choices.items() if value is not None}),
+        kept.seed if settings.seed is None else settings.seed,
+    )
+    if row is not None and row.space is not None:
+        for option, old, new in (
+            ("backbone", kept.backbone, terms.backbone),
+            ("profile", kept.profile.name, terms.profile.name),
+            ("head", kept.profile.head, terms.profile.head),
+        ):
+            if old != new:
+                raise ConflictError(
+                    f"this store was taught with --{option} {old} and cannot change to {new}:"
+                    " leave the option out, or start anew in another --data folder"
+                )
+    return terms

@@ -1,0 +1,154 @@
+"""The training loop: whatever has changed since the last run goes into the next."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from fogsieve.coding.parcels import Retained
+from fogsieve.errors import FogsieveError, InvalidError
+from fogsieve.head import Head, HeadClass
+from fogsieve.service.cores import cores
+from server_service.store import classes, heads, schema
+from server_service.store.founding import Store
+from server_service.store.marks import marks, space_of
+from server_service.store.schema import groups
+
+log = logging.getLogger(__name__)
+
+# How long a round that has arrived only in part may keep the others' changes waiting.
+PARTIAL_ROUND_SECONDS = 30
+LONGEST_RETRY_SECONDS = 60
+
+
+class Trainer:
+    def __init__(self, store: Store, device: str, observe: Callable[[str, float], None]) -> None:
+        self._store = store
+        self._device = device
+        self._observe = observe
+        self._news = threading.Event()
+        self._stopped = threading.Event()
+        self._behind_since: float | None = None
+        self.leading = False
+        self.warm = False
+
+    def wake(self) -> None:
+        self._news.set()
+
+    def start(self) -> None:
+        """Blocks for the seconds that torch takes to import, so that no round waits for them."""
+        # By default idle threads spin so long that training crawls whenever a node takes a core.
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+        import torch
+
+        import server_service.learning.fit  # noqa: F401
+
+        if self._device == "auto":
+            self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        try:
+            torch.zeros(1, device=self._device)
+        except (RuntimeError, AssertionError) as error:
+            raise InvalidError(f"cannot train on --device {self._device}: {error}") from None
+        torch.set_num_threads(cores())
+        threading.Thread(target=self._run, daemon=True).start()
+        self.warm = True
+
+    def stop(self) -> None:
+        """Start no further run."""
+        self._stopped.set()
+
+    def _run(self) -> None:
+        failures = 0
+        while not self._stopped.is_set():
+            self._news.clear()
+            try:
+                self.leading = self._store.db.is_trainer()
+                if self.leading and self._is_due():
+                    self.train()
+                    failures = 0
+                self._news.wait(1)
+            except Exception as error:
+                failures += 1
+                self._report(error)
+                self._stopped.wait(min(2 ** (failures - 1), LONGEST_RETRY_SECONDS))
+
+    def _is_due(self) -> bool:
+        with self._store.db.read() as connection:
+            now = marks(connection)
+        if now.held or (now.trained == now.change and not now.error):
+            self._behind_since = None
+            return False
+        self._behind_since = self._behind_since or time.monotonic()
+        waited = time.monotonic() - self._behind_since
+        return bool(now.wanted > now.trained or now.error or waited > PARTIAL_ROUND_SECONDS)
+
+    def train(self) -> None:
+        """One run, on the store as it is now."""
+        with self._store.db.read() as connection:
+            before = marks(connection)
+            members = tuple(
+                HeadClass(each.id, each.name, each.aliases, each.images)
+                for each in classes.listing(connection)
+            )
+            head, seconds = self._fit(connection, before, members) if members else (None, (0, 0))
+        with self._store.db.announce() as connection:
+            now = marks(connection)
+            if now.held or (now.head, now.trained) != (before.head, before.trained):
+                return  # rolled back meanwhile, or a replica took over and was quicker
+            if head:
+                heads.publish(connection, head, seconds)
+            elif not members:
+                connection.execute(schema.store.update().values(head=None))
+            connection.execute(schema.store.update().values(trained=before.change, error=None))
+        self._behind_since = None
+        if head:
+            log.info("published head %d with %d classes", head.version, len(members))
+
+    def _fit(
+        self, connection: sa.Connection, before: sa.Row[Any], members: tuple[HeadClass, ...]
+    ) -> tuple[Head | None, tuple[float, float]]:
+        """The head to publish, if it is worth its bytes, and the seconds to balance and train."""
+        from server_service.learning.balancing import balance
+        from server_service.learning.fit import train
+        from server_service.learning.publishing import publishable
+
+        profile, space = self._store.terms.profile, space_of(before)
+        assert space is not None
+        version = heads.next_version(connection)
+        published = Head.from_bytes(heads.stored(connection, before.head)) if before.head else None
+        previous = None if before.undone > before.trained else published
+        rng = np.random.default_rng([self._store.terms.seed, version])
+
+        started = time.perf_counter()
+        data = balance(_retained(connection, members), profile, rng)
+        balanced = time.perf_counter()
+        trained = train(data, members, space, previous, version, profile, rng, self._device)
+        head = publishable(trained, published, data, profile, force=before.forced > before.trained)
+        seconds = (balanced - started, time.perf_counter() - balanced)
+        self._observe("balancing", seconds[0])
+        self._observe("training", seconds[1])
+        return head, seconds
+
+    def _report(self, error: Exception) -> None:
+        expected = isinstance(error, FogsieveError)
+        log.error("training failed and will be retried: %s", error, exc_info=not expected)
+        try:
+            with self._store.db.announce() as connection:
+                connection.execute(schema.store.update().values(error=str(error) or repr(error)))
+        except FogsieveError:
+            pass  # the database is what failed, and the log has it
+
+
+def _retained(
+    connection: sa.Connection, members: tuple[HeadClass, ...]
+) -> Iterator[list[Retained]]:
+    """One class at a time, so that memory follows the largest class and not the store."""
+    query = sa.select(groups.c.data).order_by(groups.c.change, groups.c.images, groups.c.id)
+    for member in members:
+        stored = connection.scalars(query.where(groups.c.class_id == member.id))
+        yield [Retained.from_bytes(data) for data in stored]

@@ -1,0 +1,70 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fogsieve.class_folders import class_labels
+from fogsieve.errors import InvalidError
+
+
+def labels(paths: str):
+    return list(class_labels(paths.split()).values())
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        ("cat/1 dog/1", ["cat", "dog"]),
+        ("./a/b/cat/1 ./a/b/dog/1", ["cat", "dog"]),
+        ("/home/me/cat/1 /home/me/dog/1", ["cat", "dog"]),
+        (r"pets\cat\1 pets\dog\1", ["cat", "dog"]),
+        ("cat/monday/1 cat/tuesday/1 dog/1", ["cat", "cat", "dog"]),
+        ("cat/1 cat/2", ["cat", "cat"]),
+        ("pets/cat/1", ["cat"]),
+        ("cat/1 cat/2 cat/more/3", ["cat"] * 3),
+        ("1 2", [None, None]),
+        ("cover pets/cat/1 pets/dog/1", [None, "cat", "dog"]),
+        ("pets/cover pets/cat/1 pets/dog/1", [None, "cat", "dog"]),
+        ("pets/README pets/labels.csv pets/cat/1", [None, None, "cat"]),
+        ("notes/1.xml images/cat/1 images/dog/1", [None, "cat", "dog"]),
+        ("train/cat/1 train/dog/1", ["cat", "dog"]),
+        ("train/1 tram/1 test/1", ["train", "tram", "test"]),
+        ("train/old/1 tram/old/1", ["train", "tram"]),
+        ("freight_train/a/1 passenger_train/1", ["freight_train", "passenger_train"]),
+        ("../../etc/1 cat/1", [None, "cat"]),
+    ],
+)
+def test_classes(paths, expected):
+    assert labels(paths) == expected
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        "train/cat/1 test/cat/1",
+        "set/Training/cat/1 set/Validation/dog/1",
+        "seg_train/cat/1 seg_test/1",
+        "train/1 test/1",
+        "0 1 2 3 extra/1",
+        "cat/1 cat/2 cat/3 cat/in/4 cat/out/5",
+    ],
+)
+def test_an_ambiguous_layout_says_so(paths):
+    with pytest.raises(InvalidError, match="ambiguous"):
+        labels(paths)
+
+
+JUNK = [".DS_Store", "__MACOSX/x/1.jpg", "._1.jpg", "Thumbs.db", ".git/objects/1", "@eaDir/1/t.jpg"]
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(
+    classes=st.sets(st.text("abcé猫 <=", min_size=1, max_size=5), min_size=2, max_size=5),
+    wrapper=st.sampled_from(["", "./", "x/", "x/y z/"]),
+    inside=st.sampled_from(["", "day/", "a/b/"]),
+    slash=st.sampled_from("/\\"),
+)
+def test_wrapping_nesting_and_junk_change_no_class(classes, wrapper, inside, slash):
+    clean = {f"{wrapper}{name}/{inside}1.jpg".replace("/", slash): name for name in classes}
+    places = ["", wrapper, f"{wrapper}{min(classes)}/", f"{wrapper}empty/"]
+    junk = [(place + name).replace("/", slash) for place in places for name in JUNK]
+    assert class_labels([*junk, *clean]) == clean
