@@ -109,7 +109,7 @@ def updates() -> Rows:
                 head = trial.learn()
                 whole += head.tensors["weight"].nbytes + head.tensors["bias"].nbytes
                 store = (groups for _, groups in sorted(trial.store.items()))
-                balanced = balance(store, trial.profile, trial.rng)
+                balanced = balance(store, trial.profile, np.random.default_rng(0))
                 for way, held in ways.items():
                     began = time.perf_counter()
                     choice = replace(trial.profile, updates=way)

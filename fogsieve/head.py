@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors
@@ -37,6 +37,9 @@ class Calibration:
     lead: float = 0.0
 
 
+Fields = TypeVar("Fields", Calibration, FeatureSpace)
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     probabilities: Floats  # (n, classes), calibrated
@@ -61,6 +64,9 @@ class Head:
     calibration: Calibration = Calibration()
     # Tensors that hold whole multiples of a step, and so can travel as small integers.
     steps: dict[str, float] = field(default_factory=dict)
+    # The description that this head was read from. Its digest covers that very text, whatever
+    # fields this release would add or leave out. `dataclasses.replace` does not carry it over.
+    _as_read: str | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         count, channels = len(self.classes), self.space.dimensions // self.space.cells
@@ -113,6 +119,8 @@ class Head:
     @cached_property
     def description(self) -> str:
         """All but the tensors' values, as JSON."""
+        if self._as_read is not None:
+            return self._as_read
         facts = {
             "version": self.version,
             "space": asdict(self.space),
@@ -127,19 +135,26 @@ class Head:
         return json.dumps(facts, sort_keys=True, separators=(",", ":"))
 
     @classmethod
-    def described(cls, facts: dict[str, Any], tensors: dict[str, Floats]) -> "Head":
-        """The inverse of `description`; may raise any of MALFORMED."""
-        return cls(
+    def described(cls, description: str, tensors: dict[str, Floats]) -> "Head":
+        """The inverse of `description`; may raise any of MALFORMED.
+
+        Fields that the text lacks take their defaults, and those that this release lacks are left
+        out, so a new field needs a default that means "as before".
+        """
+        facts = json.loads(description)
+        head = cls(
             facts["version"],
-            FeatureSpace(**facts["space"]),
+            _from_known_fields(FeatureSpace, facts["space"]),
             listed_classes(facts),
             tensors,
             facts["power"],
             facts["pooling"],
             facts["survival"],
-            Calibration(**facts["calibration"]),
+            _from_known_fields(Calibration, facts["calibration"]),
             facts["steps"],
         )
+        object.__setattr__(head, "_as_read", description)
+        return head
 
     def to_bytes(self) -> bytes:
         """A safetensors file, with the class names as JSON in the metadata's "labels"."""
@@ -153,7 +168,7 @@ class Head:
         try:
             tensors = safetensors.numpy.load(data)
             metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
-            head = cls.described(json.loads(metadata["fogsieve"]), tensors)
+            head = cls.described(metadata["fogsieve"], tensors)
             if head.digest.hex() == metadata["digest"]:
                 return head
         except (safetensors.SafetensorError, *MALFORMED) as error:
@@ -175,3 +190,7 @@ class Head:
 
 def listed_classes(facts: dict[str, Any]) -> tuple[HeadClass, ...]:
     return tuple(HeadClass(i, name, tuple(old), n) for i, name, old, n in facts["classes"])
+
+
+def _from_known_fields(kind: type[Fields], facts: dict[str, Any]) -> Fields:
+    return kind(**{each.name: facts[each.name] for each in fields(kind) if each.name in facts})

@@ -1,5 +1,6 @@
 """A profile: a named set of choices of selector, codec and trainer."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -49,6 +50,8 @@ class Profile:
             raise InvalidError("the compact codec needs unit vectors, so a power above 0")
 
 
+_OPTIONS = {field.name for field in fields(Profile)}
+
 PROFILES = {
     "paper": Profile(
         name="paper",
@@ -83,9 +86,25 @@ def profile(name: str = "lean", **overrides: Any) -> Profile:
     """The named profile, with those overrides that are not None."""
     if name not in PROFILES:
         raise InvalidError(f"there is no profile {name!r}; use {' or '.join(PROFILES)}")
-    if unknown := overrides.keys() - {field.name for field in fields(Profile)}:
+    return overridden(PROFILES[name], **overrides)
+
+
+def overridden(base: Profile, **overrides: Any) -> Profile:
+    """`base` with those overrides that are not None, and with what they imply."""
+    if unknown := overrides.keys() - _OPTIONS:
         raise InvalidError(f"a profile has no option {', '.join(sorted(unknown))}")
     chosen = {option: value for option, value in overrides.items() if value is not None}
-    if chosen.get("head") in POOLING:
-        chosen.setdefault("coreset", "herding")  # these heads need maps of real images
-    return replace(PROFILES[name], **chosen)
+    if "head" in chosen:
+        needs_real_maps = chosen["head"] in POOLING
+        usual = PROFILES[base.name].coreset
+        chosen.setdefault("coreset", "herding" if needs_real_maps else usual)
+    return replace(base, **chosen)
+
+
+def from_json(stored: Mapping[str, Any]) -> Profile:
+    """A profile as any release wrote it. Options that this release lacks are left out.
+
+    So a new option needs a default, which is how profiles that lack it behave. If nodes must obey
+    it, raise the link's PROTOCOL too.
+    """
+    return Profile(**{option: value for option, value in stored.items() if option in _OPTIONS})

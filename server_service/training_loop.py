@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
 
 from fogsieve.coding.parcels import Retained
@@ -46,7 +45,7 @@ class Trainer:
         os.environ.setdefault("GOMP_SPINCOUNT", "10000")
         import torch
 
-        import server_service.learning.fit  # noqa: F401
+        import server_service.learning.training_run  # noqa: F401
 
         if self._device == "auto":
             self._device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -113,26 +112,23 @@ class Trainer:
         self, connection: sa.Connection, before: sa.Row[Any], members: tuple[HeadClass, ...]
     ) -> tuple[Head | None, tuple[float, float]]:
         """The head to publish, if it is worth its bytes, and the seconds to balance and train."""
-        from server_service.learning.balancing import balance
-        from server_service.learning.fit import train
-        from server_service.learning.publishing import publishable
+        from server_service.learning import training_run
 
-        profile, space = self._store.terms.profile, space_of(before)
+        terms, space = self._store.terms, space_of(before)
         assert space is not None
-        version = heads.next_version(connection)
-        published = Head.from_bytes(heads.stored(connection, before.head)) if before.head else None
-        previous = None if before.undone > before.trained else published
-        rng = np.random.default_rng([self._store.terms.seed, version])
-
-        started = time.perf_counter()
-        data = balance(_retained(connection, members), profile, rng)
-        balanced = time.perf_counter()
-        trained = train(data, members, space, previous, version, profile, rng, self._device)
-        head = publishable(trained, published, data, profile, force=before.forced > before.trained)
-        seconds = (balanced - started, time.perf_counter() - balanced)
-        self._observe("balancing", seconds[0])
-        self._observe("training", seconds[1])
-        return head, seconds
+        order = training_run.Order(
+            members,
+            space,
+            heads.next_version(connection),
+            Head.from_bytes(heads.stored(connection, before.head)) if before.head else None,
+            afresh=before.undone > before.trained,
+            force=before.forced > before.trained,
+        )
+        stored = _retained(connection, members)
+        run = training_run.run(order, stored, terms.profile, terms.seed, self._device)
+        self._observe("balancing", run.balance_seconds)
+        self._observe("training", run.train_seconds)
+        return run.head, (run.balance_seconds, run.train_seconds)
 
     def _report(self, error: Exception) -> None:
         expected = isinstance(error, FogsieveError)

@@ -1,17 +1,18 @@
 """From closed groups to parcels in the outbox."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
-from fog_service.selection.summarise import Offer, Outcome, sieve
+from fog_service.selection.packing import Group, groups_in_first_parcel, pack
+from fog_service.selection.summarise import Outcome
 from fog_service.store import outbox
 from fog_service.store.schema import groups, images
 from fog_service.store.totals import commit_counts
-from fogsieve import limits
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.link import messages
 from fogsieve.link.counters import Readings
@@ -19,8 +20,6 @@ from fogsieve.service.database import Database
 from fogsieve.v1 import link_pb2 as pb
 
 DUE = ~groups.c.open & (groups.c.packed != groups.c.revision)
-# Wide feature spaces get smaller parcels, so that packing one needs no more memory.
-PARCEL_VALUES = limits.PARCEL_IMAGES * 1280
 NOTHING = Outcome(selected=0, retained=0, held_back=np.zeros(0, np.int64))
 
 
@@ -37,12 +36,13 @@ def pack_next(
         due = connection.execute(groups.select().where(DUE).order_by(groups.c.number)).all()
         if not due:
             return False
-        batch = _first_parcel(due, min(limits.PARCEL_IMAGES, PARCEL_VALUES // space.dimensions))
+        same_round = list(takewhile(lambda group: group.round == due[0].round, due))
+        sizes = [group.images for group in same_round]
+        batch = same_round[: groups_in_first_parcel(sizes, space.dimensions)]
         in_round = sa.select(groups.c.key, groups.c.number).where(groups.c.round == batch[0].round)
         members = connection.execute(in_round).all()
-        outputs = {key: n for n, key in enumerate(sorted({member.key for member in members}))}
         filled = [group for group in batch if group.images]
-        loaded = [_offer(connection, group, outputs[group.key], space) for group in filled]
+        loaded = [_load(connection, group, space) for group in filled]
 
     parcel = pb.Parcel(round=batch[0].round, more=len(batch) < len(due))
     for group in batch:
@@ -51,12 +51,13 @@ def pack_next(
         )
     outcomes: list[Outcome] = []
     if filled:
-        # Group numbers, unlike ids, repeat from run to run, and so does selection under a seed.
-        round_seed = np.random.default_rng([terms.seed, min(m.number for m in members)])
-        rng = np.random.default_rng([terms.seed, batch[0].number, 1])
-        offers = [offer for offer, _ in loaded]
-        seed = int(round_seed.integers(2**63))
-        parcel.payload, outcomes = sieve(offers, len(outputs), terms.profile, seed, rng)
+        parcel.payload, outcomes = pack(
+            [group for group, _ in loaded],
+            min(member.number for member in members),
+            {member.key for member in members},
+            terms.profile,
+            terms.seed,
+        )
         parcel.space.CopyFrom(messages.space_to_proto(space))
         observe("selection", time.perf_counter() - started)
 
@@ -81,27 +82,17 @@ def pack_next(
     return True
 
 
-def _first_parcel(due: Sequence[sa.Row[Any]], room: int) -> list[sa.Row[Any]]:
-    batch: list[sa.Row[Any]] = []
-    for group in due:
-        room -= group.images
-        if batch and (room < 0 or group.round != batch[0].round):
-            break
-        batch.append(group)
-    return batch
-
-
-def _offer(
-    connection: sa.Connection, group: sa.Row[Any], output: int, space: FeatureSpace
-) -> tuple[Offer, list[int]]:
+def _load(
+    connection: sa.Connection, group: sa.Row[Any], space: FeatureSpace
+) -> tuple[Group, list[int]]:
     """The group's vectors and their images' numbers, in an order that uploading has no say in."""
     query = sa.select(images.c.hash, images.c.number, images.c.vector)
     rows = sorted(connection.execute(query.where(images.c.group == group.number)))
     vectors = np.frombuffer(bytearray().join(row[2] for row in rows), "<f4")
     before = (groups.c.key == group.key) & (groups.c.number < group.number)
     earlier = int(connection.scalar(sa.select(sa.func.total(groups.c.images)).where(before)) or 0)
-    offer = Offer(vectors.reshape(-1, space.dimensions), output, earlier, hold_back=not earlier)
-    return offer, [row[1] for row in rows]
+    loaded = Group(group.number, group.key, vectors.reshape(-1, space.dimensions), earlier)
+    return loaded, [row[1] for row in rows]
 
 
 def _mark_packed(

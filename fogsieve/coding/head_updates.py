@@ -35,7 +35,8 @@ def patch(base: Head | None, update: bytes) -> Head:
     try:
         inflater = zstandard.ZstdDecompressor(dict_data=_words(base))
         text = inflater.stream_reader(bytes(source.take(source.count(len(update)))))
-        facts = json.loads(text.read(_DESCRIPTION_BYTES))
+        description = text.read(_DESCRIPTION_BYTES).decode()
+        facts = json.loads(description)
         classes, shapes = listed_classes(facts), facts["shapes"]
         source.require(sum(abs(math.prod(s)) for s in shapes.values()) <= _VALUES, "it is too big")
         tensors = {
@@ -43,7 +44,7 @@ def patch(base: Head | None, update: bytes) -> Head:
             for name, shape in sorted(shapes.items())
         }
         source.finish()
-        head = Head.described(facts, tensors)
+        head = Head.described(description, tensors)
     except (zstandard.ZstdError, *MALFORMED) as error:
         raise InvalidError("the head update is damaged, or meant for another head") from error
     source.require(head.digest == digest, "it is damaged, or meant for another head")

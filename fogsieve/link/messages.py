@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 
+from fogsieve import profiles
 from fogsieve.errors import InvalidError
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.profiles import Profile
@@ -34,8 +35,9 @@ def terms_to_proto(terms: Terms) -> pb.Terms:
 
 def terms_from_proto(message: pb.Terms) -> Terms:
     try:
-        return Terms(message.backbone, Profile(**json.loads(message.profile)), message.seed)
-    except (ValueError, TypeError) as error:
+        profile = profiles.from_json(json.loads(message.profile))
+        return Terms(message.backbone, profile, message.seed)
+    except (ValueError, TypeError, AttributeError) as error:
         raise InvalidError(f"this version cannot follow the server's profile: {error}") from None
 
 

@@ -1,24 +1,21 @@
 """The services' own stages, chained in one process with no link or database between them."""
 
-import time
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from fog_service.selection.summarise import Offer, sieve
+from fog_service.selection.packing import Group, groups_in_first_parcel, pack
 from fogsieve import limits
 from fogsieve.coding import head_updates
 from fogsieve.coding.parcels import Retained, decode
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import Head, HeadClass
-from fogsieve.numerics.arrays import Floats
 from fogsieve.profiles import Profile
 from fogsieve_cli.compare.features import Features, Labelled
-from server_service.learning.balancing import balance
-from server_service.learning.fit import train
-from server_service.learning.publishing import publishable
+from server_service.learning import training_run
 
 
 @dataclass(frozen=True)
@@ -37,29 +34,36 @@ class Trial:
     """One server and its nodes. A class's id is its label."""
 
     def __init__(self, profile: Profile, space: FeatureSpace, seed: int = 0) -> None:
-        self.profile, self.space, self.rng = profile, space, np.random.default_rng(seed)
+        self.profile, self.space, self.seed = profile, space, seed
         self.store: dict[int, list[Retained]] = defaultdict(list)
         self.head: Head | None = None
         self.samples = self.bytes_up = self.bytes_down = 0
         self.training_seconds = 0.0
-        self._packed: Counter[tuple[int, int]] = Counter()
+        self._packed: Counter[tuple[int, int]] = Counter()  # images, by node and label
+        self._numbers = itertools.count(1)
 
     def send(self, lesson: Labelled, node: int = 0) -> None:
         """One round, from a node's vectors to the server's store."""
-        labels: list[int] = np.unique(lesson.labels).tolist()
-        round_seed = int(self.rng.integers(2**63))
-        for parcel in _parcels(lesson, labels):
-            offers = []
-            for label, vectors in parcel:
-                earlier = self._packed[node, label]
-                offers.append(Offer(vectors, labels.index(label), earlier, hold_back=not earlier))
-                self._packed[node, label] += len(vectors)
-            payload, _ = sieve(offers, len(labels), self.profile, round_seed, self.rng)
+        waiting = list(self._groups(lesson, node))
+        number, keys = waiting[0].number, {group.key for group in waiting}
+        while waiting:
+            sizes = [len(group.vectors) for group in waiting]
+            count = groups_in_first_parcel(sizes, self.space.dimensions)
+            parcel, waiting = waiting[:count], waiting[count:]
+            payload, _ = pack(parcel, number, keys, self.profile, self.seed)
             self.bytes_up += len(payload)
-            groups = decode(payload, [len(o.vectors) for o in offers], self.space.dimensions)
-            for (label, _), group in zip(parcel, groups, strict=True):
-                self.store[label].append(group)
-                self.samples += len(group.vectors)
+            arrived = decode(payload, sizes[:count], self.space.dimensions)
+            for group, retained in zip(parcel, arrived, strict=True):
+                self.store[int(group.key)].append(retained)
+                self.samples += len(retained.vectors)
+
+    def _groups(self, lesson: Labelled, node: int) -> Iterator[Group]:
+        for label in np.unique(lesson.labels).tolist():
+            rows = np.flatnonzero(lesson.labels == label)
+            for start in range(0, len(rows), limits.GROUP_IMAGES):
+                vectors = lesson.vectors[rows[start : start + limits.GROUP_IMAGES]]
+                yield Group(next(self._numbers), str(label), vectors, self._packed[node, label])
+                self._packed[node, label] += len(vectors)
 
     def learn(self, force: bool = False) -> Head:
         """Train on the store, and return the head that a node then holds."""
@@ -69,14 +73,13 @@ class Trial:
             for label, groups in store
         )
         version = self.head.version + 1 if self.head else 1
-        started = time.perf_counter()
-        data = balance((groups for _, groups in store), self.profile, self.rng)
-        self.trained = train(
-            data, classes, self.space, self.head, version, self.profile, self.rng, "cpu"
+        order = training_run.Order(classes, self.space, version, self.head, force=force)
+        run = training_run.run(
+            order, (groups for _, groups in store), self.profile, self.seed, "cpu"
         )
-        head = publishable(self.trained, self.head, data, self.profile, force)
-        self.training_seconds = time.perf_counter() - started
-        if head:
+        self.trained = run.trained
+        self.training_seconds = run.balance_seconds + run.train_seconds
+        if head := run.head:
             update = head_updates.diff(self.head, head)
             self.bytes_down += len(update)
             self.head = head_updates.patch(self.head, update)
@@ -119,16 +122,3 @@ def class_incremental(features: Features, trial: Trial, rounds: int) -> list[Rou
             )
         )
     return results
-
-
-def _parcels(lesson: Labelled, labels: list[int]) -> Iterator[list[tuple[int, Floats]]]:
-    parcel: list[tuple[int, Floats]] = []
-    for label in labels:
-        rows = np.flatnonzero(lesson.labels == label)
-        for start in range(0, len(rows), limits.GROUP_IMAGES):
-            group = lesson.vectors[rows[start : start + limits.GROUP_IMAGES]]
-            if len(group) + sum(len(vectors) for _, vectors in parcel) > limits.PARCEL_IMAGES:
-                yield parcel
-                parcel = []
-            parcel.append((label, group))
-    yield parcel

@@ -1,7 +1,7 @@
 """The store as a whole: founding it, the terms that it keeps, and its count of changes."""
 
 import secrets
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -50,13 +50,14 @@ def _agree(row: sa.Row[Any] | None, settings: ServerSettings) -> Terms:
     if row is None:
         kept = Terms(resolve("default"), profiles.profile(), secrets.randbits(32))
     else:
-        kept = Terms(row.backbone, profiles.Profile(**row.profile), row.seed)
+        kept = Terms(row.backbone, profiles.from_json(row.profile), row.seed)
     name = settings.profile or kept.profile.name
     base = kept.profile if name == kept.profile.name else profiles.profile(name)
-    choices = {key: getattr(settings, key) for key in ("keep", "selector", "head", "survival")}
+    choices = {key: getattr(settings, key) for key in ("keep", "selector", "survival")}
+    choices["head"] = settings.head or base.head  # named again, so that its coreset follows
     terms = Terms(
         resolve(settings.backbone) if settings.backbone else kept.backbone,
-        replace(base, **{key: value for key, value in choices.items() if value is not None}),
+        profiles.overridden(base, **choices),
         kept.seed if settings.seed is None else settings.seed,
     )
     if row is not None and row.space is not None:

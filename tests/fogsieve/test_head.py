@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from safetensors import safe_open
 
+from fogsieve.coding.head_updates import diff, patch
 from fogsieve.errors import InvalidError
 from fogsieve.head import Calibration, Head
 from tests.clouds import DIMENSIONS, cloud, clouds, damaged, taught
@@ -71,3 +72,18 @@ def test_no_vectors_and_zero_vectors_get_answers(head):
     assert head.predict(np.zeros((0, DIMENSIONS), np.float32)).probabilities.shape == (0, 2)
     blank = head.predict(np.zeros((1, DIMENSIONS), np.float32))
     assert blank.probabilities.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("part", ["calibration", "space"])
+def test_a_head_opens_whole_with_a_field_more_or_a_field_less(head, part):
+    """As when a later release adds one, and reads heads that an earlier one stored."""
+    more, less = json.loads(head.description), json.loads(head.description)
+    more[part]["added"] = 7
+    del less[part]["cells" if part == "space" else "base"]
+    for facts in (more, less):
+        written = Head.described(json.dumps(facts), head.tensors)
+        for read in (Head.from_bytes(written.to_bytes()), patch(head, diff(head, written))):
+            assert (json.loads(read.description), read.digest) == (facts, written.digest)
+            vectors = cloud(0, 3)
+            assert np.array_equal(*(h.predict(vectors).probabilities for h in (read, head)))
+        assert json.loads(replace(written, version=9).description)["version"] == 9

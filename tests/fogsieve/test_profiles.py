@@ -4,7 +4,9 @@ from dataclasses import asdict
 import pytest
 
 from fogsieve.errors import InvalidError
+from fogsieve.link.messages import terms_from_proto
 from fogsieve.profiles import Profile, profile
+from fogsieve.v1 import link_pb2 as pb
 
 
 def test_a_profile_survives_json_with_its_overrides():
@@ -30,3 +32,8 @@ def test_a_profile_survives_json_with_its_overrides():
 def test_a_bad_choice_names_the_good_ones(name, options, message):
     with pytest.raises(InvalidError, match=message):
         profile(name, **options)
+
+
+def test_a_node_follows_a_profile_with_an_option_that_it_does_not_know():
+    later = json.dumps(asdict(profile()) | {"added": 7})
+    assert terms_from_proto(pb.Terms(profile=later)).profile == profile()

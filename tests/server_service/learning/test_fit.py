@@ -42,7 +42,9 @@ def test_descent_starts_from_the_previous_weights_by_class_id(name, kind, monkey
 @pytest.mark.parametrize("kind", ["linear", "mlp"])
 @pytest.mark.parametrize("sizes", [[1], [30], [1, 1], [1, 2, 3], [1, 40]], ids=str)
 def test_tiny_classes_are_learned(sizes, kind):
-    assert accuracy(taught(clouds(sizes), head=kind).head, clouds(sizes)) == 1
+    head = taught(clouds(sizes), head=kind).head
+    for label, size in enumerate(sizes):  # of 40, one may lie nearer to a rival's lone image
+        assert accuracy(head, clouds({label: size})) > 0.97
 
 
 @pytest.mark.filterwarnings("error")
@@ -111,7 +113,7 @@ def test_an_image_taught_later_under_another_label_takes_that_label():
 def test_cuda_trains_as_well_as_the_cpu(name, kind):
     space, test = MAPS if kind in POOLING else SPACE, clouds([200] * 4, seed=1, apart=1)
     trial = taught(clouds([150, 150, 90, 40], apart=1), name, space, head=kind)
-    data = balance(trial.store.values(), trial.profile, trial.rng)
+    data = balance(trial.store.values(), trial.profile, np.random.default_rng(0))
     common = data, trial.head.classes, space, None, 1, trial.profile
     cpu, cuda = (train(*common, np.random.default_rng(0), device) for device in ("cpu", "cuda"))
     assert accuracy(cuda, test) == pytest.approx(accuracy(cpu, test), abs=0.03)

@@ -11,7 +11,11 @@ from tests.clouds import accuracy, cloud, clouds, taught
 
 
 def data_of(trial):
-    return balance((groups for _, groups in sorted(trial.store.items())), trial.profile, trial.rng)
+    return balance(
+        (groups for _, groups in sorted(trial.store.items())),
+        trial.profile,
+        np.random.default_rng(0),
+    )
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from fogsieve.errors import ConflictError, InvalidError, TooLargeError, Unauthor
 from fogsieve.feature_space import DEFAULT_BACKBONE, FeatureSpace
 from fogsieve.link import messages
 from fogsieve.link.tokens import from_token
+from fogsieve.profiles import profile
 from fogsieve.v1 import link_pb2 as pb
 from server_service.settings import ServerSettings
 from server_service.store import backup, classes, heads, ingest, nodes, rounds, schema
@@ -223,6 +224,14 @@ def test_a_store_keeps_its_terms(options):
         assert (again.terms, again.certificate) == (first.terms, first.certificate)
     with pytest.raises(ConflictError, match="paper"):
         open_store(replace(options, profile="lean"))
+
+
+def test_a_server_resolves_its_profile_as_compare_does(tmp_path):
+    for head in ("mdws", "linear", "max"):
+        for asked in (head, None):  # and then as the store remembers it
+            with closing((store := open_store(ServerSettings(data=tmp_path, head=asked))).db):
+                assert store.terms.profile == profile(head=head)
+    assert profile(head="max").coreset == "herding"
 
 
 def test_a_newer_format_is_refused_by_name(store, options):
