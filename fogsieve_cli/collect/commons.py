@@ -1,12 +1,11 @@
 """Images by keyword, with their licences, from Wikimedia Commons' Action API."""
 
-import html
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import httpx
+from w3lib.html import remove_tags, replace_entities
 
 from fogsieve.errors import UnavailableError
 from fogsieve_cli.collect.fetcher import Web
@@ -56,5 +55,5 @@ def _origin(info: dict[str, Any]) -> Origin:
         page=info.get("descriptionurl"),
         licence=facts.get("LicenseShortName"),
         licence_url=facts.get("LicenseUrl"),
-        author=html.unescape(re.sub("<[^<>]*>", "", facts.get("Artist", ""))).strip() or None,
+        author=replace_entities(remove_tags(facts.get("Artist", ""))).strip() or None,
     )

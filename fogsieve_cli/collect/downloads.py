@@ -1,11 +1,11 @@
 """From the user's sources to downloaded files."""
 
-import codecs
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+from w3lib.encoding import html_to_unicode
 
 from fogsieve.errors import FogsieveError, ForbiddenError, InvalidError, NotFoundError
 from fogsieve.replies import Rejection
@@ -78,11 +78,9 @@ def _starts(source: str) -> list[httpx.URL | str]:
         raise InvalidError(
             f"{source!r} is neither a URL nor a file; to search, write {KEYWORDS}KEYWORDS"
         )
-    data = Path(source).read_bytes()
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves text
-    lines = data.decode("utf-16" if wide else "utf-8-sig", "replace").splitlines()
+    _, text = html_to_unicode(None, Path(source).read_bytes())  # UTF-8, or as its first bytes say
     starts: list[httpx.URL | str] = []
-    for number, line in enumerate(map(str.strip, lines), 1):
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         try:
             starts += [parse(line)] if line and not line.startswith("#") else []
         except InvalidError as error:

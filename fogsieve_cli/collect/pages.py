@@ -1,17 +1,17 @@
 """The images that a web page shows, and the licence that it declares."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from html.parser import HTMLParser
 
 import httpx
+from lxml.etree import HTMLParser, fromstring
+from w3lib.encoding import html_to_unicode
 
 from fogsieve.errors import InvalidError
 from fogsieve_cli.collect.fetcher import Reply, parse
 
 IMAGE_LINK = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?|avif|heic)([?#]|$)", re.I)
-CHARSET = re.compile(rb"charset=[\"']?([\w-]+)", re.I)
 SRCSET_COMMA = re.compile(r",\s|(?<=\d[wx]),")  # an address may hold other commas
 SRCSET_SIZE = re.compile(r"\s(\d+(?:\.\d+)?)[wx]\s*$")
 
@@ -21,16 +21,16 @@ def is_page(reply: Reply) -> bool:
     return start.startswith(b"<") or "html" in reply.headers.get("content-type", "")
 
 
-class Page(HTMLParser):
+class Page:
+    """Takes the tags from lxml as they come, so no depth of nesting loses any."""
+
     def __init__(self, reply: Reply) -> None:
-        super().__init__()
         self._base = reply.url
         self._links: list[str] = []
         self._robots = reply.headers.get("x-robots-tag", "")
         self.licence: str | None = None
-        with suppress(AssertionError):  # how the parser gives up on some broken markup
-            self.feed(_decode(reply))
-            self.close()
+        _, text = html_to_unicode(reply.headers.get("content-type"), reply.body)
+        fromstring(text.encode(), HTMLParser(target=self, encoding="utf-8", huge_tree=True))
 
     @property
     def forbids_images(self) -> bool:
@@ -41,8 +41,11 @@ class Page(HTMLParser):
             with suppress(InvalidError):  # data: and other schemes
                 yield parse(link, self._base)
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        given = {name: value or "" for name, value in attrs}
+    def close(self) -> None:
+        """lxml calls this at the end of the page."""
+
+    def start(self, tag: str, given: Mapping[str, str]) -> None:
+        """lxml calls this with each opening tag and its attributes."""
         href = given.get("href", "")
         if tag == "img":
             # Where images load lazily, `src` is only a placeholder.
@@ -69,10 +72,3 @@ def _largest(srcset: str) -> str | None:
 
     choices = [choice for choice in SRCSET_COMMA.split(srcset) if choice.strip()]
     return max(choices, key=size).split()[0] if choices else None
-
-
-def _decode(reply: Reply) -> str:
-    declared = CHARSET.search(reply.headers.get("content-type", "").encode() + reply.body[:2048])
-    with suppress(LookupError, UnicodeError):
-        return reply.body.decode(declared[1].decode() if declared else "utf-8", "replace")
-    return reply.body.decode(errors="replace")

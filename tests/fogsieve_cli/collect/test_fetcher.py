@@ -51,6 +51,32 @@ def test_the_ways_that_pages_show_images(site):
     assert "me@example.org" in site.visits[0].headers["User-Agent"]
 
 
+@pytest.mark.parametrize(
+    ("declared", "meta", "encoding"),
+    [
+        ("", "", "utf-8"),
+        ("; charset=nonsense", "", "utf-8"),
+        ("; charset=Shift_JIS", '<meta charset="utf-8">', "cp932"),
+        ("", '<meta http-equiv="Content-Type" content="text/html; charset=euc-jp">', "euc-jp"),
+        ("; charset=latin-1", "", "utf-16"),
+    ],
+)
+def test_a_page_is_read_in_its_own_encoding(site, declared, meta, encoding):
+    page = (meta + gallery("/猫")).encode(encoding)
+    site.routes = {"/": (200, {"Content-Type": "text/html" + declared}, page), "/%E7%8C%AB": b"x"}
+    assert list(fetch(site)[0]) == ["/%E7%8C%AB"]
+
+
+def test_tags_that_are_never_closed_hide_no_image(site):
+    site.routes = {"/": "<b>" * 3000 + gallery("/a"), "/a": b"x"}
+    assert list(fetch(site)[0]) == ["/a"]
+
+
+def test_an_empty_page_has_no_images(site):
+    site.routes = {"/": (200, {"Content-Type": "text/html"}, "")}
+    assert "no images" in fetch(site)[1]["/"]
+
+
 def test_robots_rules_hold_through_redirects_and_set_the_pace(site):
     site.routes = {
         "/robots.txt": "User-agent: *\nDisallow: /no/\nDisallow: /*.gif$\nCrawl-delay: 0.2",
