@@ -20,8 +20,8 @@ from fogsieve_cli.compare import study
 from fogsieve_cli.compare.features import Features, Labelled, extract
 from fogsieve_cli.compare.plot import plot
 from fogsieve_cli.compare.simulation import Trial, lessons
-from server_service.learning.balancing import balance
 from server_service.learning.publishing import publishable
+from server_service.learning.smote import balance
 
 ROUNDS = 5
 SHOTS = (5, 20, None)

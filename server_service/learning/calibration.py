@@ -1,67 +1,132 @@
 """How sure a head should be, and when it should say that an image is unknown.
 
 The server has no unseen images to calibrate on, so these are rules over the classes' geometry.
-Their constants were fitted on validation images; docs/methods.md says how well they hold.
+Their forms are heuristic, and their constants were fitted on validation parts of the benchmarks'
+training sets; docs/methods.md says how well they hold.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fogsieve.coding.head_updates import quantised
 from fogsieve.head import Calibration, Head
 from fogsieve.numerics.arrays import TINY, Floats
-from server_service.learning.balancing import Balanced
+from server_service.learning.smote import Balanced
 
-SHARPNESS = (24, 10, 17)  # a class mean's calibrated lead: this × √separation, within these bounds
-HOTTEST = 100  # or far-off classes would blur two close ones that are perfectly separable
+# A class mean's calibrated lead, in logits, is SHARPNESS × √separation, within these bounds.
+SHARPNESS, SOFTEST, SHARPEST = 24, 10, 17
+COLDEST, HOTTEST = 1e-3, 100  # hotter, far-off classes would blur two close but separable ones
+LEAST_GENUINE = 0.3
+
 # One known image in twenty leads by FALL less than the average one, or lies SLACK spreads past its
 # class's reach. Both are (a, b) for a + b / classes: with few classes, images vary more.
 FALL, SLACK = (0.42, 0.55), (0.2, 0.3)
+LEAD_SHARE = 0.8  # of novelty, with many classes; the rest goes by distance
+LEAD_SHRINKS = 1.4  # an unseen image's lead is a class mean's × genuine to this power
 STRAY = 0.75  # of the classes' scatter: classes that look very tight have been shot too alike
+LEAST_ALLOWANCE = 0.01
+
 PROTOTYPE_STEP = 1.9  # in standard deviations within a class: a bit or so a dimension
+LEAST_PROTOTYPE_SPREAD = 0.02  # tighter classes get no finer prototypes
+PRIOR_IMAGES = 4  # the typical spread counts as this many images towards a class's own
+LASTING = (0.8, 1.15)  # an old step is kept while it is within these multiples of the wanted one
+
+
+@dataclass(frozen=True, eq=False)
+class _Geometry:
+    """The classes as if their vectors had unit length. Spreads are mean squared distances."""
+
+    means: Floats  # (classes, channels)
+    spreads: Floats  # of each class's images from its mean
+    spread: float  # that of a typical class
+    scatter: float  # of the means from their centre
+    luck: float  # the part of `scatter` that sampling and coding errors alone would give
+
+    @property
+    def genuine(self) -> float:
+        """The share of the scatter that is not luck."""
+        return float(np.clip(1 - self.luck / max(self.scatter, TINY), LEAST_GENUINE, 1))
 
 
 def calibrated(head: Head, data: Balanced, previous: Head | None) -> Head:
     """`head` with its prototypes, reach and calibration filled in."""
-    count = len(head.classes)
     scores = head.scores(data.means)
     lead = max(float(np.mean(scores.diagonal() - scores.mean(axis=1))), TINY)
+    geometry = _geometry(data.averaged(head.space.cells))
+    deviation = (max(geometry.spread, LEAST_PROTOTYPE_SPREAD) / geometry.means.shape[1]) ** 0.5
+    step = lasting(PROTOTYPE_STEP * deviation, previous, "prototypes")
+    prototypes = quantised(geometry.means, step)
+    reach = _reach(geometry, data, prototypes)
+    calibration = replace(_novelty_rule(geometry, lead), temperature=_temperature(geometry, lead))
+    tensors = head.tensors | {"prototypes": prototypes, "reach": reach}
+    return replace(head, tensors=tensors, calibration=calibration, steps={"prototypes": step})
 
-    # From here on, distances are squared and between vectors of unit length.
-    data = data.averaged(head.space.cells)
-    channels = data.means.shape[1]
-    energies = np.maximum(np.mean(data.means**2, axis=1) + data.spreads, TINY)
+
+def _geometry(data: Balanced) -> _Geometry:
+    count, channels = data.means.shape
+    energies = np.maximum(np.mean(data.means**2, axis=1) + data.spreads, TINY)  # E[x²], by class
     means = data.means / np.sqrt(energies * channels)[:, None].astype(np.float32)
     spread = data.spread / float(energies.mean())
-    step = lasting(PROTOTYPE_STEP * (max(spread, 0.02) / channels) ** 0.5, previous, "prototypes")
-    prototypes = quantised(means, step)
-    own = (data.spreads / energies * data.images + 4 * spread) / (data.images + 3)
-    reach: Floats = own * (1 + 1 / data.images) + np.square(prototypes - means).sum(axis=1)
-
-    scatter = float(means.var(axis=0, ddof=1).sum()) if count > 1 else 0.0
-    luck = float(np.mean(spread / data.images + data.noises / energies))
-    genuine = float(np.clip(1 - luck / max(scatter, TINY), 0.3, 1))  # the rest is sampling error
-    gain, softest, sharpest = SHARPNESS
-    sharpness = np.clip(gain * (genuine * scatter / spread) ** 0.5, softest, sharpest)
-    temperature = lead * count / (count - 1) / sharpness if count > 1 else 1.0
-
-    share = 0.8 * (1 - 1 / count)  # with few classes, leading the others says little
-    fall, slack = (a + b / count for a, b in (FALL, SLACK))
-    calibration = Calibration(
-        temperature=_short(np.clip(temperature, 1e-3, HOTTEST)),
-        base=_short(share / fall),
-        distance=_short((1 - share) / max(STRAY * scatter, slack * spread + luck, 0.01)),
-        lead=_short(share / fall / (lead * genuine**1.4)),
+    return _Geometry(
+        means=means,
+        spreads=data.spreads / energies,
+        spread=spread,
+        scatter=float(means.var(axis=0, ddof=1).sum()) if count > 1 else 0.0,
+        luck=float(np.mean(spread / data.images + data.noises / energies)),
     )
-    tensors = head.tensors | {"prototypes": prototypes, "reach": reach.astype(np.float32)}
-    return replace(head, tensors=tensors, calibration=calibration, steps={"prototypes": step})
+
+
+def _reach(geometry: _Geometry, data: Balanced, prototypes: Floats) -> Floats:
+    """The expected squared distance of a class's next image from its prototype p.
+
+    reach = s (1 + 1/n) + ‖p − m‖², for a class of n images with the mean m. Its spread s is drawn
+    towards the typical one, and s / n is the error of m.
+    """
+    squares = geometry.spreads * data.images + PRIOR_IMAGES * geometry.spread
+    spreads = squares / (data.images + (PRIOR_IMAGES - 1))
+    rounding = np.square(prototypes - geometry.means).sum(axis=1)
+    reach: Floats = (spreads * (1 + 1 / data.images) + rounding).astype(np.float32)
+    return reach
+
+
+def _temperature(geometry: _Geometry, lead: float) -> float:
+    """The divisor of scores that puts a class's mean a set number of logits ahead of the others.
+
+    `lead` is how far a mean's own score lies above its average score, over all C classes; above the
+    other classes' it is lead · C / (C − 1). Separation is genuine scatter / spread.
+    """
+    count = len(geometry.means)
+    if count == 1:
+        return 1.0
+    separation = geometry.genuine * geometry.scatter / geometry.spread
+    logits = np.clip(SHARPNESS * separation**0.5, SOFTEST, SHARPEST)
+    return _short(np.clip(lead * count / (count - 1) / logits, COLDEST, HOTTEST))
+
+
+def _novelty_rule(geometry: _Geometry, lead: float) -> Calibration:
+    """novelty = share · (1 − its lead / expected lead) / fall + (1 − share) · excess / allowance.
+
+    `excess` is an image's squared distance from the best class's prototype, less that class's
+    reach. Each of the two terms' ratios is 0 for a typical known image, and 1 for one in twenty.
+    """
+    count = len(geometry.means)
+    share = LEAD_SHARE * (1 - 1 / count)  # with few classes, leading the others says little
+    fall, slack = (a + b / count for a, b in (FALL, SLACK))
+    allowance = max(
+        STRAY * geometry.scatter, slack * geometry.spread + geometry.luck, LEAST_ALLOWANCE
+    )
+    return Calibration(
+        base=_short(share / fall),
+        distance=_short((1 - share) / allowance),
+        lead=_short(share / fall / (lead * geometry.genuine**LEAD_SHRINKS)),
+    )
 
 
 def lasting(step: float, previous: Head | None, name: str) -> float:
     """The previous head's step while it is near enough, so that equal values keep equal codes."""
     old = previous.steps.get(name, 0) if previous else 0
-    return old if 0.8 < old / step < 1.15 else _short(step)
+    return old if LASTING[0] < old / step < LASTING[1] else _short(step)
 
 
 def _short(value: float) -> float:

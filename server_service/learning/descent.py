@@ -12,7 +12,7 @@ from fogsieve.head import Head
 from fogsieve.numerics.arrays import Floats
 from fogsieve.numerics.pooling import pooled
 from fogsieve.profiles import Profile
-from server_service.learning.balancing import Balanced
+from server_service.learning.smote import Balanced
 
 PAPER_EPOCHS, PAPER_BATCH, PAPER_RATE, PAPER_SURVIVAL = 25, 128, 1e-3, 0.75
 LEAN_STEPS, LEAN_BATCH, LEAN_RATE = 500, 256, 3e-3

@@ -7,9 +7,9 @@ from fogsieve.head import Head, HeadClass
 from fogsieve.numerics.arrays import Floats
 from fogsieve.profiles import POOLING, Profile
 from server_service.learning import gaussian
-from server_service.learning.balancing import Balanced
 from server_service.learning.calibration import calibrated
 from server_service.learning.descent import descend
+from server_service.learning.smote import Balanced
 
 HIDDEN_UNITS = 256
 

@@ -1,36 +1,52 @@
-"""A linear classifier fitted to each class's mean and covariance, with no sampling."""
+"""A linear classifier fitted to each class's mean and covariance, with no sampling.
 
-from collections import deque
-from collections.abc import Callable
+1. Whiten: change coordinates so that the covariance which all classes share is the identity.
+2. Start from linear discriminant analysis, which there gives class c the score w_c·x + b_c, with
+   w_c = m_c, its mean, and b_c = −‖m_c‖² / 2.
+3. Lower a bound on the expected cross-entropy of Gaussian classes, which heeds each class's own
+   covariance S_c. With u = w_r − w_c for a rival r, the rival's score less the class's own is
+   Gaussian, with the mean u·m_c + b_r − b_c and the variance uᵀ S_c u. By Jensen's inequality,
+
+       E[cross-entropy of c] ≤ log Σ_r exp(mean + variance / 2).
+
+   Wang et al. train on the same bound in "Implicit Semantic Data Augmentation for Deep Networks"
+   (NeurIPS 2019).
+
+The constants were tuned together on validation parts of the benchmarks' training sets. None
+follows from theory.
+"""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from fogsieve.numerics.arrays import Floats
-from server_service.learning.balancing import Balanced
+from server_service.learning.lbfgs import minimised
+from server_service.learning.smote import Balanced
 
 SHRINKAGE = 0.2  # variance added in every direction, as a share of the average
 UNSEEN = 0.4  # the least share taken to lie outside the vectors: their coding noise hides it
-OWN_SHARE = 0.55  # of a class's covariance; the rest is the one that all classes share
+OWN_SHARE = 0.55  # of a class's covariance, at most; the rest is the one that all classes share
+OWN_HALF = 4  # offsets with which a class's own covariance gets half of OWN_SHARE
 RIVALS = 32  # a class's own covariance counts against its nearest rivals only, so cost stays linear
-SOFTNESS = 0.6  # below 1, the loss heeds more rivals than the nearest
+SOFTNESS = 0.6  # multiplies the bound's exponents: below 1, it heeds more rivals than the nearest
 MARGIN = 4.0  # well-separated classes are softened to this typical margin, or nothing would move
+LOOSE = 2  # a class counts as tight once its variance is this many times below the typical one
+TIGHTEST = 1e-3
+MOST_ERROR = 0.7  # of the squared distance to the nearest rival, which that error inflates
 STEPS = 22
+LOWEST_EXPONENT = -30  # keeps subnormal numbers, which are slow, out of the gradient
 
 
 def fit(data: Balanced, device: str) -> dict[str, Floats]:
+    """The head's "weight" (classes, d) and "bias" (classes,)."""
     means = torch.from_numpy(data.means).to(device)
     real = torch.from_numpy(data.real).to(device)
     offsets = torch.from_numpy(data.vectors).to(device) - means[:, None]
     is_real = torch.arange(offsets.shape[1], device=device) < real[:, None]
     weights = torch.from_numpy(data.trust).to(device) / real
     whitening = _whitening(offsets[is_real], weights.repeat_interleave(real), data.spread)
-
-    # SMOTE's vectors lie between real ones, and unscaled would make a small class look tight.
-    energies = torch.linalg.vector_norm(offsets, dim=2).square()
-    scales = (energies * is_real).sum(dim=1) / real / energies.sum(dim=1).clamp(min=1e-20)
-    offsets = offsets.mul_(scales.sqrt()[:, None, None]) @ whitening.T
+    offsets = _covariance_factors(offsets, is_real) @ whitening.T
 
     centre = means.mean(dim=0)
     gain = float(whitening.square().sum())
@@ -40,7 +56,11 @@ def fit(data: Balanced, device: str) -> dict[str, Floats]:
 
 
 def _whitening(offsets: Tensor, weights: Tensor, spread: float) -> Tensor:
-    """(d, d), which turns the covariance that all classes share into the identity."""
+    """L⁻¹ (d, d), where L Lᵀ = Σ weight · o oᵀ + (unseen + SHRINKAGE · spread) I.
+
+    The offsets o are vectors less their class's mean. `unseen` is the part of the images' variance,
+    `spread`, that they do not show.
+    """
     offsets *= weights.sqrt()[:, None]
     shared = offsets.T @ offsets
     unseen = max(UNSEEN * spread, spread - float(shared.diagonal().mean()))
@@ -51,80 +71,77 @@ def _whitening(offsets: Tensor, weights: Tensor, spread: float) -> Tensor:
     return whitening
 
 
-def _separated(
-    means: Tensor, offsets: Tensor, data: Balanced, gain: float
-) -> tuple[Tensor, Tensor]:
-    """From linear discriminant analysis, descend a bound on the expected cross-entropy.
+def _covariance_factors(offsets: Tensor, is_real: Tensor) -> Tensor:
+    """Each class's offsets, scaled in place to an F (size, d) with FᵀF its covariance.
 
-    If a rival's score less the class's own is Gaussian, its exponential averages exp(mean +
-    variance / 2). All is whitened: means (classes, d), offsets (classes, size, d), and `gain`
-    turns a variance in each dimension into a squared length.
+    SMOTE's vectors lie between real ones, and would make a small class look tight. So the scale
+    gives FᵀF the trace that the real offsets alone have.
+    """
+    energies = torch.linalg.vector_norm(offsets, dim=2).square()
+    traces = (energies * is_real).sum(dim=1) / is_real.sum(dim=1)
+    return offsets.mul_((traces / energies.sum(dim=1).clamp(min=1e-20)).sqrt()[:, None, None])
+
+
+def _separated(
+    means: Tensor, factors: Tensor, data: Balanced, gain: float
+) -> tuple[Tensor, Tensor]:
+    """Steps 2 and 3, on whitened means (classes, d) and covariance factors (classes, size, d).
+
+    S_c = own · F_cᵀF_c + (1 − own) · tightness · I. `gain` turns a variance in each dimension
+    before whitening into a squared length after it.
     """
     distances = torch.cdist(means, means).fill_diagonal_(-1)
     distances, rivals = distances.topk(min(len(means), RIVALS + 1), largest=False)  # itself first
     gaps = distances[:, :2].amax(dim=1).square()
+    # At the start, a rival at the squared distance `gap` has the exponent −gap / 8.
     softness = min(SOFTNESS, MARGIN / max(float(gaps.median()) / 8, 1))
 
     facts = data.real, data.images, data.spreads, data.noises
     real, images, spreads, noises = (torch.from_numpy(fact).to(means) for fact in facts)
-    own = OWN_SHARE * (real - 1) / (real + 3)
-    # A class is taken to vary as much as its nearest rival at least, and a fixed camera's classes
-    # not as much as the fleet's others.
-    spreads = (spreads * images / (images - 1).clamp(min=1))[rivals[:, :2]].amax(dim=1)
-    spreads = spreads.where(spreads > 0, data.spread)
-    tightness = (2 * spreads / data.spread).clamp(1e-3, 1)[:, None]
-    # A mean of few images, or one coarsely coded, lies further from its rivals than the true one.
-    errors = (gain * (spreads / images + noises)).minimum(0.7 * gaps)
+    own = OWN_SHARE * (real - 1) / (real - 1 + OWN_HALF)
+    spreads = _local_spreads(spreads, images, rivals[:, :2], data.spread)
+    # A fixed camera's classes vary less than the fleet's others, and may be told apart more finely.
+    tightness = (LOOSE * spreads / data.spread).clamp(TIGHTEST, 1)[:, None]
+    errors = _expected_squared_errors_of_means(spreads, images, noises, gain, gaps)
 
     def layer(change: Tensor) -> tuple[Tensor, Tensor]:
-        # Each weight turns about the point halfway to its mean, which decouples it from its bias.
+        # Halved weights are where the bound is lowest for two classes. Each weight turns about the
+        # point halfway to its mean, which decouples it from its bias.
         weight = means / 2 + change[:, :-1]
         return weight, change[:, -1] + errors / 4 - (weight * means).sum(dim=1) / 2
 
-    def loss(change: Tensor) -> Tensor:
+    def bound(change: Tensor) -> Tensor:
         weight, bias = layer(change)
         gram = weight @ weight.T
         variances = tightness * (gram.diagonal() + gram.diagonal()[:, None] - 2 * gram)
-        moves = functional.embedding(rivals, weight) @ offsets.mT
+        moves = functional.embedding(rivals, weight) @ factors.mT
         excess = (moves - moves[:, :1]).square().sum(dim=2) - variances.gather(1, rivals)
         variances = variances.scatter_add(1, rivals, own[:, None] * excess)
+        # A weight shares its mean's error, which flatters the class's own score by error / 2.
         scores = means @ weight.T + bias - errors.diag() / 2
-        scores = softness * (scores - scores.diagonal()[:, None] + variances / 2)
-        # The floor keeps subnormal numbers, which are slow, out of the gradient.
-        return scores.clamp(min=-30).logsumexp(dim=1).sum()
+        exponents = softness * (scores - scores.diagonal()[:, None] + variances / 2)
+        return exponents.clamp(min=LOWEST_EXPONENT).logsumexp(dim=1).sum()
 
-    return layer(_minimised(loss, means.new_zeros(len(means), means.shape[1] + 1)))
+    return layer(minimised(bound, means.new_zeros(len(means), means.shape[1] + 1), STEPS))
 
 
-def _minimised(loss: Callable[[Tensor], Tensor], point: Tensor) -> Tensor:
-    """L-BFGS. Importing torch.optim for its own would add seconds to a server's first head."""
+def _local_spreads(spreads: Tensor, images: Tensor, pairs: Tensor, typical: float) -> Tensor:
+    """The larger unbiased variance in each pair of a class and its nearest rival.
 
-    def evaluated(point: Tensor) -> tuple[float, Tensor]:
-        value = loss(point := point.detach().requires_grad_())
-        return value.item(), torch.autograd.grad(value, point)[0]
+    A few images understate how a class varies, and a neighbour is the best guide. Two lone images
+    show no variance at all, and get the `typical` one.
+    """
+    spreads = (spreads * images / (images - 1).clamp(min=1))[pairs].amax(dim=1)
+    return spreads.where(spreads > 0, typical)
 
-    def dot(left: Tensor, right: Tensor) -> float:
-        return float(left.view(-1) @ right.view(-1))
 
-    history: deque[tuple[Tensor, Tensor, float]] = deque(maxlen=8)
-    value, gradient = evaluated(point)
-    scale, length = 0.2, 1.0
-    for _ in range(STEPS):
-        step, shares = -gradient, []
-        for moved, bent, curvature in reversed(history):
-            shares.append(dot(moved, step) / curvature)
-            step.sub_(bent, alpha=shares[-1])
-        step *= scale
-        for moved, bent, curvature in history:
-            step.add_(moved, alpha=shares.pop() - dot(bent, step) / curvature)
-        step *= length
-        new_value, new_gradient = evaluated(point + step)
-        if not new_value < value:
-            length /= 4
-            continue
-        bent = new_gradient - gradient
-        if (curvature := dot(step, bent)) > 1e-10:
-            history.append((step, bent, curvature))
-            scale = curvature / dot(bent, bent)
-        point, value, gradient, length = point + step, new_value, new_gradient, 1.0
-    return point
+def _expected_squared_errors_of_means(
+    spreads: Tensor, images: Tensor, noises: Tensor, gain: float, gaps: Tensor
+) -> Tensor:
+    """E‖m̂ − m‖² = gain · (spread / images + coding noise), in whitened coordinates.
+
+    A mean of few images, or one coarsely coded, lies that much further from every rival than the
+    true one, and would lose its own class's images to them. An error cannot exceed the squared
+    distance `gap` that it is part of, so it is capped at MOST_ERROR of that.
+    """
+    return (gain * (spreads / images + noises)).minimum(MOST_ERROR * gaps)

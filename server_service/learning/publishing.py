@@ -9,8 +9,8 @@ from fogsieve.head import Head
 from fogsieve.numerics.arrays import Floats
 from fogsieve.numerics.pooling import pooled
 from fogsieve.profiles import Profile
-from server_service.learning.balancing import Balanced
 from server_service.learning.calibration import lasting
+from server_service.learning.smote import Balanced
 
 GROWTH = 1.25  # a class that has grown this much since the published head is worth a new one
 FIXED_IMAGES = 3  # so is one with this many new images, and most of them, now answered rightly

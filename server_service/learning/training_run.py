@@ -13,9 +13,9 @@ from fogsieve.coding.parcels import Retained
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import Head, HeadClass
 from fogsieve.profiles import Profile
-from server_service.learning.balancing import balance
 from server_service.learning.fit import train
 from server_service.learning.publishing import publishable
+from server_service.learning.smote import balance
 
 
 @dataclass(frozen=True)

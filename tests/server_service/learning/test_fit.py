@@ -7,8 +7,8 @@ from fogsieve.profiles import CHOICES, POOLING, profile
 from fogsieve_cli.compare.features import Labelled
 from fogsieve_cli.compare.simulation import Trial
 from server_service.learning import descent
-from server_service.learning.balancing import balance
 from server_service.learning.fit import train
+from server_service.learning.smote import balance
 from tests.clouds import DIMENSIONS, MAPS, SPACE, accuracy, cloud, clouds, taught
 
 

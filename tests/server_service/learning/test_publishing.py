@@ -5,8 +5,8 @@ import pytest
 
 from fogsieve.coding.head_updates import diff, patch
 from fogsieve_cli.compare.features import Labelled
-from server_service.learning.balancing import balance
 from server_service.learning.publishing import TOLERANCE, juiced, publishable
+from server_service.learning.smote import balance
 from tests.clouds import accuracy, cloud, clouds, taught
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from fogsieve.coding.parcels import Retained
 from fogsieve.profiles import profile
-from server_service.learning.balancing import balance
+from server_service.learning.smote import balance
 from tests.clouds import cloud
 
 

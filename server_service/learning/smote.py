@@ -1,4 +1,8 @@
-"""From stored groups to a training set whose classes are all one size."""
+"""A training set whose classes are all one size, by SMOTE.
+
+SMOTE makes a vector x + λ (z − x) from a real one x, one of its nearest neighbours z in the same
+class, and λ drawn evenly from 0 to 1 (Chawla, Bowyer, Hall and Kegelmeyer, JAIR 16, 2002).
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +13,15 @@ from threadpoolctl import threadpool_limits
 
 from fogsieve.coding.parcels import Retained
 from fogsieve.numerics.arrays import TINY, Floats, Integers
-from fogsieve.numerics.axes import sketched_axes, to_vectors
 from fogsieve.numerics.pooling import pooled
 from fogsieve.profiles import Profile
+from server_service.learning.class_summary import summarised
 
-NEIGHBOURS = 5
-LATEST = 16
-SKETCHED = 2048  # the most vectors from which a pool is summarised
+NEIGHBOURS = 5  # imbalanced-learn's default
+# Safeguards, set by judgement. The last two are shares of the class means' mean square.
+MOST_EVIDENCE = 200  # images; so that one huge class does not speak for all
+GUESSED_SPREAD = 0.5  # of classes of one image each, which show none
+LEAST_SPREAD = 1e-3  # below this, differences come from a node's arithmetic and not its images
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +39,7 @@ class Balanced:
     @property
     def trust(self) -> Floats:
         """Each class's share in what all have in common. It sums to 1, or to 0 for lone images."""
-        evidence = np.minimum(self.images - 1, 200)
+        evidence = np.minimum(self.images - 1, MOST_EVIDENCE)
         trust: Floats = (evidence / max(evidence.sum(), 1)).astype(np.float32)
         return trust
 
@@ -42,10 +48,9 @@ class Balanced:
         """The variance within a typical class. Lone images say nothing, so it is then a guess."""
         size = max(float(np.mean(self.means**2)), TINY)
         if self.images.max() == 1:
-            return 0.5 * size
+            return GUESSED_SPREAD * size
         unbiased = self.spreads * self.images / np.maximum(self.images - 1, 1)
-        # Below this floor, differences come from a node's arithmetic rather than from its images.
-        return max(float(self.trust @ unbiased), 1e-3 * size)
+        return max(float(self.trust @ unbiased), LEAST_SPREAD * size)
 
     def averaged(self, cells: int) -> "Balanced":
         """The same data with each map of cells averaged into one vector."""
@@ -70,55 +75,27 @@ class Balanced:
 def balance(
     classes: Iterable[Sequence[Retained]], profile: Profile, rng: np.random.Generator
 ) -> Balanced:
-    """Bound each class's pool, then bring every class up to the largest with SMOTE.
-
-    Each class is its groups, oldest first.
-    """
+    """Summarise each class's groups, oldest first, and bring every pool up to the largest."""
     # The matrices are small, and threads that wait for a core would cost more than they save.
     with threadpool_limits(1):
-        pools, latest, *facts = zip(
-            *(_pool(groups, profile, rng) for groups in classes), strict=True
-        )
-        images, means, spreads, noises = map(np.array, facts)
-        real = np.array([len(pool) for pool in pools])
-        vectors = np.empty((len(pools), real.max(), pools[0].shape[1]), np.float32)
-        for row, pool in zip(vectors, pools, strict=True):
-            row[:] = _grown(pool, len(row), rng)
-    return Balanced(vectors, real, images, means, spreads, noises, latest)
-
-
-def _pool(
-    groups: Sequence[Retained], profile: Profile, rng: np.random.Generator
-) -> tuple[Floats, tuple[Floats, Integers], int, Floats, float, float]:
-    """One class's pool, latest groups, images, mean, spread and noise."""
-    vectors = np.concatenate([group.vectors for group in groups])
-    counts = np.array([len(group.vectors) for group in groups])
-    images = np.array([group.images for group in groups])
-    shares = (images / images.sum()).astype(np.float32)
-    means = np.stack([group.vectors.mean(axis=0) for group in groups])
-    mean = shares @ means
-    noises = np.array([group.noise for group in groups])
-    within = np.array([g.spread if g.noise else g.vectors.var(axis=0).mean() for g in groups])
-    between = np.maximum(np.mean((means - mean) ** 2, axis=1) - noises, 0)
-
-    principal = profile.codec == "compact" and profile.coreset == "principal"
-    if principal:
-        # Offsets are scaled so that plain covariance weighs each group by its images. The mean of
-        # n images strays only 1/n as far as one image, so a group sent as a mean is moved out.
-        stretch = np.where(counts == 1, np.minimum(images, 1 + within / (between + TINY)), 1)
-        scales = np.sqrt(stretch * shares * counts.sum() / counts).astype(np.float32)
-        vectors = (vectors - mean) * np.repeat(scales, counts)[:, None]
-        vectors += mean - vectors.mean(axis=0)
-    most = SKETCHED if principal else profile.pool
-    if len(vectors) > most:
-        vectors = vectors[np.sort(rng.permutation(len(vectors))[:most])]
-    if len(vectors) > profile.pool:
-        vectors = to_vectors(mean, sketched_axes(vectors, profile.pool - 1, rng))
-    latest = means[: -LATEST - 1 : -1].copy(), images[: -LATEST - 1 : -1]
-    return vectors, latest, images.sum(), mean, shares @ (within + between), shares**2 @ noises
+        summaries = [summarised(groups, profile, rng) for groups in classes]
+        real = np.array([len(summary.pool) for summary in summaries])
+        vectors = np.empty((len(summaries), real.max(), len(summaries[0].mean)), np.float32)
+        for row, summary in zip(vectors, summaries, strict=True):
+            row[:] = _grown(summary.pool, len(row), rng)
+    return Balanced(
+        vectors=vectors,
+        real=real,
+        images=np.array([summary.images for summary in summaries]),
+        means=np.array([summary.mean for summary in summaries]),
+        spreads=np.array([summary.spread for summary in summaries]),
+        noises=np.array([summary.noise for summary in summaries]),
+        latest=[summary.latest for summary in summaries],
+    )
 
 
 def _grown(pool: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """`pool`, followed by synthetic vectors up to `size`. A lone vector has no neighbour."""
     if len(pool) in (1, size):
         return pool
     smote = SMOTE(
