@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
+import mimetypes
 import os
 import signal
 import socket
+import sys
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,8 +24,17 @@ from starlette.requests import ClientDisconnect
 from fogsieve.errors import ConflictError, FogsieveError, InvalidError
 from fogsieve.service.access import Guard, refusal
 from fogsieve.service.settings import ServiceSettings
+from fogsieve.service.silence import DropSilentRequests
 
+OPEN_FILES = 65_536  # room for several times the largest fleet that the docs size
 PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
+# Python takes these from Windows' registry, where other programs often leave `text/plain`.
+PAGE_TYPES = {
+    ".css": "text/css",
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
 
 
 def create_app(
@@ -70,6 +82,8 @@ def create_app(
     async def index() -> Response:
         return FileResponse(page / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
 
+    for suffix, media_type in PAGE_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/page", StaticFiles(directory=page, check_dir=False))
     app.mount("/shared", StaticFiles(directory=Path(__file__).parent / "page", check_dir=False))
     return app
@@ -89,17 +103,12 @@ def listen(host: str, port: int, option: str) -> socket.socket:
     return listener
 
 
-def serve(
-    app: FastAPI,
-    listener: socket.socket,
-    settings: ServiceSettings,
-    work: Callable[[], Coroutine[Any, Any, None]],
-) -> None:
-    """Answer requests beside `work`, until SIGINT or SIGTERM, or until `work` fails."""
+def configure(app: FastAPI, settings: ServiceSettings) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
         ssl_certfile=settings.tls_cert,
         ssl_keyfile=settings.tls_key,
+        http=DropSilentRequests,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -112,7 +121,18 @@ def serve(
         config.load()
     except OSError as error:
         raise InvalidError(f"cannot use --tls-cert and --tls-key: {error}") from None
-    server = uvicorn.Server(config)
+    return config
+
+
+def serve(
+    app: FastAPI,
+    listener: socket.socket,
+    settings: ServiceSettings,
+    work: Callable[[], Coroutine[Any, Any, None]],
+) -> None:
+    """Answer requests beside `work`, until SIGINT or SIGTERM, or until `work` fails."""
+    allow_more_open_files()
+    server = uvicorn.Server(configure(app, settings))
     logging.getLogger("uvicorn.error").addFilter(_is_not_cancellation)
     for number in (signal.SIGINT, signal.SIGTERM):
         # uvicorn raises the signal again once it has stopped; that must not kill the process.
@@ -128,6 +148,18 @@ def serve(
             working.result()
 
     asyncio.run(both())
+
+
+def allow_more_open_files() -> None:
+    """Each connection is an open file, and Docker and most shells start a process with 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = OPEN_FILES if ceiling == resource.RLIM_INFINITY else min(OPEN_FILES, ceiling)
+        if 0 <= allowed < wanted:
+            with suppress(ValueError, OSError):  # macOS has a second ceiling, which it does not say
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, ceiling))
 
 
 def _is_not_cancellation(record: logging.LogRecord) -> bool:

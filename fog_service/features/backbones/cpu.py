@@ -1,5 +1,6 @@
 """Running an export on the CPU, through OpenVINO."""
 
+import platform
 import sys
 from collections.abc import Sequence
 from queue import SimpleQueue
@@ -16,6 +17,21 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
 
+def choose_precision(core: openvino.Core, asked: str) -> str:
+    """bf16 where OpenVINO would itself choose it: some CPUs that have it are slower with it.
+
+    ARM keeps float32, since OpenVINO's half precision there has not been checked against x86's.
+    """
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    has_bf16 = is_x86 and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    if asked == "auto":
+        its_own = core.get_property("CPU", "INFERENCE_PRECISION_HINT")
+        return "bf16" if has_bf16 and its_own == openvino.Type.bf16 else "float32"
+    if asked == "float32" or (asked == "bf16" and has_bf16):
+        return asked
+    raise InvalidError(f"this CPU cannot compute in {asked}; use --precision auto")
+
+
 class CpuRunner:
     """An inference stream for each core. Fixed shapes are a fifth faster than dynamic ones."""
 
@@ -24,10 +40,7 @@ class CpuRunner:
     def __init__(self, export: Export, precision: str, threads: int) -> None:
         self.spread, self._side = threads, export.side
         core = openvino.Core()
-        has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        if precision not in ("auto", "float32") and not (precision == "bf16" and has_bf16):
-            raise InvalidError(f"this CPU cannot compute in {precision}; use --precision auto")
-        self.precision = "bf16" if has_bf16 and precision != "float32" else "float32"
+        self.precision = choose_precision(core, precision)
         options = {
             "NUM_STREAMS": threads,
             "INFERENCE_NUM_THREADS": threads,

@@ -1,9 +1,7 @@
 """Choosing where a backbone runs."""
 
-import ctypes
 import re
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,6 +9,7 @@ from numpy.typing import NDArray
 
 from fog_service.features.backbones.cache import Export
 from fogsieve.errors import InvalidError
+from fogsieve.service import devices
 
 PRECISIONS = ("auto", "float32", "bf16", "float16")
 
@@ -34,25 +33,10 @@ def start(export: Export, device: str, precision: str, threads: int) -> Runner:
         raise InvalidError(f"there is no precision {precision!r}; give {', '.join(PRECISIONS)}")
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise InvalidError(f"there is no device {device!r}; give auto, cpu, cuda or cuda:N")
-    if device != "cpu" and int(device.partition(":")[2] or 0) < _gpus():
+    if (chosen := devices.choose(device)) != "cpu":
         from fog_service.features.backbones.cuda import CudaRunner
 
-        return CudaRunner(export, precision, "cuda" if device == "auto" else device)
-    if device.startswith("cuda"):
-        raise InvalidError(f"torch finds no GPU {device!r}; install its CUDA build, or use cpu")
+        return CudaRunner(export, precision, chosen)
     from fog_service.features.backbones.cpu import CpuRunner
 
     return CpuRunner(export, precision, threads)
-
-
-def _gpus() -> int:
-    # Asking the driver first spares a machine without one the import of torch.
-    try:
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return 0
-    if not find_spec("torch"):
-        return 0
-    import torch
-
-    return torch.cuda.device_count()

@@ -1,6 +1,13 @@
+import asyncio
+import mimetypes
+import resource
 import socket
 
-from fogsieve.service.rest import listen
+import httpx
+from prometheus_client import CollectorRegistry
+
+from fogsieve.service.rest import allow_more_open_files, create_app, listen
+from fogsieve.service.settings import ServiceSettings
 
 
 def test_replies_are_not_held_back_by_nagles_algorithm():
@@ -8,3 +15,22 @@ def test_replies_are_not_held_back_by_nagles_algorithm():
         accepted, _ = listener.accept()
         with accepted:
             assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_says(tmp_path):
+    mimetypes.add_type("text/plain", ".js")
+    parts = {"page": tmp_path, "metrics": CollectorRegistry(), "require_ready": dict}
+    app = create_app("test", ServiceSettings(), body_limit=0, **parts)
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost")
+    reply = asyncio.run(client.get("/shared/api.js"))
+    assert reply.headers["content-type"].startswith("text/javascript")
+
+
+def test_a_service_is_not_held_to_a_thousand_connections():
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1000, before[1]))
+    try:
+        allow_more_open_files()
+        assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] > 1000
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
