@@ -19,7 +19,7 @@ from fog_service.selection.summarise import Offer, sieve
 from fogsieve.coding import head_updates
 from fogsieve.head import Head
 from fogsieve.link import chunks, messages
-from fogsieve.link.tokens import Invitation, from_token
+from fogsieve.link.tokens import JoinToken, from_token
 from fogsieve.service.tasks import Bell
 from fogsieve.v1 import link_pb2 as pb
 from fogsieve.v1.link_pb2_grpc import LinkStub
@@ -32,7 +32,7 @@ patch = functools.lru_cache(64)(head_updates.patch)
 
 
 class SimulatedNode:
-    def __init__(self, invitation: Invitation) -> None:
+    def __init__(self, invitation: JoinToken) -> None:
         self.invitation, self.bell = invitation, Bell()
         self.head: Head | None = None
         self.installed, self.receipts, self.welcomed = 0.0, [], False

@@ -10,10 +10,10 @@ from pathlib import Path
 from prometheus_client import Metric
 from threadpoolctl import threadpool_limits
 
-from fog_service.api import routes
-from fog_service.link.dialler import Uplink
+from fog_service import status
+from fog_service.api import looking, predicting, teaching
+from fog_service.link.dialler import Dialler
 from fog_service.node import Node
-from fog_service.pipeline.round_result import keep_closing
 from fog_service.settings import NodeSettings
 from fogsieve import limits
 from fogsieve.errors import FogsieveError, InvalidError
@@ -39,28 +39,29 @@ def run(settings: NodeSettings) -> None:
     threadpool_limits(1, user_api="blas")
 
     def own_metrics() -> Iterator[Metric]:
-        own: dict[tuple[str, ...], counters.Readings] = {(): node.readings()}
+        own: dict[tuple[str, ...], counters.Readings] = {(): status.readings(node)}
         yield from metrics.counters(own, [])
         yield from metrics.gauges(own, [])
 
     async def work() -> None:
-        await asyncio.to_thread(node.load_backbone, invitation.terms)
-        log.info("ready on port %d, with feature space %s", settings.port, node.space)
-        await race(Uplink(node).run(), keep_closing(node), _keep_saving(node))
+        await node.backbone.follow(invitation.terms)
+        log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
+        await race(Dialler(node).run(), node.rounds.keep_closing(), _keep_saving(node))
 
     app = rest.create_app(
         "fogsieve node",
         settings,
         page=Path(__file__).parent / "api" / "page",
         metrics=metrics.registry(own_metrics),
-        require_ready=node.extractor,
+        require_ready=node.backbone.require_ready,
         body_limit=limits.REQUEST_BYTES,
     )
-    app.include_router(routes.routes(node))
+    for topic in (teaching, predicting, looking):
+        app.include_router(topic.routes(node))
     with closing(node.db):
         rest.serve(app, listener, settings, work)
-        node.close_backbone()
-        node.tally.save()
+        node.backbone.close()
+        node.totals.save()
 
 
 def _join(node: Node) -> None:
@@ -80,4 +81,4 @@ async def _keep_saving(node: Node) -> None:
     while True:
         await asyncio.sleep(SAVE_SECONDS)
         with suppress(FogsieveError):  # on a full disk the counts wait in memory
-            await asyncio.to_thread(node.tally.save)
+            await asyncio.to_thread(node.totals.save)

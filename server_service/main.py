@@ -14,14 +14,14 @@ from fogsieve.link import counters, metrics
 from fogsieve.service import rest
 from fogsieve.service.access import require_key_if_exposed
 from server_service.api import routes
-from server_service.api.fleet_status import Overview
-from server_service.link.broadcast import Bulletin
-from server_service.link.grpc_server import Link
+from server_service.api.fleet_status import FleetStatus
+from server_service.link.broadcast import Broadcast
+from server_service.link.grpc_server import LinkServer
 from server_service.settings import ServerSettings
 from server_service.store.founding import open_store
 from server_service.store.local_invite import keep_invited
 from server_service.store.marks import marks
-from server_service.training_loop import Trainer
+from server_service.training_loop import TrainingLoop
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def run(settings: ServerSettings) -> None:
 
     def fleet_metrics() -> Iterator[Metric]:
         with store.db.read() as connection:
-            return Overview(connection).metrics()
+            return FleetStatus(connection).metrics()
 
     registry = metrics.registry(fleet_metrics)
     seconds = Histogram(
@@ -55,11 +55,11 @@ def run(settings: ServerSettings) -> None:
     def observe(stage: str, duration: float) -> None:
         stages[stage].observe(duration)
 
-    trainer = Trainer(store, settings.device, observe)
+    trainer = TrainingLoop(store, settings.device, observe)
     leading = Gauge("fogsieve_trainer", "1 on the replica that trains.", registry=registry)
     leading.set_function(lambda: trainer.leading)
-    bulletin = Bulletin(store.db)
-    link = Link(store, bulletin, observe)
+    broadcast = Broadcast(store.db)
+    link = LinkServer(store, broadcast, observe)
 
     def require_ready() -> None:
         if not (link.serving and trainer.warm):
@@ -73,7 +73,7 @@ def run(settings: ServerSettings) -> None:
         def on_news() -> None:
             trainer.wake()
             if not loop.is_closed():
-                loop.call_soon_threadsafe(bulletin.wake)
+                loop.call_soon_threadsafe(broadcast.wake)
 
         store.db.on_news = on_news
         on_news()

@@ -5,7 +5,6 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -15,7 +14,7 @@ from fogsieve.head import Head, HeadClass
 from fogsieve.service.cores import cores
 from server_service.store import classes, heads, schema
 from server_service.store.founding import Store
-from server_service.store.marks import marks, space_of
+from server_service.store.marks import Marks, marks
 from server_service.store.schema import groups
 
 log = logging.getLogger(__name__)
@@ -25,7 +24,7 @@ PARTIAL_ROUND_SECONDS = 30
 LONGEST_RETRY_SECONDS = 60
 
 
-class Trainer:
+class TrainingLoop:
     def __init__(self, store: Store, device: str, observe: Callable[[str, float], None]) -> None:
         self._store = store
         self._device = device
@@ -79,21 +78,18 @@ class Trainer:
     def _is_due(self) -> bool:
         with self._store.db.read() as connection:
             now = marks(connection)
-        if now.held or (now.trained == now.change and not now.error):
+        if now.held or not (now.has_untrained_changes or now.error):
             self._behind_since = None
             return False
         self._behind_since = self._behind_since or time.monotonic()
         waited = time.monotonic() - self._behind_since
-        return bool(now.wanted > now.trained or now.error or waited > PARTIAL_ROUND_SECONDS)
+        return bool(now.has_untrained_round or now.error or waited > PARTIAL_ROUND_SECONDS)
 
     def train(self) -> None:
         """One run, on the store as it is now."""
         with self._store.db.read() as connection:
             before = marks(connection)
-            members = tuple(
-                HeadClass(each.id, each.name, each.aliases, each.images)
-                for each in classes.listing(connection)
-            )
+            members = classes.members(connection)
             head, seconds = self._fit(connection, before, members) if members else (None, (0, 0))
         with self._store.db.announce() as connection:
             now = marks(connection)
@@ -109,20 +105,20 @@ class Trainer:
             log.info("published head %d with %d classes", head.version, len(members))
 
     def _fit(
-        self, connection: sa.Connection, before: sa.Row[Any], members: tuple[HeadClass, ...]
+        self, connection: sa.Connection, before: Marks, members: tuple[HeadClass, ...]
     ) -> tuple[Head | None, tuple[float, float]]:
         """The head to publish, if it is worth its bytes, and the seconds to balance and train."""
         from server_service.learning import training_run
 
-        terms, space = self._store.terms, space_of(before)
+        terms, space = self._store.terms, before.space
         assert space is not None
         order = training_run.Order(
             members,
             space,
             heads.next_version(connection),
             Head.from_bytes(heads.stored(connection, before.head)) if before.head else None,
-            afresh=before.undone > before.trained,
-            force=before.forced > before.trained,
+            afresh=before.must_unlearn,
+            force=before.must_publish,
         )
         stored = _retained(connection, members)
         run = training_run.run(order, stored, terms.profile, terms.seed, self._device)

@@ -14,10 +14,9 @@ import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
+from fog_service.pictures import Content, Pixels
 from fogsieve import limits
 from fogsieve.errors import InvalidError
-
-Pixels = NDArray[np.uint8]
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
 BACKGROUND = 255  # the grey under transparency
@@ -72,7 +71,7 @@ def is_plain(data: bytes, most_pixels: int) -> bool:
     )
 
 
-def decode_all(files: Sequence[bytes], side: int) -> list[Pixels | InvalidError]:
+def decode_all(files: Sequence[Content], side: int) -> list[Pixels | InvalidError]:
     frames: list[Pixels | InvalidError] = []
     for data in files:
         try:
@@ -82,8 +81,10 @@ def decode_all(files: Sequence[bytes], side: int) -> list[Pixels | InvalidError]
     return frames
 
 
-def decode(data: bytes, side: int) -> Pixels:
+def decode(data: Content, side: int) -> Pixels:
     """The first frame as (side, side, 3), or an InvalidError with the reason."""
+    if not isinstance(data, bytes):
+        return _square(_reduced(Image.fromarray(data), side), side, None)
     if not data:
         raise InvalidError("the file is empty")
     try:
@@ -115,9 +116,13 @@ def _decode(data: bytes, side: int) -> Pixels:
 def _frame(image: Image.Image, data: bytes, side: int) -> Pixels:
     with closing(image):  # frees the pixels before the next large image is begun
         whole = _quick_jpeg(image, data) or _reduced(image, side)
-        frame = pic_scale.resize(whole, (side, side), _BICUBIC, premultiply_alpha=False)
-        if (turn := _turn(image)) is not None:  # asked last: loading a TIFF turns it already
-            frame = frame.transpose(turn)
+        return _square(whole, side, _turn(image))  # asked last: loading a TIFF turns it already
+
+
+def _square(whole: Image.Image, side: int, turn: Image.Transpose | None) -> Pixels:
+    frame = pic_scale.resize(whole, (side, side), _BICUBIC, premultiply_alpha=False)
+    if turn is not None:
+        frame = frame.transpose(turn)
     return np.frombuffer(frame.tobytes("raw", "RGB"), np.uint8).reshape(side, side, 3)
 
 

@@ -1,4 +1,4 @@
-"""Image files in, vectors out, with every core busy and predictions ahead of bulk work."""
+"""Pictures in, vectors out, with every core busy and predictions ahead of bulk work."""
 
 import io
 import itertools
@@ -18,6 +18,7 @@ from PIL import Image
 
 from fog_service.features import backbones, malloc_tuning
 from fog_service.features.backbones import runners
+from fog_service.pictures import Content
 from fogsieve.errors import InvalidError, UnavailableError
 from fogsieve.service.cores import cores
 
@@ -32,7 +33,7 @@ _OVERFLOW = "the backbone overflowed on this image; start the node with --precis
 
 
 class _Job:
-    def __init__(self, images: Sequence[bytes]) -> None:
+    def __init__(self, images: Sequence[Content]) -> None:
         self.images = images
         self.future: Future[list[Result]] = Future()
         self._results: dict[int, Result] = {}
@@ -81,7 +82,7 @@ class Extractor:
         for thread in self._threads:
             thread.start()
 
-    def submit(self, images: Sequence[bytes], *, urgent: bool = False) -> Future[list[Result]]:
+    def submit(self, images: Sequence[Content], *, urgent: bool = False) -> Future[list[Result]]:
         """Each image's vector, or why it has none, in order. Cancelling drops the work left."""
         job, indices = _Job(images), range(len(images))
         due = time.monotonic() + len(images) * _SECONDS_AN_IMAGE + (0 if urgent else _BULK_SECONDS)
@@ -118,7 +119,7 @@ class Extractor:
                     job.future.set_exception(error)
         return job is not None
 
-    def _extract(self, images: Sequence[bytes], indices: range) -> dict[int, Result]:
+    def _extract(self, images: Sequence[Content], indices: range) -> dict[int, Result]:
         frames = self._timed("decode", self._run.decode, [images[index] for index in indices])
         results = dict(zip(indices, frames, strict=True))
         if good := [index for index in indices if not isinstance(results[index], InvalidError)]:

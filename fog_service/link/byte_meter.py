@@ -8,7 +8,7 @@ import contextlib
 import time
 from collections.abc import AsyncIterator
 
-from fog_service.store.totals import Tally
+from fog_service.store.totals import Totals
 from fogsieve.addresses import split_address
 from fogsieve.errors import UnavailableError
 from fogsieve.service.tasks import race
@@ -18,18 +18,18 @@ CONNECT_SECONDS = 8
 READ_BYTES = 256 * 1024
 
 
-class Meter:
-    def __init__(self, tally: Tally, daily_budget: int | None) -> None:
-        self._tally = tally
+class ByteMeter:
+    def __init__(self, totals: Totals, daily_budget: int | None) -> None:
+        self._totals = totals
         self._budget = daily_budget
-        saved = tally.read()
+        saved = totals.read()
         self._day, self._spent = saved["budget.day"], saved["budget.spent"]
         self.heard = time.monotonic()  # when bytes last came from the server
 
     def allowance(self) -> int:
         """How many bytes may cross next; 0 until the UTC day ends once the budget is spent."""
         if (today := int(time.time() // DAY)) != self._day:
-            self._tally.add({"budget.day": today - self._day, "budget.spent": -self._spent})
+            self._totals.add({"budget.day": today - self._day, "budget.spent": -self._spent})
             self._day, self._spent = today, 0
         if self._budget is None:
             return READ_BYTES
@@ -74,6 +74,6 @@ class Meter:
             if writer.is_closing():
                 return
             self._spent += len(data)
-            self._tally.add({f"bytes.{direction}": len(data), "budget.spent": len(data)})
+            self._totals.add({f"bytes.{direction}": len(data), "budget.spent": len(data)})
             writer.write(data)
             await writer.drain()

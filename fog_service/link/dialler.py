@@ -8,7 +8,8 @@ from contextlib import suppress
 
 import grpc
 
-from fog_service.link.session import Download, Stream
+from fog_service.link.byte_meter import ByteMeter
+from fog_service.link.session import Download, NodeSession
 from fog_service.node import Node
 from fog_service.selection.summarise import require_selector
 from fogsieve.errors import (
@@ -38,26 +39,30 @@ SERVER_FAULTS = (
 )
 
 
-class Uplink:
+class Dialler:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._download = Download()
+        self._meter = ByteMeter(node.totals, node.daily_budget)
+        self._rebuffs = 0  # dials in a row that reached the server and got nowhere
 
     async def run(self) -> None:
-        node, link = self._node, self._node.link
+        link = self._node.link
         down_since = time.monotonic()
         while True:
-            while not node.meter.allowance():
+            while not self._meter.allowance():
                 self._note(UnavailableError("the daily budget is spent until midnight UTC"))
                 await asyncio.sleep(1)
-            dialled, rebuffed = time.monotonic(), False
+            dialled, rebuffed, progress = time.monotonic(), False, link.progress
             try:
                 await self._dial()
             except Exception as error:
                 rebuffed = not isinstance(error, UnavailableError)
+                if link.progress != progress:
+                    self._rebuffs = 0
                 if link.connected and time.monotonic() - dialled > STABLE_SECONDS:
-                    down_since, link.rebuffs = time.monotonic(), link.rebuffs * rebuffed
-                link.rebuffs += rebuffed
+                    down_since, self._rebuffs = time.monotonic(), self._rebuffs * rebuffed
+                self._rebuffs += rebuffed
                 self._note(error)
             # A dial that timed out has waited already.
             since = time.monotonic() if rebuffed else dialled
@@ -68,18 +73,16 @@ class Uplink:
         link = self._node.link
         asked = link.wanted > since
         if rebuffed:
-            longest = REFUSAL_WAIT if link.refused or link.delivered else FAULT_WAIT
-            return float(min(GROWTH ** min(link.rebuffs, 30), BUSY_WAIT if asked else longest))
-        longest = BUSY_WAIT if asked or not link.delivered else IDLE_WAIT
+            longest = REFUSAL_WAIT if link.refused or self._node.rounds.delivered else FAULT_WAIT
+            return float(min(GROWTH ** min(self._rebuffs, 30), BUSY_WAIT if asked else longest))
+        longest = BUSY_WAIT if asked or not self._node.rounds.delivered else IDLE_WAIT
         return SHORTEST_WAIT + min(outage / 10, longest)
 
     def _note(self, error: Exception) -> None:
         link = self._node.link
         if str(error) != link.error:
             log.warning("link: %s", error, exc_info=not isinstance(error, FogsieveError))
-        link.connected, link.error = False, str(error)
-        link.refused = isinstance(error, UnauthorizedError | ConflictError)
-        self._node.bell.ring()
+        link.broke(error)
 
     async def _dial(self) -> None:
         node = self._node
@@ -87,11 +90,11 @@ class Uplink:
             with suppress(OSError):
                 await asyncio.to_thread(node.membership.join, file.read_text())
         invitation, disk = await asyncio.to_thread(node.membership.load)
-        node.link.address = invitation.address
+        node.link.dialling(invitation.address)
         hello = pb.Hello(
             secret=invitation.secret,
             disk=disk,
-            head=b"" if self._download.start_over else node.head_digest,
+            head=b"" if self._download.start_over else node.head.digest,
             update=self._download.update.partial,
             report_every=node.settings.report_every,
         )
@@ -103,30 +106,27 @@ class Uplink:
             ("grpc.enable_retries", 0),
         ]
         async with (
-            node.meter.relay(invitation.address) as relay,
+            self._meter.relay(invitation.address) as relay,
             grpc.aio.secure_channel(
                 f"ipv4:{relay}", grpc.ssl_channel_credentials(trusted), options
             ) as channel,
         ):
             try:
-                await Stream(node, LinkStub(channel).Sync(), self._download).run(hello, self._agree)
+                session = NodeSession(node, LinkStub(channel).Sync(), self._download, self._meter)
+                await session.run(hello, self._agree)
             except grpc.aio.AioRpcError as error:
                 raise _translated(error, invitation.address) from None
 
-    def _agree(self, welcome: pb.Welcome) -> None:
+    async def _agree(self, welcome: pb.Welcome) -> None:
         node = self._node
         try:
             terms = messages.terms_from_proto(welcome.terms)
             require_selector(terms.profile)
         except InvalidError as error:
             raise ConflictError(str(error)) from None
-        if terms != node.terms or not node.ready:
-            node.membership.adopt(terms)
-            if terms.backbone != node.terms.backbone or not node.ready:
-                node.load_backbone(terms)
-            node.terms = terms
+        await node.backbone.follow(terms)
         if welcome.HasField("space"):
-            messages.space_from_proto(welcome.space).require(node.space)
+            messages.space_from_proto(welcome.space).require(node.backbone.space)
         log.info("link: connected to %s", node.link.address)
 
 

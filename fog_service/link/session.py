@@ -2,13 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TypeVar
 
 import grpc
-import sqlalchemy as sa
 
+from fog_service import status
+from fog_service.link.byte_meter import ByteMeter
 from fog_service.node import Node
 from fog_service.store import outbox
 from fogsieve.coding import head_updates
@@ -19,7 +19,6 @@ from fogsieve.link.quality import Scores
 from fogsieve.service.tasks import race
 from fogsieve.v1 import link_pb2 as pb
 
-T = TypeVar("T")
 Call = grpc.aio.StreamStreamCall[pb.Up, pb.Down]
 
 # The server answers everything, so this long with an answer owed and no byte heard is a dead link.
@@ -37,11 +36,12 @@ class Download:
         self.start_over = False  # the last one did not fit this node's head: ask for a whole one
 
 
-class Stream:
-    def __init__(self, node: Node, call: Call, download: Download) -> None:
+class NodeSession:
+    def __init__(self, node: Node, call: Call, download: Download, meter: ByteMeter) -> None:
         self._node, self._link = node, node.link
         self._call = call
         self._download = download
+        self._meter = meter
         self._writing = asyncio.Lock()
         self._owed: dict[str, float] = {}  # the kinds of answer awaited, and since when
         self._receipt: pb.Receipt | None = None
@@ -51,25 +51,28 @@ class Stream:
         self._updates = 0
         self._news = True  # the server would want a report
 
-    async def run(self, hello: pb.Hello, agree: Callable[[pb.Welcome], None]) -> None:
+    async def run(self, hello: pb.Hello, agree: Callable[[pb.Welcome], Awaitable[None]]) -> None:
         async def converse() -> None:
             self._owed["welcome"] = time.monotonic()
             await self._send(pb.Up(hello=hello))
             welcome = (await self._read()).welcome
             del self._owed["welcome"]
-            await asyncio.to_thread(agree, welcome)
-            await self._write(lambda connection: outbox.settle(connection, welcome.last))
-            self._link.change, self._link.standing = welcome.last.change, None
-            self._link.connected, self._link.refused, self._link.error = True, False, None
-            self._link.delivered = False
-            await race(self._listen(), self._deliver(welcome.parcel), self._keep_reporting())
+            await agree(welcome)
+            await self._node.rounds.resume_after(welcome.last)
+            self._link.welcomed(welcome.last)
+            await race(
+                self._listen(),
+                self._deliver(welcome.parcel),
+                self._keep_reporting(),
+                self._time_learning(),
+            )
 
         await race(converse(), self._watch())
 
     async def _watch(self) -> None:
         while True:
             now = time.monotonic()
-            owed_since = max(min(self._owed.values(), default=now), self._node.meter.heard)
+            owed_since = max(min(self._owed.values(), default=now), self._meter.heard)
             if now - owed_since >= SILENCE_SECONDS:
                 raise UnavailableError("the link fell silent")
             await asyncio.sleep(SILENCE_SECONDS - (now - owed_since))
@@ -82,12 +85,11 @@ class Stream:
                     self._receipt = message.receipt
                 case "standing":
                     self._owed.pop("standing", None)
-                    self._link.standing = message.standing
+                    self._link.heard(message.standing)
                 case "head":
                     await self._take(message.head)
                 case "dropped":
-                    await self._forget(list(message.dropped.groups))
-            self._note_learning()
+                    await self._node.rounds.withdraw(list(message.dropped.groups))
             self._node.bell.ring()
 
     async def _take(self, chunk: pb.Chunk) -> None:
@@ -97,45 +99,31 @@ class Stream:
             if (update := download.update.add(chunk)) is None:
                 return
             del self._owed["head"]
-            base = node.classifier.head if node.classifier and not download.start_over else None
+            held = node.head.classifier
+            base = held.head if held and not download.start_over else None
             head = await asyncio.to_thread(head_updates.patch, base, update) if update else None
         except InvalidError:
             download.update, download.start_over = chunks.Assembler(), True
             raise
         if head:
-            head.space.require(node.space)
-        await node.install(head)
+            head.space.require(node.backbone.space)
+        node.rounds.note_regression(await node.head.install(head))
         download.start_over = False
         self._updates += 1
-        self._link.rebuffs = 0
+        self._link.received_head()
         self._news = True
 
-    async def _forget(self, dropped: list[int]) -> None:
-        await self._write(lambda connection: outbox.withdraw(connection, dropped))
-        self._node.parcels_made += 1
-        self._link.delivered = False
-
-    def _note_learning(self) -> None:
-        if self._unlearned and self._node.learned:
-            self._node.tally.observe("upload_to_head", max(0, time.time() - min(self._unlearned)))
+    async def _time_learning(self) -> None:
+        while True:
+            await self._node.bell.until(lambda: self._unlearned and self._node.learned)
+            self._node.totals.observe("upload_to_head", max(0, time.time() - min(self._unlearned)))
             self._unlearned.clear()
             self._news = True
 
     async def _deliver(self, arrived: pb.Partial) -> None:
-        def first() -> outbox.Waiting | None:
-            with self._node.db.read() as connection:
-                return outbox.first(connection)
-
         while True:
-            made = self._node.parcels_made
-            if parcel := await asyncio.to_thread(first):
-                await self._transfer(parcel, arrived)
-                arrived = pb.Partial()
-            elif made == self._node.parcels_made:
-                self._link.delivered = True
-                self._note_learning()
-                self._node.bell.ring()
-                await self._node.bell.until(lambda: not self._link.delivered)
+            await self._transfer(await self._node.rounds.next_parcel(), arrived)
+            arrived = pb.Partial()
 
     async def _transfer(self, parcel: outbox.Waiting, arrived: pb.Partial) -> None:
         self._receipt = None
@@ -147,11 +135,9 @@ class Stream:
         receipt = self._receipt
         if receipt is None or receipt.id != parcel.id:
             raise InvalidError("the server acknowledged a parcel that was not sent")
-        await self._write(lambda connection: outbox.settle(connection, receipt))
-        self._node.tally.observe("transfer", time.monotonic() - started)
-        self._link.change, self._link.wanted = receipt.change, time.monotonic()
-        self._link.rebuffs = 0
-        self._node.lesson.refusal = receipt.refusal or self._node.lesson.refusal
+        await self._node.rounds.settle(receipt)
+        self._link.delivered(receipt)
+        self._node.totals.observe("transfer", time.monotonic() - started)
         self._news = True
         if parcel.opened:
             self._unlearned.append(parcel.opened)
@@ -172,10 +158,10 @@ class Stream:
     async def _report(self) -> None:
         news, self._news = self._news, False
         report = pb.Report(updates=self._updates)
-        if news and (scores := await asyncio.to_thread(self._node.scores)) != self._scores:
+        if news and (scores := await asyncio.to_thread(self._node.head.scores)) != self._scores:
             self._scores = scores
             report.quality.CopyFrom(quality.to_proto(scores))
-        now = await asyncio.to_thread(self._node.readings)
+        now = await asyncio.to_thread(status.readings, self._node)
         report.readings.update(counters.to_numbers(now, since=self._reported))
         self._reported = now
         self._owed.setdefault("standing", time.monotonic())
@@ -192,10 +178,3 @@ class Stream:
             # If the call has ended, the next read says why.
             with suppress(asyncio.InvalidStateError, grpc.aio.AioRpcError):
                 await self._call.write(message)
-
-    async def _write(self, change: Callable[[sa.Connection], T]) -> T:
-        def transaction() -> T:
-            with self._node.db.write() as connection:
-                return change(connection)
-
-        return await asyncio.to_thread(transaction)

@@ -10,7 +10,7 @@ from fogsieve.addresses import split_address
 from fogsieve.errors import ConflictError, InvalidError
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.link import messages
-from fogsieve.link.tokens import Invitation, from_token
+from fogsieve.link.tokens import JoinToken, from_token
 from fogsieve.service.database import Database
 from fogsieve.v1 import link_pb2 as pb
 
@@ -40,7 +40,7 @@ class Membership:
         with self._db.write() as connection:
             connection.execute(membership.update().values(address=address))
 
-    def load(self) -> tuple[Invitation, int]:
+    def load(self) -> tuple[JoinToken, int]:
         """The invitation as it stands now, and this disk's id."""
         with self._db.read() as connection:
             row = connection.execute(membership.select()).first()

@@ -10,6 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from fog_service.pictures import Content
 from fog_service.store.schema import groups, images, parcels
 from fog_service.store.totals import commit_counts
 from fogsieve import labels, limits
@@ -35,8 +36,8 @@ class OpenRound:
     opened: float | None
 
 
-def image_hash(data: bytes) -> bytes:
-    return hashlib.sha256(data).digest()[:16]
+def image_hash(data: Content) -> bytes:
+    return hashlib.sha256(data if isinstance(data, bytes) else data.tobytes()).digest()[:16]
 
 
 _REMEMBERED = (

@@ -21,7 +21,7 @@ def commit_counts(connection: sa.Connection, counts: Mapping[str, int]) -> None:
     connection.execute(_ADD, [{"name": name, "value": value} for name, value in counts.items()])
 
 
-class Tally:
+class Totals:
     """Counts too frequent for a commit each. A crash loses the last few seconds of them."""
 
     def __init__(self, db: Database) -> None:

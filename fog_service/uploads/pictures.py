@@ -4,12 +4,12 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass
 from pathlib import Path
 
 from starlette.requests import Request
 
 from fog_service.features import decoding
+from fog_service.pictures import Item, Picture, Rejected
 from fog_service.uploads import archives, multipart_spool
 from fogsieve import class_folders, labels, limits
 from fogsieve.errors import InvalidError
@@ -23,31 +23,15 @@ _NO_LABEL = (
 )
 
 
-@dataclass
-class Picture:
-    name: str
-    label: str | None
-    data: bytes
-
-
-@dataclass
-class Rejected:
-    name: str
-    reason: str
-
-
-Item = Picture | Rejected
-
-
 @asynccontextmanager
-async def receive(request: Request, scratch: Path) -> AsyncIterator["Upload"]:
+async def receive(request: Request, scratch: Path) -> AsyncIterator["UploadedForm"]:
     """Take in the whole request, which stays readable inside the block."""
     with closing(multipart_spool.Form(scratch)) as form:
         await multipart_spool.fill(form, request)
-        yield Upload(form)
+        yield UploadedForm(form)
 
 
-class Upload:
+class UploadedForm:
     def __init__(self, form: multipart_spool.Form) -> None:
         self._form = form
         # A few loose files, all in memory already: their batches cost no more of it, and no time.
@@ -148,7 +132,7 @@ def _unpack(
 
 def _picture(name: str, label: str | None, data: bytes) -> Item:
     try:
-        return Picture(name, label and labels.clean(label), data)
+        return Picture(name, data, label and labels.clean(label))
     except InvalidError as error:
         return Rejected(name, str(error))
 
@@ -158,7 +142,7 @@ def _take(items: Iterator[Item]) -> tuple[list[Item], bool]:
     batch, size = [], 0
     for item in items:
         batch.append(item)
-        size += len(item.data) if isinstance(item, Picture) else 0
+        size += item.size if isinstance(item, Picture) else 0
         if len(batch) == BATCH_PICTURES or size >= BATCH_BYTES:
             return batch, True
     return batch, False

@@ -4,15 +4,15 @@ import logging
 import os
 import random
 import ssl
-import tempfile
 import time
 from contextlib import closing
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import httpx
 
+from fogsieve.addresses import is_loopback
+from fogsieve.client.retry_after import retry_after
 from fogsieve.errors import (
     HTTP_STATUS,
     FogsieveError,
@@ -20,6 +20,7 @@ from fogsieve.errors import (
     UnauthorizedError,
     UnavailableError,
 )
+from fogsieve.files import replacing
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ class Connection:
             base_url=address,
             headers={b"Authorization": f"Bearer {key}".encode()} if key else None,
             verify=_trust(address, ca or os.getenv("FOGSIEVE_CA") or None),
-            trust_env=not _is_loopback(address.host),
+            trust_env=not is_loopback(address.host),
         )
 
     def close(self) -> None:
@@ -92,9 +93,9 @@ class Connection:
                 self._has_answered = True
                 if response.status_code not in PASSING:
                     return response
-                problem, asked = self._refusal(response), _retry_after(response)
+                problem, asked = self._refusal(response), retry_after(response.headers)
             deadline = deadline or time.monotonic() + self._patience
-            delay = max(asked, pause) * random.uniform(1, 1.25)
+            delay = max(pause, asked) * random.uniform(1, 1.25)
             if time.monotonic() + delay > deadline:
                 raise problem
             if delay > 2:
@@ -115,22 +116,15 @@ class Connection:
         target = Path(file)
         if target.is_dir() or not target.parent.is_dir():
             raise InvalidError(f"cannot write {target}: name a file in a folder that exists")
-        with (
-            tempfile.TemporaryDirectory(dir=target.parent, prefix=".fogsieve-") as scratch,
-            closing(self._send(self._request("GET", path, seconds=600), stream=True)) as response,
-        ):
+        with closing(self._send(self._request("GET", path, seconds=600), stream=True)) as response:
             if not response.is_success:
                 raise self._refusal(response)
-            partial = Path(scratch, "download")
-            partial.touch(0o600)
-            with partial.open("wb") as out:
-                try:
+            try:
+                with replacing(target) as out:
                     out.writelines(response.iter_bytes())
-                except httpx.TransportError as error:
-                    raise self._unreachable(error) from error
-                out.flush()
-                os.fsync(out.fileno())
-            return partial.replace(target)
+            except httpx.TransportError as error:
+                raise self._unreachable(error) from error
+        return target
 
     def _refusal(self, response: httpx.Response) -> FogsieveError:
         response.read()
@@ -183,15 +177,3 @@ def _trust(address: httpx.URL, ca: str | os.PathLike[str] | None) -> ssl.SSLCont
         return ssl.create_default_context(cafile=ca)
     except OSError as error:
         raise InvalidError(f"cannot read a PEM certificate from {ca}: {error}") from error
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _retry_after(response: httpx.Response) -> float:
-    seconds = response.headers.get("Retry-After", "")
-    return float(seconds) if seconds.isdecimal() else 0.0

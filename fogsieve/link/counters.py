@@ -1,8 +1,9 @@
-"""A node's counters: their names, their numbers on the link, and their Prometheus form."""
+"""A node's counters: their names, and their numbers on the link."""
 
 import bisect
 from collections import Counter
 from collections.abc import Mapping
+from typing import TypedDict
 
 Readings = Counter[str]
 
@@ -21,13 +22,41 @@ GAUGES = {
     "head.regressed": ("fogsieve_node_regressed", "1 if that head made old classes worse.", 1),
 }
 
-# A reading's place here is its number on the link: add new ones at the end.
-NAMES = (
-    *(f"images.{stage}" for stage in IMAGE_STAGES),
-    *(f"bytes.{stage}" for stage in BYTE_STAGES + DIRECTIONS),
-    *GAUGES,
-    *(f"{stage}.{slot}" for stage in TIMED_STAGES for slot in (*range(len(BUCKETS) + 1), "us")),
-)
+
+def _histogram(stage: str, first: int) -> dict[str, int]:
+    """A timed stage's 17 counters: one for each bucket, one for slower, and its microseconds."""
+    slots = (*range(len(BUCKETS) + 1), "us")
+    return {f"{stage}.{slot}": number for number, slot in enumerate(slots, first)}
+
+
+# Nodes and servers of different releases share these, so a number never changes or is used again.
+# Give a new counter any free one; below 128 it costs a byte less.
+NUMBERS = {
+    "images.accepted": 0,
+    "images.duplicate": 1,
+    "images.rejected": 2,
+    "images.selected": 3,
+    "images.retained": 4,
+    "images.predicted": 5,
+    "bytes.uploaded": 6,
+    "bytes.float32": 7,
+    "bytes.selected": 8,
+    "bytes.retained": 9,
+    "bytes.encoded": 10,
+    "bytes.sent": 11,
+    "bytes.received": 12,
+    "outbox.depth": 13,
+    "outbox.age": 14,
+    "outbox.fill": 15,
+    "head.version": 16,
+    "head.regressed": 17,
+    **_histogram("decode", first=18),
+    **_histogram("cnn", first=35),
+    **_histogram("selection", first=52),
+    **_histogram("transfer", first=69),
+    **_histogram("upload_to_head", first=86),  # up to 102
+}
+_NAMES = {number: name for name, number in NUMBERS.items()}
 
 
 def observation(stage: str, seconds: float) -> dict[str, int]:
@@ -37,14 +66,19 @@ def observation(stage: str, seconds: float) -> dict[str, int]:
 def to_numbers(readings: Readings, since: Readings | None) -> dict[int, int]:
     """What the other end does not know yet; with nothing to go by, all but the zeros."""
     known = since or Readings()
-    return {n: readings[name] for n, name in enumerate(NAMES) if readings[name] != known[name]}
+    return {n: readings[name] for name, n in NUMBERS.items() if readings[name] != known[name]}
 
 
 def from_numbers(numbered: Mapping[int, int]) -> dict[str, int]:
-    return {NAMES[n]: value for n, value in numbered.items() if n < len(NAMES)}
+    return {_NAMES[n]: value for n, value in numbered.items() if n in _NAMES}
 
 
-def totals(readings: Readings) -> dict[str, dict[str, int]]:
+class StatusTotals(TypedDict):
+    images: dict[str, int]
+    bytes: dict[str, int]
+
+
+def totals(readings: Readings) -> StatusTotals:
     """The `images` and `bytes` of a status reply."""
     return {
         "images": {stage: readings[f"images.{stage}"] for stage in IMAGE_STAGES},

@@ -3,23 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
+from fogsieve.head import HeadClass
+from fogsieve.replies import Quality, Score
 from fogsieve.v1 import link_pb2 as pb
 
 # Fewer samples than these leave a standard error of over 15 and 5 points.
 ENOUGH_FOR_CLASS = 10
 ENOUGH_OVERALL = 100
 CONFUSIONS = 20
-
-
-class Class(Protocol):
-    @property
-    def id(self) -> int: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def images(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -40,55 +32,25 @@ def from_proto(message: pb.Quality) -> Scores:
     return Scores([cell for cell in cells if cell[2]], list(message.optimistic))
 
 
-@dataclass(frozen=True)
-class Estimate:
-    accuracy: float | None
-    samples: int
-    optimistic: bool  # some samples come from the same round as their class's training images
-    enough: bool
-
-
-@dataclass(frozen=True)
-class NamedEstimate(Estimate):
-    name: str
-
-
-@dataclass(frozen=True)
-class Confusion:
-    label: str
-    predicted: str
-    count: int
-
-
-@dataclass(frozen=True)
-class Quality:
-    overall: Estimate
-    classes: list[NamedEstimate]
-    nodes: list[NamedEstimate]
-    confusions: list[Confusion]
-
-
-def assess(classes: Sequence[Class], nodes: Mapping[str, Scores]) -> Quality:
+def assess(classes: Sequence[HeadClass], nodes: Mapping[str, Scores]) -> Quality:
     by_id = {each.id: each for each in classes}
     fleet = _Count(by_id, nodes.values())
     by_node = {name: _Count(by_id, [scores]) for name, scores in nodes.items()}
-    return Quality(
-        fleet.overall(),
-        [_named(each.name, fleet.estimate([each.id], ENOUGH_FOR_CLASS)) for each in classes],
-        [_named(name, count.overall()) for name, count in by_node.items()],
-        [
-            Confusion(by_id[truth].name, by_id[guess].name, count)
+    return {
+        "overall": fleet.overall(),
+        "classes": [
+            {**fleet.estimate([each.id], ENOUGH_FOR_CLASS), "name": each.name} for each in classes
+        ],
+        "nodes": [{**count.overall(), "name": name} for name, count in by_node.items()],
+        "confusions": [
+            {"label": by_id[truth].name, "predicted": by_id[guess].name, "count": count}
             for (truth, guess), count in fleet.wrong.most_common(CONFUSIONS)
         ],
-    )
-
-
-def _named(name: str, estimate: Estimate) -> NamedEstimate:
-    return NamedEstimate(**vars(estimate), name=name)
+    }
 
 
 class _Count:
-    def __init__(self, classes: Mapping[int, Class], nodes: Iterable[Scores]) -> None:
+    def __init__(self, classes: Mapping[int, HeadClass], nodes: Iterable[Scores]) -> None:
         self.classes = classes
         self.seen = Counter[int]()
         self.right = Counter[int]()
@@ -104,15 +66,19 @@ class _Count:
                     else:
                         self.wrong[truth, guess] += count
 
-    def overall(self) -> Estimate:
+    def overall(self) -> Score:
         return self.estimate(self.seen, ENOUGH_OVERALL)
 
-    def estimate(self, ids: Iterable[int], enough: int) -> Estimate:
+    def estimate(self, ids: Iterable[int], enough: int) -> Score:
         """Each class counts by its share of the images taught, not of the samples scored."""
         weights = {each: self.classes[each].images for each in ids if self.seen[each]}
         if not weights:
-            return Estimate(None, 0, optimistic=False, enough=False)
+            return Score(accuracy=None, samples=0, optimistic=False, enough=False)
         right = sum(weight * self.right[each] / self.seen[each] for each, weight in weights.items())
         samples = sum(self.seen[each] for each in weights)
-        optimistic = not self.optimistic.isdisjoint(weights)
-        return Estimate(right / sum(weights.values()), samples, optimistic, samples >= enough)
+        return Score(
+            accuracy=right / sum(weights.values()),
+            samples=samples,
+            optimistic=not self.optimistic.isdisjoint(weights),
+            enough=samples >= enough,
+        )

@@ -15,14 +15,14 @@ PREFIX = "fogsieve1."
 
 
 @dataclass(frozen=True)
-class Invitation:
+class JoinToken:
     address: str
     certificate: bytes  # DER
     secret: bytes = field(repr=False)
     terms: Terms
 
 
-def to_token(invitation: Invitation) -> str:
+def to_token(invitation: JoinToken) -> str:
     message = pb.JoinToken(
         address=invitation.address,
         certificate=invitation.certificate,
@@ -34,7 +34,7 @@ def to_token(invitation: Invitation) -> str:
     return PREFIX + base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
 
-def from_token(token: str) -> Invitation:
+def from_token(token: str) -> JoinToken:
     """White space is ignored, since terminals and mail wrap long lines."""
     try:
         packed = base64.urlsafe_b64decode("".join(token.split()).removeprefix(PREFIX) + "==")
@@ -45,4 +45,4 @@ def from_token(token: str) -> Invitation:
         ) from None
     split_address(message.address)
     terms = terms_from_proto(message.terms)
-    return Invitation(message.address, message.certificate, message.secret, terms)
+    return JoinToken(message.address, message.certificate, message.secret, terms)

@@ -1,17 +1,21 @@
 """Opening a service's database: durable, private, of a known format, with one writer at a time."""
 
+import asyncio
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from fogsieve.errors import ConflictError, FullError, InvalidError, UnavailableError
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,18 @@ class Database:
         with expected_failures(), self._writer, self.engine.begin() as connection:
             self._begin(connection, write=True)
             yield connection
+
+    async def reading(
+        self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """`query(connection, ...)` in a read of its own, in a thread, so that no loop waits."""
+        return await _in_thread(self.read, query, *args, **kwargs)
+
+    async def writing(
+        self, change: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """The same in a write."""
+        return await _in_thread(self.write, change, *args, **kwargs)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -105,6 +121,19 @@ class Sqlite(Database):
 
     def _begin(self, connection: sa.Connection, write: bool) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+
+
+async def _in_thread(
+    begin: Callable[[], AbstractContextManager[sa.Connection]],
+    work: Callable[..., T],
+    *args: Any,
+    **kwargs: Any,
+) -> T:
+    def transaction() -> T:
+        with begin() as connection:
+            return work(connection, *args, **kwargs)
+
+    return await asyncio.to_thread(transaction)
 
 
 def _configure(connection: sqlite3.Connection, _record: Any) -> None:

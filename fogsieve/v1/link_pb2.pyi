@@ -465,7 +465,7 @@ class Report(_message.Message):
     """head updates installed since Hello"""
     @_builtins.property
     def readings(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
-        """those that changed, numbered as in fogsieve/readings.py"""
+        """those that changed, numbered as in fogsieve/link/counters.py"""
 
     @_builtins.property
     def quality(self) -> Global___Quality:

@@ -5,9 +5,7 @@ import ssl
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from importlib.metadata import version
 from typing import Self
 
@@ -15,6 +13,7 @@ import httpcore
 import httpx
 from protego import Protego
 
+from fogsieve.client.retry_after import retry_after
 from fogsieve.errors import (
     FogsieveError,
     ForbiddenError,
@@ -23,7 +22,7 @@ from fogsieve.errors import (
     TooLargeError,
     UnavailableError,
 )
-from fogsieve_cli.collect.public_addresses import Guard
+from fogsieve_cli.collect.public_addresses import PublicOnlyBackend
 
 AGENT = "fogsieve"
 CONNECT_SECONDS = 8
@@ -87,7 +86,7 @@ class Web:
         # Asynchronous only because nothing else bounds a reply that trickles in for ever.
         self._runner = asyncio.Runner()
         self._pool = httpcore.AsyncConnectionPool(
-            ssl.create_default_context(), network_backend=Guard(map(site, named))
+            ssl.create_default_context(), network_backend=PublicOnlyBackend(map(site, named))
         )
         self._robots: dict[Site, Protego | FogsieveError] = {}
         self._pause: defaultdict[Site, float] = defaultdict(lambda: manners.delay)
@@ -158,7 +157,7 @@ class Web:
             if reply.status not in (429, 503) and "x-database-lag" not in reply.headers:
                 return reply
             self._pause[key] = max(2 * self._pause[key], 0.5)
-            self._closed_until[key] = time.monotonic() + _retry_after(reply.headers)
+            self._closed_until[key] = time.monotonic() + retry_after(reply.headers)
         self._closed_until[key] = self._deadline + LONGEST_WAIT_SECONDS
         raise UnavailableError("the site keeps asking us to slow down; run this again later")
 
@@ -189,12 +188,3 @@ class Web:
                     if len(body) > largest:
                         break
         return Reply(url, response.status, httpx.Headers(response.headers), bytes(body))
-
-
-def _retry_after(headers: httpx.Headers) -> float:
-    value = headers.get("retry-after", "")
-    with suppress(ValueError):
-        return float(value)
-    with suppress(ValueError, OverflowError):
-        return parsedate_to_datetime(value).timestamp() - time.time()
-    return 0

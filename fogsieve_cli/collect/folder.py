@@ -5,7 +5,6 @@ A download waits in the side folder until it is judged, so `learn` never meets a
 
 import hashlib
 import json
-import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -17,6 +16,7 @@ from filelock import FileLock, Timeout
 from fogsieve import class_folders, labels
 from fogsieve.client import inputs
 from fogsieve.errors import ConflictError, InvalidError
+from fogsieve.files import replacing
 
 UNSORTED = "unsorted"
 
@@ -110,9 +110,5 @@ def _stem(url: str) -> str:
 
 
 def _write(file: Path, data: bytes) -> None:
-    partial = file.with_name(".partial")
-    with partial.open("wb") as out:
+    with replacing(file, private=False) as out:
         out.write(data)
-        out.flush()
-        os.fsync(out.fileno())
-    partial.replace(file)

@@ -25,7 +25,7 @@ def is_public(text: str) -> bool:
     return address.is_global and not (address.is_multicast or address.is_reserved)
 
 
-class Guard(httpcore.AsyncNetworkBackend):
+class PublicOnlyBackend(httpcore.AsyncNetworkBackend):
     """Connects to public addresses, and to private ones only at a host and port that were named.
 
     It sits below HTTP, so it sees redirects and robots.txt too. A host is looked up once and the

@@ -14,6 +14,7 @@ from fogsieve import limits
 from fogsieve.client.inputs import Source
 from fogsieve.errors import InvalidError
 from fogsieve.feature_space import FeatureSpace, resolve
+from fogsieve.files import replacing
 from fogsieve.numerics.arrays import Floats, Integers
 from fogsieve_cli.datasets import own_data
 from fogsieve_cli.output import count, progress, warn
@@ -98,8 +99,8 @@ def _vectors(files: list[Source], backbone: str) -> tuple[FeatureSpace, Floats]:
                 advance(1)
     with suppress(OSError):  # a read-only cache only makes the next run slower
         saved.parent.mkdir(exist_ok=True)
-        np.save(partial := saved.with_suffix(f".{os.getpid()}.npy"), vectors)
-        partial.replace(saved)
+        with replacing(saved, private=False) as file:
+            np.save(file, vectors)
     return space, vectors
 
 

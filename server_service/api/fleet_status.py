@@ -1,7 +1,6 @@
 """The fleet at a glance, as the status route and Prometheus both show it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import sqlalchemy as sa
 from prometheus_client import Metric
@@ -9,35 +8,37 @@ from prometheus_client.core import GaugeMetricFamily
 
 from fogsieve.link import counters, metrics, quality
 from fogsieve.link.messages import Terms
+from fogsieve.replies import Quality, ServerStatus
 from server_service.store import classes, heads, nodes
 from server_service.store.marks import marks
 
 
-class Overview:
+class FleetStatus:
     def __init__(self, connection: sa.Connection) -> None:
         self._marks = marks(connection)
         self._classes = classes.listing(connection)
         self._nodes = nodes.listing(connection)
-        self._head = next((head for head in heads.listing(connection) if head.current), None)
+        self._head = next((head for head in heads.listing(connection) if head["current"]), None)
+        self._members = classes.members(connection)
 
-    def status(self, terms: Terms) -> dict[str, Any]:
-        head = self._head and {"version": self._head.version, "classes": self._head.classes}
+    def status(self, terms: Terms) -> ServerStatus:
+        head = self._head
         members = [node for node in self._nodes if not node.revoked]
         return {
             "profile": terms.profile.name,
             "backbone": terms.backbone,
-            "head": head,
+            "head": {"version": head["version"], "classes": head["classes"]} if head else None,
             "held": self._marks.held,
             "training": {
-                "pending": self._marks.trained < self._marks.change,
+                "pending": self._marks.has_untrained_changes,
                 "error": self._marks.error,
             },
             "nodes": {"total": len(members), "online": sum(node.online for node in members)},
             **counters.totals(sum((node.readings for node in self._nodes), counters.Readings())),
         }
 
-    def quality(self) -> quality.Quality:
-        return quality.assess(self._classes, {node.name: node.scores for node in self._nodes})
+    def quality(self) -> Quality:
+        return quality.assess(self._members, {node.name: node.scores for node in self._nodes})
 
     def metrics(self) -> Iterator[Metric]:
         seen = [node for node in self._nodes if node.last_seen]
@@ -57,7 +58,7 @@ class Overview:
             (
                 "accuracy_ratio",
                 "Estimated accuracy on its images.",
-                {node.name: node.accuracy for node in assessed.nodes},
+                {node["name"]: node["accuracy"] for node in assessed["nodes"]},
             ),
         ):
             gauge = GaugeMetricFamily(f"fogsieve_node_{name}", meaning, labels=["node"])
@@ -69,8 +70,8 @@ class Overview:
         for name, meaning, fleet_value in (
             ("head_version", "The current head.", self._marks.head or 0),
             ("classes", "Classes in the store.", len(self._classes)),
-            ("vectors", "Vectors in the store.", sum(each.vectors for each in self._classes)),
-            ("accuracy_ratio", "Estimated accuracy.", assessed.overall.accuracy),
+            ("vectors", "Vectors in the store.", sum(each["vectors"] for each in self._classes)),
+            ("accuracy_ratio", "Estimated accuracy.", assessed["overall"]["accuracy"]),
             ("training_failed", "1 if the last run failed.", self._marks.error is not None),
         ):
             yield GaugeMetricFamily(f"fogsieve_{name}", meaning, fleet_value)

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import fastapi
 from fastapi import APIRouter, Body, Query, Response
@@ -12,8 +12,8 @@ from starlette.background import BackgroundTask
 
 from fogsieve.addresses import is_loopback, split_address
 from fogsieve.link import counters
-from fogsieve.link.quality import Quality
-from server_service.api.fleet_status import Overview
+from fogsieve.replies import ClassRow, HeadRow, Invitation, NodeRow, Quality, RoundRow, ServerStatus
+from server_service.api.fleet_status import FleetStatus
 from server_service.store import backup, classes, heads, nodes, rounds
 from server_service.store.founding import Store
 from server_service.store.schema import groups
@@ -28,25 +28,25 @@ def reading_routes(store: Store, scratch: Path) -> APIRouter:
     read = store.db.read
 
     @router.get("/status")
-    def status() -> dict[str, Any]:
+    def status() -> ServerStatus:
         """The profile, the current head, training, and the fleet's totals."""
         with read() as connection:
-            return Overview(connection).status(store.terms)
+            return FleetStatus(connection).status(store.terms)
 
     @router.get("/classes")
-    def list_classes() -> list[classes.StoredClass]:
+    def list_classes() -> list[ClassRow]:
         """`images` counts the accepted images that the stored `vectors` stand for."""
         with read() as connection:
             return classes.listing(connection)
 
     @router.get("/rounds")
-    def list_rounds(limit: Annotated[int, Query(ge=1, lt=2**31)] = 100) -> list[rounds.StoredRound]:
+    def list_rounds(limit: Annotated[int, Query(ge=1, lt=2**31)] = 100) -> list[RoundRow]:
         """The newest rounds first."""
         with read() as connection:
             return rounds.listing(connection, limit)
 
     @router.get("/nodes")
-    def list_nodes() -> list[dict[str, Any]]:
+    def list_nodes() -> list[NodeRow]:
         """Every invited node, as it last reported."""
         with read() as connection:
             return [
@@ -64,7 +64,7 @@ def reading_routes(store: Store, scratch: Path) -> APIRouter:
             ]
 
     @router.get("/heads")
-    def list_heads() -> list[heads.PublishedHead]:
+    def list_heads() -> list[HeadRow]:
         """The kept heads, newest first."""
         with read() as connection:
             return heads.listing(connection)
@@ -79,7 +79,7 @@ def reading_routes(store: Store, scratch: Path) -> APIRouter:
     def quality() -> Quality:
         """Accuracy as the nodes measure it on images that the head was not trained on."""
         with read() as connection:
-            return Overview(connection).quality()
+            return FleetStatus(connection).quality()
 
     @router.get("/backup", response_class=FileResponse)
     def download_backup() -> Response:
@@ -102,7 +102,7 @@ def changing_routes(store: Store, default_address: str) -> APIRouter:
     write = store.db.announce
 
     @router.post("/nodes")
-    def invite(name: Name, address: Annotated[str | None, Body()] = None) -> dict[str, Any]:
+    def invite(name: Name, address: Annotated[str | None, Body()] = None) -> Invitation:
         """A join token for a new node, or a new one for a known node."""
         address = address or default_address
         token = nodes.invite(store, name, address)

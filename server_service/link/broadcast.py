@@ -25,7 +25,7 @@ class News:
     orders: int
 
 
-class Bulletin:
+class Broadcast:
     def __init__(self, db: Backend) -> None:
         self._db = db
         self._stale = asyncio.Event()
@@ -68,5 +68,5 @@ class Bulletin:
             query = sa.select(schema.heads.c.digest).where(schema.heads.c.version == now.head)
             digest = connection.scalar(query) or b""
         emptied = not digest and 0 < now.undone <= now.trained
-        trained = 0 if now.held or now.undone > now.trained else now.trained
+        trained = 0 if now.held or now.must_unlearn else now.trained
         return News(trained, digest, now.held, emptied, bool(now.error), now.orders)

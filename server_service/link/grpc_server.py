@@ -13,23 +13,23 @@ from fogsieve.errors import (
 )
 from fogsieve.link import messages
 from fogsieve.v1 import link_pb2_grpc
-from server_service.link.broadcast import Bulletin
-from server_service.link.session import Context, Stream
+from server_service.link.broadcast import Broadcast
+from server_service.link.session import Context, ServerSession
 from server_service.store.founding import Store
 
 
-class Link(link_pb2_grpc.LinkServicer):
+class LinkServer(link_pb2_grpc.LinkServicer):
     def __init__(
-        self, store: Store, bulletin: Bulletin, observe: Callable[[str, float], None]
+        self, store: Store, broadcast: Broadcast, observe: Callable[[str, float], None]
     ) -> None:
         self._store = store
-        self._bulletin = bulletin
+        self._broadcast = broadcast
         self._observe = observe
         self.serving = False
 
     async def Sync(self, _requests: object, context: Context) -> None:  # type: ignore[override]
         try:
-            await Stream(context, self._store, self._bulletin, self._observe).run()
+            await ServerSession(context, self._store, self._broadcast, self._observe).run()
         except FogsieveError as error:
             unknown = isinstance(error, UnauthorizedError)
             code = grpc.StatusCode.UNAUTHENTICATED if unknown else grpc.StatusCode.ABORTED
@@ -50,6 +50,6 @@ class Link(link_pb2_grpc.LinkServicer):
         await server.start()
         self.serving = True
         try:
-            await self._bulletin.run()
+            await self._broadcast.run()
         finally:
             await server.stop(grace=None)

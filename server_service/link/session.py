@@ -7,7 +7,6 @@ import logging
 import secrets
 import time
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec, TypeVar
 
 import grpc
 import sqlalchemy as sa
@@ -16,15 +15,13 @@ from fogsieve.errors import FogsieveError, InvalidError, UnavailableError
 from fogsieve.link import chunks, counters, messages
 from fogsieve.service.tasks import Bell, race
 from fogsieve.v1 import link_pb2 as pb
-from server_service.link.broadcast import Bulletin, News
+from server_service.link.broadcast import Broadcast, News
 from server_service.store import ingest, nodes, rounds
 from server_service.store.founding import Store
-from server_service.store.marks import marks, space_of
+from server_service.store.marks import marks
 
 log = logging.getLogger(__name__)
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Context = grpc.aio.ServicerContext[pb.Up, pb.Down]
 
 HELLO_SECONDS = 30
@@ -33,17 +30,17 @@ SAVE_SECONDS = 1.0
 DROPS_AT_ONCE = 10_000
 
 
-class Stream:
+class ServerSession:
     def __init__(
         self,
         context: Context,
         store: Store,
-        bulletin: Bulletin,
+        broadcast: Broadcast,
         observe: Callable[[str, float], None],
     ) -> None:
         self._context = context
         self._store = store
-        self._bulletin = bulletin
+        self._broadcast = broadcast
         self._observe = observe
         self._session = secrets.randbits(63)
         self._writing = asyncio.Lock()
@@ -60,20 +57,20 @@ class Stream:
         self._hello = first.hello
         self._head = self._hello.head
         welcome = await asyncio.to_thread(self._admit)
-        self._bulletin.listeners.add(self._bell)
+        self._broadcast.listeners.add(self._bell)
         try:
             await self._send(pb.Down(welcome=welcome))
             await race(self._listen(), self._inform())
         finally:
-            self._bulletin.listeners.discard(self._bell)
+            self._broadcast.listeners.discard(self._bell)
             with contextlib.suppress(FogsieveError):
-                await asyncio.shield(self._write(self._leave))
+                await asyncio.shield(self._store.db.writing(self._leave))
 
     def _admit(self) -> pb.Welcome:
         with self._store.db.announce() as connection:
             node = nodes.admit(connection, self._hello, self._session)
             self._parcel = ingest.load_pieces(connection, node.id)
-            space = space_of(marks(connection))
+            space = marks(connection).space
         self._node: int = node.id
         self._name: str = node.name
         self._change: int = node.change
@@ -114,7 +111,7 @@ class Stream:
             await self._send(pb.Down(receipt=receipt))
             self._bell.ring()
         elif time.monotonic() - self._saved_at > SAVE_SECONDS:
-            await self._write(self._save)
+            await self._store.db.writing(self._save)
             await self._tell()
 
     def _save(self, connection: sa.Connection) -> None:
@@ -127,7 +124,7 @@ class Stream:
         self._updates_installed = report.updates
         self._bell.ring()
         self._readings |= counters.from_numbers(report.readings)
-        await self._write(nodes.record, self._node, self._hello, self._readings, report)
+        await self._store.db.writing(nodes.record, self._node, self._hello, self._readings, report)
         await self._tell()
 
     async def _inform(self) -> None:
@@ -143,17 +140,17 @@ class Stream:
                 await self._send_head()
 
     def _has_orders(self) -> bool:
-        return self._bulletin.news.orders != self._orders_seen
+        return self._broadcast.news.orders != self._orders_seen
 
     def _lacks_head(self) -> bool:
         """A server that has not trained yet, as after a restore, leaves the node its head."""
-        news = self._bulletin.news
+        news = self._broadcast.news
         due = news.head != self._head and bool(news.head or news.emptied)
         return due and self._updates_installed == self._updates_sent
 
     def _is_behind(self) -> bool:
         """A training run that publishes nothing is news only to the nodes that wait for it."""
-        news, told = self._bulletin.news, self._told
+        news, told = self._broadcast.news, self._told
         return (
             told is None
             or (told.head, told.held, told.failing) != (news.head, news.held, news.failing)
@@ -161,25 +158,24 @@ class Stream:
         )
 
     async def _pass_orders(self) -> None:
-        def orders() -> list[int]:
-            with self._store.db.read() as connection:
-                nodes.identify(connection, self._hello.secret)
-                return rounds.untold(connection, self._node)
+        def orders(connection: sa.Connection) -> list[int]:
+            nodes.identify(connection, self._hello.secret)
+            return rounds.untold(connection, self._node)
 
-        count = self._bulletin.news.orders
-        dropped = iter(await asyncio.to_thread(orders))
+        count = self._broadcast.news.orders
+        dropped = iter(await self._store.db.reading(orders))
         self._orders_seen = count
         while some := list(itertools.islice(dropped, DROPS_AT_ONCE)):
             await self._send(pb.Down(dropped=pb.Dropped(groups=some)))
 
     async def _send_head(self) -> None:
-        news, begun = self._bulletin.news, self._hello.update
+        news, begun = self._broadcast.news, self._hello.update
         resume = begun.head and news.head and not news.held
         base, self._head = self._head, begun.head if resume else news.head
         self._updates_sent += 1
         update: bytes | None = b""
         if self._head:
-            update = await asyncio.to_thread(self._bulletin.update, base, self._head)
+            update = await asyncio.to_thread(self._broadcast.update, base, self._head)
         if update is None:  # pruned meanwhile; the current one is next
             self._head, self._updates_sent = base, self._updates_sent - 1
         else:
@@ -188,7 +184,7 @@ class Stream:
         self._hello.ClearField("update")
 
     async def _tell(self) -> None:
-        news = self._told = self._bulletin.news
+        news = self._told = self._broadcast.news
         standing = pb.Standing(
             trained=news.trained, head=news.head, held=news.held, failing=news.failing
         )
@@ -205,12 +201,3 @@ class Stream:
     async def _send(self, message: pb.Down) -> None:
         async with self._writing:
             await self._context.write(message)
-
-    async def _write(
-        self, change: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
-        def transaction() -> T:
-            with self._store.db.write() as connection:
-                return change(connection, *args, **kwargs)
-
-        return await asyncio.to_thread(transaction)

@@ -1,26 +1,18 @@
 """Classes: stable ids, known by every name that they have had."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from fogsieve import labels, limits
 from fogsieve.errors import ConflictError, NotFoundError, TooLargeError
+from fogsieve.head import HeadClass
+from fogsieve.replies import ClassRow
 from server_service.store.marks import count_change
 from server_service.store.schema import aliases, classes, groups
 
 
-@dataclass(frozen=True)
-class StoredClass:
-    id: int
-    name: str
-    aliases: tuple[str, ...]
-    images: int
-    vectors: int
-
-
-def listing(connection: sa.Connection) -> list[StoredClass]:
+def listing(connection: sa.Connection) -> list[ClassRow]:
     keys = defaultdict(list)
     for key, class_id in connection.execute(aliases.select()):
         keys[class_id].append(key)
@@ -31,9 +23,19 @@ def listing(connection: sa.Connection) -> list[StoredClass]:
         .order_by(classes.c.id)
     )
     return [
-        StoredClass(class_id, name, tuple(sorted(keys[class_id])), images, vectors)
+        ClassRow(
+            id=class_id, name=name, aliases=sorted(keys[class_id]), images=images, vectors=vectors
+        )
         for class_id, name, images, vectors in rows
     ]
+
+
+def members(connection: sa.Connection) -> tuple[HeadClass, ...]:
+    """The classes that the next head will have."""
+    return tuple(
+        HeadClass(row["id"], row["name"], tuple(row["aliases"]), row["images"])
+        for row in listing(connection)
+    )
 
 
 def find(connection: sa.Connection, label: str) -> int | None:

@@ -1,4 +1,4 @@
-"""The store as a whole: founding it, the terms that it keeps, and its count of changes."""
+"""Opening the store, founding it if it is new, and the terms that it keeps."""
 
 import secrets
 from dataclasses import asdict, dataclass

@@ -1,34 +1,24 @@
 """The published heads: their history, and which one is current."""
 
 import time
-from dataclasses import dataclass
+from typing import cast
 
 import sqlalchemy as sa
 
 from fogsieve.errors import NotFoundError
 from fogsieve.head import Head
+from fogsieve.replies import HeadRow
 from server_service.store.marks import count_change, marks
 from server_service.store.schema import heads, store
 
 KEPT = 50
 
 
-@dataclass(frozen=True)
-class PublishedHead:
-    version: int
-    created: float
-    classes: int
-    images: int
-    balance_seconds: float
-    train_seconds: float
-    current: bool
-
-
-def listing(connection: sa.Connection) -> list[PublishedHead]:
+def listing(connection: sa.Connection) -> list[HeadRow]:
     current = marks(connection).head
     columns = (column for column in heads.c if column.name not in ("digest", "data"))
     rows = connection.execute(sa.select(*columns).order_by(heads.c.version.desc()))
-    return [PublishedHead(**row._asdict(), current=row.version == current) for row in rows]
+    return [cast(HeadRow, row._asdict() | {"current": row.version == current}) for row in rows]
 
 
 def stored(connection: sa.Connection, version: int) -> bytes:

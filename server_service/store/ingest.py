@@ -15,7 +15,7 @@ from fogsieve.link import chunks, messages
 from fogsieve.v1 import link_pb2 as pb
 from server_service.store import classes, schema
 from server_service.store.founding import Store
-from server_service.store.marks import count_change, marks, space_of
+from server_service.store.marks import count_change, marks
 from server_service.store.rounds import EMPTY
 from server_service.store.schema import groups, nodes, pieces, rounds
 
@@ -65,7 +65,7 @@ def unpack(blob: bytes) -> tuple[pb.Parcel, dict[int, parcels.Retained]]:
 
 
 def _require_space(connection: sa.Connection, store: Store, space: FeatureSpace) -> None:
-    if fixed := space_of(marks(connection)):
+    if fixed := marks(connection).space:
         fixed.require(space)
     elif space.backbone == store.terms.backbone:
         connection.execute(schema.store.update().values(space=asdict(space)))

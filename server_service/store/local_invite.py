@@ -1,13 +1,13 @@
 """The token file through which a node beside the server joins by itself."""
 
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from fogsieve.errors import InvalidError, UnauthorizedError
-from fogsieve.link.tokens import Invitation, from_token
+from fogsieve.files import replacing
+from fogsieve.link.tokens import JoinToken, from_token
 from server_service.store import nodes
 from server_service.store.founding import Store
 
@@ -24,8 +24,7 @@ def keep_invited(store: Store, file: Path, address: str) -> None:
             with suppress(FileNotFoundError, InvalidError, UnauthorizedError):
                 found = from_token(file.read_text())
                 nodes.identify(connection, found.secret)
-                if found == Invitation(address, store.certificate, found.secret, store.terms):
+                if found == JoinToken(address, store.certificate, found.secret, store.terms):
                     return
-        with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
-            draft.write(nodes.invite(store, NAME, address))
-        Path(draft.name).replace(file)
+        with replacing(file) as draft:
+            draft.write(nodes.invite(store, NAME, address).encode())

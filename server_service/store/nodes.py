@@ -15,7 +15,7 @@ from fogsieve.addresses import split_address
 from fogsieve.errors import NotFoundError, UnauthorizedError
 from fogsieve.link import counters, quality
 from fogsieve.link.counters import Readings
-from fogsieve.link.tokens import Invitation, to_token
+from fogsieve.link.tokens import JoinToken, to_token
 from fogsieve.v1 import link_pb2 as pb
 from server_service.store.founding import Store
 from server_service.store.marks import count_order
@@ -45,7 +45,7 @@ def invite(store: Store, name: str, address: str) -> str:
         again = nodes.update().where(nodes.c.name == name).values(invited=_hashed(secret))
         if not connection.execute(again).rowcount:
             connection.execute(nodes.insert().values(name=name, invited=_hashed(secret)))
-    return to_token(Invitation(address, store.certificate, secret, store.terms))
+    return to_token(JoinToken(address, store.certificate, secret, store.terms))
 
 
 def revoke(connection: sa.Connection, node: int) -> None:

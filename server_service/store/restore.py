@@ -1,6 +1,5 @@
 """Putting a backup in a server's folder without losing the store that is there."""
 
-import os
 import shutil
 import sqlite3
 import tempfile
@@ -9,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from fogsieve.errors import InvalidError, NotFoundError
+from fogsieve.files import replacing
 from fogsieve.service.database import Sqlite
 from server_service.store import schema
 from server_service.store.backends import STORE_FILE
@@ -28,13 +28,9 @@ def restore(backup: Path, folder: Path) -> Path | None:
     _check(backup)
     store, former = folder / STORE_FILE, None
     # Opening takes the folder's lock, so a running server is never touched.
-    with closing(Sqlite(store)), tempfile.TemporaryDirectory(dir=folder) as scratch:
-        copy = Path(scratch, STORE_FILE)
-        copy.touch(0o600)
-        with backup.open("rb") as source, copy.open("wb") as target:
-            shutil.copyfileobj(source, target)
-            target.flush()
-            os.fsync(target.fileno())
+    with closing(Sqlite(store)), replacing(store) as copy, backup.open("rb") as source:
+        shutil.copyfileobj(source, copy)
+        copy.flush()  # a full disk shows before the former store is moved
         if store.stat().st_size:
             former = Path(tempfile.mkdtemp(prefix=time.strftime("replaced-%F-"), dir=folder))
         # A log left by a crash belongs to the old store, and would corrupt the new one.
@@ -42,7 +38,6 @@ def restore(backup: Path, folder: Path) -> Path | None:
             if former and (folder / name).exists():
                 (folder / name).replace(former / name)
             (folder / name).unlink(missing_ok=True)
-        copy.replace(store)
     return former
 
 

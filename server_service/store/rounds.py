@@ -1,10 +1,9 @@
 """The stored rounds, and taking groups out of the training data."""
 
-from dataclasses import dataclass, field
-
 import sqlalchemy as sa
 
 from fogsieve.errors import NotFoundError
+from fogsieve.replies import RoundRow
 from server_service.store.classes import remove_empty
 from server_service.store.marks import count_change, count_order
 from server_service.store.schema import classes, groups, nodes, rounds
@@ -12,17 +11,7 @@ from server_service.store.schema import classes, groups, nodes, rounds
 EMPTY = {"class_id": None, "round": None, "images": 0, "vectors": 0, "data": None}
 
 
-@dataclass
-class StoredRound:
-    id: int
-    node: str
-    received: float
-    classes: list[str] = field(default_factory=list)
-    images: int = 0
-    vectors: int = 0
-
-
-def listing(connection: sa.Connection, limit: int) -> list[StoredRound]:
+def listing(connection: sa.Connection, limit: int) -> list[RoundRow]:
     """The newest rounds that still hold images."""
     newest = (
         sa.select(rounds.c.id, nodes.c.name, rounds.c.received)
@@ -31,7 +20,12 @@ def listing(connection: sa.Connection, limit: int) -> list[StoredRound]:
         .order_by(rounds.c.id.desc())
         .limit(limit)
     )
-    found = {row.id: StoredRound(*row) for row in connection.execute(newest)}
+    found = {
+        row.id: RoundRow(
+            id=row.id, node=row.name, received=row.received, classes=[], images=0, vectors=0
+        )
+        for row in connection.execute(newest)
+    }
     parts = (
         sa.select(groups.c.round, classes.c.name)
         .add_columns(sa.func.sum(groups.c.images), sa.func.sum(groups.c.vectors))
@@ -41,9 +35,9 @@ def listing(connection: sa.Connection, limit: int) -> list[StoredRound]:
         .order_by(classes.c.id)
     )
     for round_id, name, images, vectors in connection.execute(parts):
-        found[round_id].classes.append(name)
-        found[round_id].images += images
-        found[round_id].vectors += vectors
+        found[round_id]["classes"].append(name)
+        found[round_id]["images"] += images
+        found[round_id]["vectors"] += vectors
     return list(found.values())
 
 

@@ -22,7 +22,7 @@ from fogsieve.service.database import Format
 metadata = MetaData()
 FORMAT = Format(metadata, "server_1", Path(__file__).parent / "migrations")
 
-# One row. `change` counts the changes to the training data, and the next four are its marks.
+# One row. marks.py explains the columns from `change` on.
 store = Table(
     "store",
     metadata,

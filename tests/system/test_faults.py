@@ -1,10 +1,10 @@
 """Crashes, outages, restores and full disks lose nothing, and count nothing twice."""
 
 import os
+import select
 import shutil
 import socket
 import subprocess
-import time
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -146,7 +146,7 @@ def test_budgets_of_disk_and_link_hold_back_and_lose_nothing(own_fleet):
     eventually(lambda: "daily budget" in (node.close_round(wait=0)["reason"] or ""))
     node.stop()
     node.start("--daily-budget", "40KB")
-    time.sleep(1)
+    eventually(lambda: "daily budget" in (node.status()["link"]["error"] or ""))
     assert link.up + link.down == pytest.approx(40_000, rel=0.03)
     assert server.images() == {}
 
@@ -192,10 +192,14 @@ def test_too_many_uploads_at_once_are_told_to_come_back(fleet):
         return fleet.node.post("/v1/images", [picture("owl")], label="owl")
 
     with ExitStack() as slow_clients:
-        for _ in range(limits.REQUESTS_AT_ONCE + 1):
-            client = socket.create_connection(("127.0.0.1", fleet.node.port))
+        address = "127.0.0.1", fleet.node.port
+        clients = [socket.create_connection(address) for _ in range(limits.REQUESTS_AT_ONCE + 1)]
+        for client in clients:
             slow_clients.enter_context(client).sendall(start)
         assert fleet.node.http.get("/healthz").is_success
+        # One of them is turned away, which shows that all the others have their places.
+        (turned_away,), _, _ = select.select(clients, [], [], 60)
+        assert turned_away.recv(12) == b"HTTP/1.1 429"
         refused = upload()
         assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
     eventually(lambda: upload().is_success)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fog_service.features.backbones.cache import Export
-from fog_service.features.decoding import Pixels, decode_all
+from fog_service.features.decoding import decode_all
+from fog_service.pictures import Content, Pixels
 from fogsieve.errors import InvalidError
 
 # OpenVINO reports its own import to its makers, unless this module cannot be imported.
@@ -56,7 +57,7 @@ class CpuRunner:
             for _ in range(threads):
                 self._idle[size].put(compiled.create_infer_request())
 
-    def decode(self, files: Sequence[bytes]) -> list[Pixels | InvalidError]:
+    def decode(self, files: Sequence[Content]) -> list[Pixels | InvalidError]:
         return decode_all(files, self._side)
 
     def __call__(self, frames: Sequence[Pixels]) -> NDArray[np.float32]:

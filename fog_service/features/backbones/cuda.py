@@ -15,6 +15,7 @@ from torch.nn import functional
 from fog_service.features import decoding
 from fog_service.features.backbones.cache import Export
 from fog_service.features.backbones.network import Network
+from fog_service.pictures import Content
 from fogsieve.errors import InvalidError
 
 _TYPES = {"float16": torch.float16, "bf16": torch.bfloat16, "float32": None}
@@ -51,14 +52,17 @@ class CudaRunner:
             with torch.cuda.graph(graph, None, self._run_stream, "thread_local"):
                 return graph, self._network(self._pixels[:size])
 
-    def decode(self, files: Sequence[bytes]) -> list[Tensor | InvalidError]:
+    def decode(self, files: Sequence[Content]) -> list[Tensor | InvalidError]:
         frames: dict[int, Tensor | InvalidError] = {}
-        if plain := [n for n, data in enumerate(files) if decoding.is_plain(data, _JPEG_PIXELS)]:
+        plain = {
+            n: data
+            for n, data in enumerate(files)
+            if isinstance(data, bytes) and decoding.is_plain(data, _JPEG_PIXELS)
+        }
+        if plain:
             # The CPU takes over from one flawed file, or a torchvision that has dropped this.
             with suppress(RuntimeError, AttributeError):
-                frames.update(
-                    zip(plain, self._decode_jpegs([files[n] for n in plain]), strict=True)
-                )
+                frames.update(zip(plain, self._decode_jpegs(list(plain.values())), strict=True))
         rest = [n for n in range(len(files)) if n not in frames]
         for n, frame in zip(
             rest, decoding.decode_all([files[n] for n in rest], self._side), strict=True

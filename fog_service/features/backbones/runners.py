@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fog_service.features.backbones.cache import Export
+from fog_service.pictures import Content
 from fogsieve.errors import InvalidError
 from fogsieve.service import devices
 
@@ -21,7 +22,7 @@ class Runner(Protocol):
     spread: int  # the calls that a small job is best split into
     precision: str
 
-    def decode(self, files: Sequence[bytes]) -> Sequence[Any]:
+    def decode(self, files: Sequence[Content]) -> Sequence[Any]:
         """Each file's frame, or an InvalidError."""
 
     def __call__(self, frames: Sequence[Any]) -> NDArray[np.float32]:

@@ -38,6 +38,13 @@ def test_vectors_come_in_order_around_bad_files(extractor, reference):
     assert extractor.submit([]).result() == []
 
 
+def test_decoded_pixels_give_their_files_vector(extractor):
+    for size in ((64, 48), (1920, 1080)):
+        image = drawing("owl", size=size)
+        from_file, from_pixels = extractor.submit([encode(image), np.asarray(image)]).result()
+        np.testing.assert_allclose(from_pixels, from_file, atol=1e-4)
+
+
 def test_float32_is_torch_and_shares_the_space(extractor, reference):
     stages = []
     exact = Extractor(

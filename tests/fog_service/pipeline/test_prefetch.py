@@ -3,24 +3,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fog_service.pipeline import learn
+from fog_service.pipeline.prefetch import prefetched
 from fog_service.uploads.pictures import BATCH_PICTURES
 from tests.pictures import class_files, picture, pictures, zipped
 
 
-class Heavy:
-    """An upload whose batches count how many of them are in memory."""
-
-    light = False
-
-    def __init__(self, made):
-        self.made = made
-
-    async def batches(self, labelled):
-        for number in range(5):
-            await asyncio.sleep(0)
-            self.made.append([number])
-            yield self.made[-1]
+async def batches(made):
+    """`made` shows how many of them are in memory."""
+    for number in range(5):
+        await asyncio.sleep(0)
+        made.append([number])
+        yield made[-1]
 
 
 @pytest.mark.parametrize("places", [1, 3])
@@ -36,7 +29,7 @@ def test_large_requests_share_a_few_places_and_give_them_back(places):
         async def failing(batch):
             return await work(batch) / (batch[0] != fail_at)
 
-        return [result async for _, result in learn._ahead(Heavy(made), True, room, failing)]
+        return [result async for _, result in prefetched(batches(made), failing, room)]
 
     async def many():
         room = asyncio.Semaphore(places)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from fog_service.store import outbox, packing, rounds, schema
-from fog_service.store.totals import Tally
+from fog_service.store.totals import Totals
 from fogsieve import profiles
 from fogsieve.coding import parcels
 from fogsieve.feature_space import FeatureSpace
@@ -103,7 +103,7 @@ class Delivery(RuleBasedStateMachine):
             self.pack()
         while self.delivered:
             self.deliver(receipt_arrives=True)
-        counts = Tally(self.db).read()
+        counts = Totals(self.db).read()
         self.db.close()
         shutil.rmtree(self.folder)
         arrived = [image for _, images in self.groups.values() for image in images]

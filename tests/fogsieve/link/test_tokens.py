@@ -10,9 +10,9 @@ from fogsieve import profiles
 from fogsieve.addresses import split_address
 from fogsieve.errors import InvalidError
 from fogsieve.link.messages import Terms
-from fogsieve.link.tokens import PREFIX, Invitation, from_token, to_token
+from fogsieve.link.tokens import PREFIX, JoinToken, from_token, to_token
 
-INVITATION = Invitation(
+INVITATION = JoinToken(
     "[::1]:50051", b"certificate", b"secret", Terms("cnn", profiles.profile(), 7)
 )
 TOKEN = to_token(INVITATION)

@@ -22,7 +22,7 @@ from server_service.settings import ServerSettings
 from server_service.store import backup, classes, heads, ingest, nodes, rounds, schema
 from server_service.store.founding import open_store
 from server_service.store.marks import marks
-from server_service.training_loop import Trainer
+from server_service.training_loop import TrainingLoop
 from tests.fleet import eventually
 
 SPACE = FeatureSpace(DEFAULT_BACKBONE, "0123456789abcdef", 8)
@@ -73,11 +73,11 @@ def change(store, function, *args):
 
 
 def images(store):
-    return {each.name: each.images for each in look(store, classes.listing)}
+    return {each["name"]: each["images"] for each in look(store, classes.listing)}
 
 
 def train(store):
-    Trainer(store, "cpu", lambda stage, seconds: None).train()
+    TrainingLoop(store, "cpu", lambda stage, seconds: None).train()
     return look(store, marks).head
 
 
@@ -148,7 +148,7 @@ def test_a_dropped_group_is_told_until_its_node_answers(store):
     assert (images(store), look(store, rounds.untold, 1)) == ({"owl": 3}, [2])
     send(store, (2, 0, "", 0))
     assert look(store, rounds.untold, 1) == []
-    assert [(each.classes, each.images) for each in look(store, rounds.listing, 9)] == [
+    assert [(each["classes"], each["images"]) for each in look(store, rounds.listing, 9)] == [
         (["owl"], 3)
     ]
 
@@ -187,7 +187,7 @@ def test_heads_are_pruned_and_a_rollback_holds(store, monkeypatch):
     for n, label in enumerate(["owl", "fox", "elk"], 1):
         send(store, (n, 1, label, 2))
         assert train(store) == n
-    assert [head.version for head in look(store, heads.listing)] == [3, 2]
+    assert [head["version"] for head in look(store, heads.listing)] == [3, 2]
     change(store, heads.roll_back, 2)
     send(store, (9, 1, "emu", 2))
     assert train(store) == 2
@@ -206,7 +206,7 @@ def test_a_failed_run_leaves_the_last_head_and_is_retried(store):
         change(store, lambda db: db.execute(schema.groups.update().where(this).values(data=data)))
 
     set_data(b"a bad sector")
-    trainer = Trainer(store, "cpu", lambda stage, seconds: None)
+    trainer = TrainingLoop(store, "cpu", lambda stage, seconds: None)
     trainer.start()
     eventually(lambda: look(store, marks).error)
     assert look(store, marks).head == 1

@@ -1,0 +1,32 @@
+"""The route that labels pictures."""
+
+from contextlib import aclosing
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic_core import to_json
+
+from fog_service.api.receiving import Receiver, form_schema
+from fog_service.node import Node
+from fog_service.pipeline.predict import predict
+from fogsieve.replies import Predictions
+
+
+def routes(node: Node) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["predict"])
+    receiver = Receiver(node.settings.data)
+
+    @router.post("/predict", response_model=Predictions, openapi_extra=form_schema())
+    async def predict_images(request: Request, top: Annotated[int, Query(ge=1)] = 5) -> Response:
+        """Label images, in request order."""
+        node.head.require()
+        async with receiver.receive(request) as form:
+            classifier, batches = node.head.require(), form.batches(labelled=False)
+            answered = predict(node, classifier, batches, top, receiver.room_for(form))
+            # JSON is made batch by batch: an archive's answers as objects would be huge.
+            async with aclosing(answered):
+                results = b",".join([to_json(some)[1:-1] async for some in answered])
+        reply = b'{"head":%d,"results":[%b]}' % (classifier.head.version, results)
+        return Response(reply, media_type="application/json")
+
+    return router

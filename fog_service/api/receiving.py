@@ -1,0 +1,44 @@
+"""Taking in requests that carry files: a bounded number at once, in bounded memory."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from fastapi import Request
+
+from fog_service.uploads import pictures
+from fog_service.uploads.pictures import UploadedForm
+from fogsieve import limits
+from fogsieve.errors import BusyError
+
+BATCHES_AT_ONCE = 3  # of all large requests to one route together
+
+
+class Receiver:
+    """One route's share of the node, so that a flood of uploads shuts out no prediction."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._places = asyncio.Semaphore(limits.REQUESTS_AT_ONCE)
+        self._room = asyncio.Semaphore(BATCHES_AT_ONCE)
+
+    @asynccontextmanager
+    async def receive(self, request: Request) -> AsyncIterator[UploadedForm]:
+        if self._places.locked():
+            raise BusyError("the node is working on too many requests; try again shortly")
+        async with self._places, pictures.receive(request, self._scratch) as form:
+            yield form
+
+    def room_for(self, form: UploadedForm) -> asyncio.Semaphore | None:
+        """The places that batches take while in memory, unless these are there already."""
+        return None if form.light else self._room
+
+
+def form_schema(**more: Any) -> dict[str, Any]:
+    """The OpenAPI description of a body that is parsed as it streams, out of FastAPI's sight."""
+    files = {"type": "array", "items": {"type": "string", "format": "binary"}}
+    schema = {"type": "object", "properties": {"files": files, **more}, "required": ["files"]}
+    content = {"multipart/form-data": {"schema": schema}}
+    return {"requestBody": {"required": True, "content": content}}

@@ -1,0 +1,59 @@
+"""The node at a glance: its counters, and the reply of its status route."""
+
+import time
+
+from fog_service.classifier.answers import Classifier
+from fog_service.node import Node
+from fog_service.store import disk_budget, outbox, packing, rounds
+from fogsieve import labels
+from fogsieve.link import counters
+from fogsieve.link.counters import Readings
+from fogsieve.replies import NodeHead, NodeStatus
+
+
+def readings(node: Node) -> Readings:
+    """Every counter and gauge, as metrics and reports to the server give them."""
+    counts = node.totals.read()
+    dimensions = node.backbone.space.dimensions if node.backbone.ready else 0
+    with node.db.read() as connection:
+        backlog = outbox.backlog(connection)
+        waiting = disk_budget.undelivered_bytes(connection, dimensions)
+    counts["outbox.depth"] = backlog.depth
+    counts["outbox.age"] = max(0, int(time.time() - backlog.oldest)) if backlog.oldest else 0
+    counts["outbox.fill"] = 100 * waiting // node.disk_budget
+    counts["head.version"] = node.head.version or 0
+    return counts
+
+
+def status(node: Node) -> NodeStatus:
+    with node.db.read() as connection:
+        still_open, refused = rounds.open_round(connection).images, outbox.refusals(connection)
+        unpacked = packing.is_due(connection) and not node.rounds.packed
+    counts, classifier, link = readings(node), node.head.classifier, node.link
+    terms = node.backbone.terms if node.backbone.ready else None
+    totals = counters.totals(counts)
+    totals["images"]["open"] = still_open
+    return {
+        **totals,
+        "head": _describe(classifier) if classifier else None,
+        "outbox": counts["outbox.depth"] + unpacked,
+        "refused": refused,
+        "link": {"connected": link.connected, "address": link.address, "error": link.error},
+        "profile": terms.profile.name if terms else None,
+        "backbone": terms.backbone if terms else None,
+    }
+
+
+def _describe(classifier: Classifier) -> NodeHead:
+    head = classifier.head
+    return {
+        "version": head.version,
+        "classes": len(head.classes),
+        "labels": [each.name for each in head.classes],
+        "aliases": {
+            key: each.name
+            for key, each in classifier.by_key.items()
+            if key != labels.key(each.name)
+        },
+        "digest": head.digest.hex(),
+    }

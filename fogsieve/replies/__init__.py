@@ -1,0 +1,39 @@
+"""The shapes of all replies: plain JSON values, as the routes give and the clients return them."""
+
+from fogsieve.replies.fleet import ClassRow, HeadRow, Invitation, NodeRow, RoundRow
+from fogsieve.replies.predicting import ClassScore, Evaluation, Guess, Mistake, Predictions, Result
+from fogsieve.replies.quality import Confusion, NamedScore, Quality, Score
+from fogsieve.replies.status import Link, NodeHead, NodeStatus, ServerStatus, Training
+from fogsieve.replies.teaching import Closing, Lesson, Rejection, Upload
+
+FOG_URL = "http://127.0.0.1:8000"
+SERVER_URL = "http://127.0.0.1:8080"
+
+__all__ = [
+    "FOG_URL",
+    "SERVER_URL",
+    "ClassRow",
+    "ClassScore",
+    "Closing",
+    "Confusion",
+    "Evaluation",
+    "Guess",
+    "HeadRow",
+    "Invitation",
+    "Lesson",
+    "Link",
+    "Mistake",
+    "NamedScore",
+    "NodeHead",
+    "NodeRow",
+    "NodeStatus",
+    "Predictions",
+    "Quality",
+    "Rejection",
+    "Result",
+    "RoundRow",
+    "Score",
+    "ServerStatus",
+    "Training",
+    "Upload",
+]

@@ -1,0 +1,48 @@
+"""The rows of the server's lists."""
+
+from typing_extensions import TypedDict
+
+
+class ClassRow(TypedDict):
+    id: int
+    name: str
+    aliases: list[str]
+    images: int
+    vectors: int
+
+
+class RoundRow(TypedDict):
+    id: int
+    node: str
+    received: float
+    classes: list[str]
+    images: int
+    vectors: int
+
+
+class NodeRow(TypedDict):
+    id: int
+    name: str
+    online: bool
+    revoked: bool
+    last_seen: float | None
+    head: int | None
+    outbox: int
+    images: dict[str, int]
+    bytes: dict[str, int]
+
+
+class HeadRow(TypedDict):
+    version: int
+    created: float
+    classes: int
+    images: int
+    current: bool
+    balance_seconds: float
+    train_seconds: float
+
+
+class Invitation(TypedDict):
+    token: str
+    address: str
+    loopback: bool

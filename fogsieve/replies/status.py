@@ -1,0 +1,44 @@
+"""How a node or the server stands."""
+
+from typing_extensions import TypedDict
+
+
+class NodeHead(TypedDict):
+    version: int
+    classes: int
+    labels: list[str]
+    aliases: dict[str, str]
+    digest: str
+
+
+class Link(TypedDict):
+    connected: bool
+    address: str | None  # None until the node first dials
+    error: str | None
+
+
+class NodeStatus(TypedDict):
+    profile: str | None
+    backbone: str | None
+    head: NodeHead | None
+    link: Link
+    outbox: int
+    refused: int
+    images: dict[str, int]
+    bytes: dict[str, int]
+
+
+class Training(TypedDict):
+    pending: bool
+    error: str | None
+
+
+class ServerStatus(TypedDict):
+    profile: str
+    backbone: str
+    head: dict[str, int] | None
+    held: bool
+    training: Training
+    nodes: dict[str, int]
+    images: dict[str, int]
+    bytes: dict[str, int]
