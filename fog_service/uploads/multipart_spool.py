@@ -4,6 +4,7 @@ import asyncio
 import errno
 import io
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,8 @@ from typing import IO, TYPE_CHECKING, ClassVar
 import multipart
 from starlette.requests import ClientDisconnect, Request
 
+from fog_service.features import decoding
+from fog_service.uploads import archives
 from fogsieve import limits
 from fogsieve.errors import FullError, InvalidError, TooLargeError
 
@@ -22,12 +25,15 @@ if TYPE_CHECKING:
 # The most held in memory for one request, and for all; the rest waits in a file without a name.
 _MEMORY_BYTES, _ALL_MEMORY_BYTES = 16 * 2**20, 64 * 2**20
 _LABEL_BYTES = 16 * limits.LABEL_CHARACTERS
+_RECOGNISED_BYTES = 2**20  # an image's header may follow much metadata
+_NO_PICTURE = "the request holds no picture; send one as the body, or in multipart/form-data"
 _USAGE = "send multipart/form-data with the images or archives in the field 'files'"
 
 
 @dataclass
 class File:
     name: str
+    declared: bool = True  # sent as `files`, and so owed an answer whatever it holds
     size: int = 0
     chunks: list[bytes] = field(default_factory=list)  # while it is in memory
     start: int | None = None  # once it is in the spool
@@ -71,6 +77,12 @@ class Form:
         file.chunks = [b"".join(file.chunks)]
         return io.BytesIO(file.chunks[0])  # which copies nothing
 
+    def is_picture(self, file: File) -> bool:
+        return decoding.is_image(self.open(file).read(_RECOGNISED_BYTES))
+
+    def is_archive(self, file: File) -> bool:
+        return archives.is_archive(self.open(file).read(archives.SIGNATURE_BYTES))
+
     def close(self) -> None:
         Form._all_held -= self._held
         if not self.in_memory:
@@ -78,40 +90,60 @@ class Form:
                 self._spool.close()
 
 
-async def fill(form: Form, request: Request) -> None:
+async def fill(form: Form, request: Request, from_camera: bool = False) -> None:
+    """With `from_camera`, a picture may also be the bare body, or a part of any name."""
     kind, options = multipart.parse_options_header(request.headers.get("content-type", ""))
-    if kind != "multipart/form-data":
-        raise InvalidError(_USAGE)
-    reader = _Reader(form)
     try:
-        # Latin-1 keeps the bytes of file names, which are not always UTF-8.
-        boundary = options.get("boundary", "")
-        with multipart.PushMultipartParser(boundary, header_charset="latin1") as parser:
-            async for chunk in request.stream():
-                if form.in_memory:
-                    reader.feed(parser, chunk)
-                else:
-                    await asyncio.to_thread(reader.feed, parser, chunk)
+        if kind == "multipart/form-data" or (from_camera and kind.startswith("multipart/")):
+            # Latin-1 keeps the bytes of file names, which are not always UTF-8.
+            with _Parser(options.get("boundary", ""), header_charset="latin1") as parser:
+                await _read(request, form, _Reader(form, parser, from_camera).feed)
+        elif from_camera:
+            form.files.append(File("file 1", declared=False))
+            await _read(request, form, form.append)
+        else:
+            raise InvalidError(_USAGE)
     except (multipart.MultipartError, ClientDisconnect) as error:
         raise InvalidError(f"the request is malformed or cut short ({error}); {_USAGE}") from None
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise FullError("the node's disk has no room for this upload; send less") from None
         raise
+    if not all(file.declared for file in form.files):
+        form.files = await asyncio.to_thread(_without_notes, form)
     if not form.files:
-        raise InvalidError(f"the request has no files; {_USAGE}")
+        raise InvalidError(_NO_PICTURE if from_camera else f"the request has no files; {_USAGE}")
+
+
+async def _read(request: Request, form: Form, take: Callable[[bytes], None]) -> None:
+    async for chunk in request.stream():
+        if form.in_memory:
+            take(chunk)
+        else:
+            await asyncio.to_thread(take, chunk)
+
+
+def _without_notes(form: Form) -> list[File]:
+    """The files, less the XML, JSON and plain fields that cameras send beside a picture."""
+    return [f for f in form.files if f.declared or form.is_picture(f) or form.is_archive(f)]
+
+
+class _Parser(multipart.PushMultipartParser):  # type: ignore[misc]
+    def _create_segment(self, headers: list[tuple[str, str]]) -> multipart.MultipartSegment:
+        """The library's way to allow parts that are not form fields, as in multipart/mixed."""
+        return multipart.MultipartSegment(headers)
 
 
 class _Reader:
     """Fills a form from the parser's events."""
 
-    def __init__(self, form: Form) -> None:
-        self.form = form
+    def __init__(self, form: Form, parser: _Parser, from_camera: bool) -> None:
+        self.form, self._parser, self._from_camera = form, parser, from_camera
         self._field: str | None = None
         self._label = b""
 
-    def feed(self, parser: multipart.PushMultipartParser, chunk: bytes) -> None:
-        for event in parser.parse(chunk):
+    def feed(self, chunk: bytes) -> None:
+        for event in self._parser.parse(chunk):
             if isinstance(event, multipart.MultipartSegment):
                 self._begin(event)
             elif self._field == "files" and event:
@@ -127,9 +159,10 @@ class _Reader:
     def _begin(self, segment: multipart.MultipartSegment) -> None:
         self._field, self._label = segment.name, b""
         files = self.form.files
-        if segment.name == "files":
+        if segment.name == "files" or self._from_camera:
+            self._field = "files"
             name = (segment.filename or "").encode("latin1", "replace").decode(errors="replace")
-            files.append(File(name or f"file {len(files) + 1}"))
+            files.append(File(name or f"file {len(files) + 1}", declared=segment.name == "files"))
         elif segment.name != "label":
             raise InvalidError(f"there is no field {segment.name!r}; {_USAGE}, labels in 'label'")
         if max(len(files), len(self.form.labels)) > limits.REQUEST_FILES:

@@ -1,5 +1,15 @@
 """The shapes of all replies: plain JSON values, as the routes give and the clients return them."""
 
+from fogsieve.replies.cameras import (
+    CameraRow,
+    CameraSpec,
+    Event,
+    FrameAnswers,
+    OutletRow,
+    RegionAnswer,
+    RegionRow,
+    RegionSpec,
+)
 from fogsieve.replies.fleet import ClassRow, HeadRow, Invitation, NodeRow, RoundRow
 from fogsieve.replies.predicting import ClassScore, Evaluation, Guess, Mistake, Predictions, Result
 from fogsieve.replies.quality import Confusion, NamedScore, Quality, Score
@@ -12,11 +22,15 @@ SERVER_URL = "http://127.0.0.1:8080"
 __all__ = [
     "FOG_URL",
     "SERVER_URL",
+    "CameraRow",
+    "CameraSpec",
     "ClassRow",
     "ClassScore",
     "Closing",
     "Confusion",
     "Evaluation",
+    "Event",
+    "FrameAnswers",
     "Guess",
     "HeadRow",
     "Invitation",
@@ -27,8 +41,12 @@ __all__ = [
     "NodeHead",
     "NodeRow",
     "NodeStatus",
+    "OutletRow",
     "Predictions",
     "Quality",
+    "RegionAnswer",
+    "RegionRow",
+    "RegionSpec",
     "Rejection",
     "Result",
     "RoundRow",

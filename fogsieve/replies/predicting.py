@@ -21,6 +21,7 @@ class Result(TypedDict):
     unknown: NotRequired[bool]
     top: NotRequired[list[Guess]]
     error: NotRequired[str]
+    time: NotRequired[float]  # only of a change in a video: seconds from its start
 
 
 class Predictions(TypedDict):

@@ -1,0 +1,1 @@
+"""From cameras to the states of their regions."""

@@ -1,0 +1,148 @@
+"""The client's calls for cameras and events."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from types import EllipsisType
+from urllib.parse import quote
+
+import httpx
+
+from fogsieve.client import inputs
+from fogsieve.client.connection import Connection
+from fogsieve.errors import InvalidError, NotFoundError
+from fogsieve.replies import (
+    CameraRow,
+    CameraSpec,
+    Event,
+    FrameAnswers,
+    OutletRow,
+    RegionSpec,
+    Upload,
+)
+
+STREAM_SILENCE_SECONDS = 40  # the node sends a sign of life every 15
+RECONNECT_SECONDS = 0.5
+
+
+class CameraMethods(Connection):
+    def cameras(self) -> list[CameraRow]:
+        rows: list[CameraRow] = self._call("GET", "/v1/cameras")
+        return rows
+
+    def set_camera(
+        self,
+        name: str,
+        source: str | EllipsisType | None = ...,
+        *,
+        regions: Mapping[str, RegionSpec] | None = None,
+    ) -> CameraRow:
+        """Add or change a camera. What is left out stays; a source of None means that it posts.
+
+        A camera that cannot be read is kept and tried again, and the reply's `error` says why.
+        """
+        spec: CameraSpec = {} if source is ... else {"source": source}
+        if regions is not None:
+            spec["regions"] = dict(regions)
+        row: CameraRow = self._call("PUT", _path(name), json=spec)
+        return row
+
+    def set_region(
+        self,
+        camera: str,
+        name: str,
+        box: Sequence[float] | None = None,
+        classes: Sequence[str] | None = None,
+    ) -> CameraRow:
+        """Add or change one region, and keep the others. An empty `classes` allows every class.
+
+        The first region replaces the whole `frame` that a camera starts with.
+        """
+        known = self._camera(camera)["regions"]
+        is_default = list(known) == ["frame"] and known["frame"]["box"] == [0, 0, 1, 1]
+        regions: dict[str, RegionSpec] = {} if is_default else {each: {} for each in known}
+        regions[name] = {} if box is None else {"box": list(box)}
+        if classes is not None:
+            regions[name]["classes"] = list(classes)
+        return self.set_camera(camera, regions=regions)
+
+    def remove_region(self, camera: str, name: str) -> CameraRow:
+        known = self._camera(camera)["regions"]
+        if name not in known:
+            raise NotFoundError(f"camera {camera} has no region {name!r}, only {', '.join(known)}")
+        return self.set_camera(camera, regions={each: {} for each in known if each != name})
+
+    def remove_camera(self, name: str) -> None:
+        self._call("DELETE", _path(name))
+
+    def post_frame(self, camera: str, image: inputs.Item) -> FrameAnswers:
+        """Give a camera that posts one picture: a file, bytes, a PIL image or an array."""
+        picture, *more = inputs.unlabelled([image])
+        if more:
+            raise InvalidError("a frame is one picture, not a folder")
+        data = Path(picture.name).read_bytes() if picture.data is None else picture.data
+        answers: FrameAnswers = self._call("POST", f"{_path(camera)}/frames", content=data)
+        return answers
+
+    def camera_picture(self, camera: str, region: str | None = None) -> bytes:
+        """The last frame that the node looked at, or one region of it, as a JPEG."""
+        params = {"region": region} if region else {}
+        response = self._send(self._request("GET", f"{_path(camera)}/picture", params=params))
+        if not response.is_success:
+            raise self._refusal(response)
+        return response.content
+
+    def teach_region(self, camera: str, region: str, label: str) -> Upload:
+        """Add what the region shows now to the open round; `close_round` has it learned."""
+        path = f"{_path(camera)}/regions/{quote(region, safe='')}/teach"
+        upload: Upload = self._call("POST", path, json={"label": label})
+        return upload
+
+    def events(self, after: int = 0, *, last: int | None = None) -> list[Event]:
+        """The stored events after that id, oldest first; or only the `last` few of them."""
+        found: list[Event] = []
+        params = {"after": after} if last is None else {"after": after, "last": last}
+        while page := self._call("GET", "/v1/events", params=params):
+            found += page
+            params = {"after": page[-1]["id"]}
+        return found
+
+    def follow_events(self, after: int | None = None) -> Iterator[Event]:
+        """Each event after that id, by default from this call on. Restarts lose none."""
+        if after is None:
+            after = max((event["id"] for event in self.events(last=1)), default=0)
+        return self._stream(after)
+
+    def outlets(self) -> list[OutletRow]:
+        """The broker and the webhook that events go to."""
+        rows: list[OutletRow] = self._call("GET", "/v1/events/outlets")
+        return rows
+
+    def _stream(self, after: int) -> Iterator[Event]:
+        while True:
+            headers = {"Accept": "text/event-stream", "Last-Event-ID": str(after)}
+            request = self._request("GET", "/v1/events", STREAM_SILENCE_SECONDS, headers=headers)
+            with closing(self._send(request, stream=True)) as response:
+                if not response.is_success:
+                    raise self._refusal(response)
+                with suppress(httpx.TransportError):
+                    for line in response.iter_lines():
+                        if line.startswith("data:"):
+                            event: Event = json.loads(line.removeprefix("data:"))
+                            after = event["id"]
+                            yield event
+            time.sleep(RECONNECT_SECONDS)
+
+    def _camera(self, name: str) -> CameraRow:
+        for row in self.cameras():
+            if row["name"] == name:
+                return row
+        raise NotFoundError(f"there is no camera {name!r}; `fogsieve camera list` shows them all")
+
+
+def _path(camera: str) -> str:
+    if "/" in camera or not camera.strip("."):  # which would lead to another route
+        raise InvalidError(f"{camera!r} is not a camera's name, which has no / and more than dots")
+    return f"/v1/cameras/{quote(camera, safe='')}"

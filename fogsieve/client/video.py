@@ -1,0 +1,95 @@
+"""Video files: sampled on this side, so that the node only ever opens pictures."""
+
+import io
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import count, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from fogsieve.errors import InvalidError, NotFoundError
+from fogsieve.replies import Result
+from fogsieve.steadiness import Steadiness
+
+if TYPE_CHECKING:
+    import av
+
+SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".dav"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".h264", ".264", ".h265", ".265", ".hevc"),
+)
+# Not a round number, so that nothing which blinks is caught in the same phase every time.
+SAMPLE_SECONDS = 0.23
+LONGEST_SIDE = 1024  # over twice what any backbone looks at
+JPEG_QUALITY = 95
+BATCH_SAMPLES = 32
+
+
+class Sample(NamedTuple):
+    time: float  # seconds from the first frame
+    jpeg: bytes
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.is_dir()
+
+
+def changes(path: str, predict: Callable[[list[bytes]], list[Result]]) -> Iterator[Result]:
+    """The first answer that holds, and each later change, with the `time` at which it began."""
+    steadiness, state, result = Steadiness(), None, None
+    frames = samples(path)
+    while batch := list(islice(frames, BATCH_SAMPLES)):
+        for (time, _), result in zip(batch, predict([each.jpeg for each in batch]), strict=True):
+            if "error" in result:
+                continue
+            answer = (None if result["unknown"] else result["label"],)
+            if answer == state:
+                steadiness.same(time)
+            elif steadiness.different(answer[0], time):
+                state = answer
+                yield {**result, "name": path, "time": round(steadiness.since, 2)}
+    if result is None:
+        raise InvalidError(f"{path} holds no frame that can be decoded")
+    if state is None:  # too short for any answer to hold
+        yield {**result, "name": path, "time": round(time, 2)}
+
+
+def samples(path: str, every: float = SAMPLE_SECONDS) -> Iterator[Sample]:
+    """Upright frames, about `every` seconds apart."""
+    due = 0.0
+    for time, frame in _frames(path):
+        if time >= due:
+            due = (math.floor(time / every) + 1) * every
+            image, jpeg = frame.to_image(), io.BytesIO()  # type: ignore[no-untyped-call]
+            image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+            image.rotate(frame.rotation, expand=True).save(jpeg, "JPEG", quality=JPEG_QUALITY)
+            yield Sample(time, jpeg.getvalue())
+
+
+def _frames(path: str) -> Iterator[tuple[float, "av.VideoFrame"]]:
+    """With their times from the first. Damaged stretches are passed over."""
+    import av  # slow to import
+
+    if not Path(path).exists():
+        raise NotFoundError(f"there is no file {path}")
+    # With no protocol but the open file, a playlist in disguise leads nowhere.
+    options = {"protocol_whitelist": "none"}
+    try:
+        with (
+            Path(path).open("rb") as file,
+            av.open(file, "r", container_options=options, metadata_errors="replace") as container,
+        ):
+            if not container.streams.video:
+                raise InvalidError(f"{path} holds no video")
+            stream = container.streams.video[0]
+            stream.thread_type = "AUTO"
+            rate, numbers, first = float(stream.average_rate or 25), count(), None
+            for packet in container.demux(stream):
+                with suppress(av.InvalidDataError):
+                    for frame, number in zip(packet.decode(), numbers, strict=False):
+                        time = number / rate if frame.pts is None else frame.time
+                        first = time if first is None else first
+                        yield time - first, frame
+    except av.FFmpegError as error:
+        raise InvalidError(f"{path} is not a video, or is cut short ({error.strerror})") from None

@@ -1,0 +1,60 @@
+"""URLs as people paste them, with a password that may hold any character."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from fogsieve.errors import InvalidError
+
+_HOST = r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(?::(?P<port>\d{1,5}))?(?P<path>[/?].*)?"
+# In order of trust: a login up to the last @ before the path, no login, a login that holds a /.
+_FORMS = [
+    re.compile(rf"(?P<scheme>[a-zA-Z]+)://{login}{_HOST}")
+    for login in (r"(?P<login>[^/?]*)@", "(?P<login>)", r"(?P<login>.*)@")
+]
+
+
+@dataclass(frozen=True, repr=False)
+class SecretUrl:
+    scheme: str
+    host: str
+    port: int | None
+    path: str  # with the query; either may hold a secret too
+    user: str  # as typed, like the password
+    password: str
+
+    @classmethod
+    def parse(cls, url: str, schemes: tuple[str, ...], usage: str) -> "SecretUrl":
+        """`usage` is the refusal's text, which never repeats the URL."""
+        match = next(filter(None, (form.fullmatch(url.strip()) for form in _FORMS)), None)
+        if not match or not match[0].isprintable() or match["scheme"].lower() not in schemes:
+            raise InvalidError(usage)
+        port = int(match["port"]) if match["port"] else None
+        try:
+            match["host"].encode("idna")
+        except UnicodeError:
+            raise InvalidError(usage) from None
+        if port is not None and not 0 < port < 2**16:
+            raise InvalidError(usage)
+        user, _, password = match["login"].partition(":")
+        return cls(
+            match["scheme"].lower(), match["host"], port, match["path"] or "", user, password
+        )
+
+    def __str__(self) -> str:
+        """All that is safe to show. Before an @, a port may really be a password's start."""
+        port = f":{self.port}" if self.port and "@" not in self.path else ""
+        return f"{self.scheme}://{self.host}{port}"
+
+    def with_login(self, login: str = "") -> str:
+        port = f":{self.port}" if self.port else ""
+        return f"{self.scheme}://{login}{self.host}{port}{self.path}"
+
+    @property
+    def hostname(self) -> str:
+        return self.host.strip("[]")
+
+    def logins(self) -> list[tuple[str, str]]:
+        """The user and password with %XX decoded and, if that differs, as typed."""
+        decoded = (unquote(self.user), unquote(self.password))
+        return list(dict.fromkeys([decoded, (self.user, self.password)]))
