@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fogsieve.errors import InvalidError
-from fogsieve.feature_space import resolve
+from fogsieve.feature_space import fleet_backbone
 from fogsieve.profiles import Profile, profile
 from fogsieve_cli.compare.features import Features, extract
 from fogsieve_cli.compare.plot import plot
@@ -52,7 +52,8 @@ def parse(text: str, backbone: str) -> Choice:
             raise InvalidError(
                 f"cannot read {pair!r}; write OPTION=VALUE, with one of {', '.join(kinds)}"
             ) from None
-    return Choice(text, resolve(options.pop("backbone", backbone)), profile(name, **options))
+    backbone = fleet_backbone(options.pop("backbone", backbone), None, name)
+    return Choice(text, backbone, profile(name, **options))
 
 
 def run(
@@ -64,7 +65,7 @@ def run(
     baselines: bool,
 ) -> list[Result]:
     if baselines:
-        choices = [*choices, *_baselines(choices[0].backbone)]
+        choices = [*choices, *_baselines(choices[-1].backbone)]
     import_module("torch._dynamo")  # or the first round to use torch.optim would be charged for it
     features_of = functools.cache(lambda backbone: extract(folder, backbone, shots))
     for choice in choices:

@@ -7,14 +7,14 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from filelock import FileLock
 
 from fogsieve import errors
-from fogsieve.feature_space import CONFIG, WEIGHTS, FeatureSpace, Part, parse, resolve
+from fogsieve.feature_space import CONFIG, WEIGHTS, FeatureSpace, parse, resolve
 
 GRAPH, DESCRIPTION, FAILURE = "backbone.onnx", "space.json", "failure.json"
 _FORMAT = 1
@@ -55,7 +55,7 @@ def _key(backbone: str) -> str:
     digest = hashlib.sha256(str(_FORMAT).encode())
     titles = []
     for part in parse(backbone):
-        title = str(Part("folder", part.grid) if part.folder else part)
+        title = str(replace(part, source="folder") if part.folder else part)
         titles.append(title)
         digest.update(title.encode())
         for name in (CONFIG, WEIGHTS) if part.folder else ():

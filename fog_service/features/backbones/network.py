@@ -14,6 +14,13 @@ from fogsieve.feature_space import FeatureSpace, Part, parse
 # Part of every fingerprint: change it with anything that changes what images.decode means.
 PREPROCESSING = "whole frame, upright, on white, antialiased bicubic"
 
+# NAME@layout. Pooling forgets where things are, which a fixed camera is often asked. These were
+# chosen on validation images of ten sets, from stages at strides 4 to 16, grids of 3 and 4, and
+# lengths of 0.35 to 1.4: the smallest grid that helps, at a length that costs photographs nothing.
+LAYOUT_STRIDE = 8  # pixels between the places of the stage that the grid is taken from
+LAYOUT_GRID = 3
+LAYOUT_LENGTH = 0.5  # of the pooled channels' length
+
 
 class Network(nn.Module):
     def __init__(self, backbone: str) -> None:
@@ -28,12 +35,7 @@ class Network(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         """uint8 (n, side, side, 3) -> (n, cells * channels)"""
         parts: list[Tensor] = [branch(pixels) for branch in self._branches]
-        if len(parts) > 1:
-            # Each part gets the same length, and the whole a mean square of 1.
-            length = (sum(part.shape[1] * part.shape[2] for part in parts) / len(parts)) ** 0.5
-            norms = [part.square().sum((1, 2), keepdim=True).add(1e-12).sqrt() for part in parts]
-            parts = [part * (length / norm) for part, norm in zip(parts, norms, strict=True)]
-        return torch.cat(parts, dim=2).flatten(1)
+        return (_joined(parts, [1.0] * len(parts)) if len(parts) > 1 else parts[0]).flatten(1)
 
     def space(self) -> FeatureSpace:
         description = [PREPROCESSING, *(branch.description() for branch in self._branches)]
@@ -49,7 +51,7 @@ class _Branch(nn.Module):
     def __init__(self, part: Part) -> None:
         super().__init__()
         self.model, self.grid, self.source = weights.load(part), part.grid, part.source
-        self.pooled = self.model.pooled
+        self.pooled, self.layout = self.model.pooled, part.layout
         self.register_buffer("mean", 255 * torch.tensor(self.model.mean))
         self.register_buffer("scale", 1 / (255 * torch.tensor(self.model.std)))
 
@@ -61,6 +63,8 @@ class _Branch(nn.Module):
         images = rows.unflatten(2, (side, 3)).permute(0, 3, 1, 2)
         if images.shape[-1] != self.model.side:
             images = functional.interpolate(images, self.model.side, mode="bilinear")
+        if self.layout:
+            return self._with_layout(images)
         if not self.grid:
             vectors: Tensor = self.pooled(images)
             return vectors.float().unsqueeze(1)
@@ -73,6 +77,18 @@ class _Branch(nn.Module):
         pooling = functional.adaptive_avg_pool2d(units, self.grid).flatten(1)
         return (maps.relu().flatten(2) @ pooling).float().transpose(1, 2)
 
+    def _with_layout(self, images: Tensor) -> Tensor:
+        """The last map's mean, then an early map's means over a grid, cell by cell."""
+        maps = self.model.stages(images)
+        early = [each for each in maps if each.shape[-1] * LAYOUT_STRIDE == self.model.side]
+        if not early:
+            raise InvalidError(f"{self.source} has no stage to take a layout from; use a timm CNN")
+        side = early[-1].shape[-1]
+        stride = side // LAYOUT_GRID  # where the side does not divide, the cells overlap a little
+        grid = functional.avg_pool2d(early[-1], side - (LAYOUT_GRID - 1) * stride, stride)
+        parts = maps[-1].mean((2, 3)), grid.permute(0, 2, 3, 1).flatten(1)
+        return _joined([part.float().unsqueeze(1) for part in parts], [1.0, LAYOUT_LENGTH])
+
     def description(self) -> list[object]:
         # Sorted, so that neither the names nor the order of layers count.
         tensors = sorted(
@@ -81,4 +97,16 @@ class _Branch(nn.Module):
             if tensor.is_floating_point()
         )
         colours = [round(float(value), 6) for value in (*self.model.mean, *self.model.std)]
-        return [tensors, self.model.side, colours, self.grid]
+        layout = [LAYOUT_STRIDE, LAYOUT_GRID, LAYOUT_LENGTH] if self.layout else []
+        return [tensors, self.model.side, colours, self.grid, *layout]
+
+
+def _joined(parts: list[Tensor], lengths: list[float]) -> Tensor:
+    """Parts (n, cells, channels) side by side, at lengths in this ratio and a mean square of 1."""
+    values = sum(part.shape[1] * part.shape[2] for part in parts)
+    scale = (values / sum(length**2 for length in lengths)) ** 0.5
+    scaled = [
+        part * (scale * length / part.square().sum((1, 2), keepdim=True).add(1e-12).sqrt())
+        for part, length in zip(parts, lengths, strict=True)
+    ]
+    return torch.cat(scaled, dim=2)

@@ -28,6 +28,7 @@ os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
 class Model:
     pooled: nn.Module  # (n, 3, side, side) -> (n, dimensions)
     spatial: Callable[[Tensor], Tensor]  # -> (n, channels, height, width), if it has such a map
+    stages: Callable[[Tensor], list[Tensor]]  # such maps, earliest first; none if it offers none
     side: int
     mean: Sequence[float]
     std: Sequence[float]
@@ -81,8 +82,14 @@ def _timm_model(name: str, **options: Any) -> Model:
         channels_last = getattr(model, "output_fmt", None) == "NHWC"
         return maps.permute(0, 3, 1, 2) if channels_last else maps
 
+    def stages(images: Tensor) -> list[Tensor]:
+        if not hasattr(model, "forward_intermediates"):
+            return []
+        maps: list[Tensor] = model.forward_intermediates(images, intermediates_only=True)
+        return maps
+
     config = model.pretrained_cfg
-    return Model(model, spatial, config["input_size"][-1], config["mean"], config["std"])
+    return Model(model, spatial, stages, config["input_size"][-1], config["mean"], config["std"])
 
 
 def _from_torchvision(name: str, file: Path | None = None) -> Model:
@@ -109,7 +116,7 @@ def _from_torchvision(name: str, file: Path | None = None) -> Model:
     body = takewhile(lambda child: child[0] not in ends, model.named_children())
     spatial = nn.Sequential(*(module for key, module in body if "aux" not in key.lower()))
     recipe = weights.transforms()
-    return Model(model, spatial, recipe.crop_size[0], recipe.mean, recipe.std)
+    return Model(model, spatial, lambda _: [], recipe.crop_size[0], recipe.mean, recipe.std)
 
 
 def _unknown(name: str) -> InvalidError:

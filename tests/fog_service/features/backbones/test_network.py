@@ -9,6 +9,7 @@ import torchvision
 
 from fog_service.features.backbones.network import Network
 from fogsieve.errors import InvalidError, UnavailableError
+from fogsieve.feature_space import LAST_LAYER
 
 TINY = "test_efficientnet"
 
@@ -23,8 +24,8 @@ def run(backbone):
     return network(pixels(network.side))
 
 
-def test_the_default_is_timms_model_and_its_fingerprint_never_moves():
-    network = Network("default")
+def test_the_last_layer_is_timms_model_and_its_fingerprint_never_moves():
+    network = Network(LAST_LAYER)
     model = timm.create_model("mobilenetv3_large_100", num_classes=0).eval()
     model.load_state_dict(network.branches[0].pooled.state_dict())
     normalise = torchvision.transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
@@ -32,6 +33,17 @@ def test_the_default_is_timms_model_and_its_fingerprint_never_moves():
     torch.testing.assert_close(network(pixels(224)), expected, atol=1e-3, rtol=0)
     # Every store made so far holds this value.
     assert network.space().fingerprint == "eecca5d06659307f"
+
+
+def test_the_default_keeps_where_things_are_and_its_fingerprint_never_moves():
+    network = Network("default@layout")
+    frames = torch.full((2, 224, 224, 3), 128, dtype=torch.uint8)
+    frames[0, 96:128, 32:64] = frames[1, 96:128, 160:192] = 0
+    pooled, grid = network(frames).split([960, 360], dim=1)
+    torch.testing.assert_close(grid.norm(dim=1), pooled.norm(dim=1) / 2)
+    changes = (grid[0] - grid[1]).view(9, 40).norm(dim=1)
+    assert set(changes.topk(2).indices.tolist()) == {3, 5}  # the middle row's left and right
+    assert network.space().fingerprint == "170d0c9ee35508c0"
 
 
 @pytest.mark.parametrize(
@@ -75,6 +87,7 @@ def test_the_fingerprint_follows_what_changes_vectors_and_nothing_else(saved):
         saved(TINY, seed=1),
         saved(TINY, input_size=(3, 96, 96)),
         saved(TINY, mean=(0.1, 0.2, 0.3)),
+        f"{base}@layout",
         f"{base}@2x2",
         f"{base}@3x3",
         f"{base}+{base}",
@@ -89,6 +102,8 @@ def test_a_transformer_has_vectors_but_no_map(saved):
     assert run(folder).shape == (2, 64)
     with pytest.raises(InvalidError, match="no 3x3 map"):
         run(f"{folder}@3x3")
+    with pytest.raises(InvalidError, match="no stage"):
+        run(f"{folder}@layout")
 
 
 @pytest.mark.parametrize("name", ["resnet18.nonsense", "mobilenet_v2.nonsense", "acurate"])
