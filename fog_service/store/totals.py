@@ -27,12 +27,17 @@ class Totals:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._unsaved = Readings()
+        self._gauges: dict[str, int] = {}
         self._counting = threading.Lock()
         self._saving = threading.Lock()
 
     def add(self, counts: Mapping[str, int]) -> None:
         with self._counting:
             self._unsaved.update(counts)
+
+    def set(self, gauges: Mapping[str, int]) -> None:
+        """Readings of the moment, which are not saved."""
+        self._gauges = {**self._gauges, **gauges}
 
     def observe(self, stage: str, seconds: float) -> None:
         self.add(observation(stage, seconds))
@@ -48,6 +53,7 @@ class Totals:
         with self._saving, self._db.read() as connection:
             totals = self._pending()
             totals.update(dict(connection.execute(schema.readings.select()).all()))
+            totals.update(self._gauges)
             return totals
 
     def _pending(self) -> Readings:

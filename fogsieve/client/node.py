@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from fogsieve import labels
-from fogsieve.client import batches, evaluation, folder_watch, inputs
+from fogsieve.client import batches, evaluation, folder_watch, inputs, video
 from fogsieve.client.batches import Batch
-from fogsieve.client.connection import Connection
+from fogsieve.client.cameras import CameraMethods
 from fogsieve.client.inputs import Images, Label, Source
 from fogsieve.errors import InvalidError
 from fogsieve.replies import (
@@ -35,7 +35,7 @@ LINK_GRACE_SECONDS = 4  # a node that has just started is still dialling
 STALL_SECONDS = 900  # training shows no progress to a node, and `paper` can take minutes
 
 
-class Client(Connection):
+class Client(CameraMethods):
     """A node's REST API. The address defaults to FOGSIEVE_FOG, the key to FOGSIEVE_API_KEY.
 
     `images` is a file, folder, archive, bytes, PIL image or array, or any iterable of them.
@@ -148,6 +148,12 @@ class Client(Connection):
         self.status()
         return folder_watch.watch(
             os.fspath(folder), lambda file: self.predict(file, top=top)["results"], give_up
+        )
+
+    def predict_video(self, file: str | os.PathLike[str], *, top: int = 5) -> Iterator[Result]:
+        """The changes of state in a video file, each with its time from the start."""
+        return video.changes(
+            os.fspath(file), lambda pictures: self.predict(pictures, top=top)["results"]
         )
 
     def export_onnx(self, file: str | os.PathLike[str]) -> Path:

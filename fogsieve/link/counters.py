@@ -8,7 +8,8 @@ from typing import TypedDict
 Readings = Counter[str]
 
 IMAGE_STAGES = ("accepted", "duplicate", "rejected", "selected", "retained", "predicted")
-BYTE_STAGES = ("uploaded", "float32", "selected", "retained", "encoded")
+BYTE_STAGES = ("uploaded", "float32", "selected", "retained", "encoded", "video")
+CAMERA_COUNTS = ("total", "online", "offline", "overloaded", "events", "answers", "unknown")
 DIRECTIONS = ("sent", "received")
 TIMED_STAGES = ("decode", "cnn", "selection", "transfer", "upload_to_head")
 BUCKETS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 60, 300, 3600)
@@ -20,6 +21,16 @@ GAUGES = {
     "outbox.fill": ("fogsieve_outbox_fill_ratio", "Undelivered data over the disk budget.", 100),
     "head.version": ("fogsieve_node_head_version", "The head that the node predicts with.", 1),
     "head.regressed": ("fogsieve_node_regressed", "1 if that head made old classes worse.", 1),
+    "cameras.total": ("fogsieve_cameras", "The node's cameras.", 1),
+    "cameras.online": ("fogsieve_cameras_online", "Those that give pictures.", 1),
+    "cameras.offline": ("fogsieve_cameras_offline", "Those that should, and do not.", 1),
+    "cameras.overloaded": ("fogsieve_cameras_overloaded", "1 if the node looks too seldom.", 1),
+}
+# reading: (metric, meaning)
+PLAIN_COUNTERS = {
+    "cameras.events": ("fogsieve_events", "Changes of a region's state."),
+    "cameras.answers": ("fogsieve_region_answers", "Pictures of regions that the head judged."),
+    "cameras.unknown": ("fogsieve_region_unknown_answers", "Those unlike any class taught."),
 }
 
 
@@ -55,6 +66,14 @@ NUMBERS = {
     **_histogram("selection", first=52),
     **_histogram("transfer", first=69),
     **_histogram("upload_to_head", first=86),  # up to 102
+    "bytes.video": 103,
+    "cameras.total": 104,
+    "cameras.online": 105,
+    "cameras.offline": 106,
+    "cameras.overloaded": 107,
+    "cameras.events": 108,
+    "cameras.answers": 109,
+    "cameras.unknown": 110,
 }
 _NAMES = {number: name for name, number in NUMBERS.items()}
 
@@ -76,11 +95,13 @@ def from_numbers(numbered: Mapping[int, int]) -> dict[str, int]:
 class StatusTotals(TypedDict):
     images: dict[str, int]
     bytes: dict[str, int]
+    cameras: dict[str, int]
 
 
 def totals(readings: Readings) -> StatusTotals:
-    """The `images` and `bytes` of a status reply."""
+    """The `images`, `bytes` and `cameras` of a status reply."""
     return {
         "images": {stage: readings[f"images.{stage}"] for stage in IMAGE_STAGES},
         "bytes": {stage: readings[f"bytes.{stage}"] for stage in BYTE_STAGES + DIRECTIONS},
+        "cameras": {name: readings[f"cameras.{name}"] for name in CAMERA_COUNTS},
     }

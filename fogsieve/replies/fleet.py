@@ -30,6 +30,7 @@ class NodeRow(TypedDict):
     outbox: int
     images: dict[str, int]
     bytes: dict[str, int]
+    cameras: dict[str, int]
 
 
 class HeadRow(TypedDict):

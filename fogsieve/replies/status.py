@@ -26,6 +26,7 @@ class NodeStatus(TypedDict):
     refused: int
     images: dict[str, int]
     bytes: dict[str, int]
+    cameras: dict[str, int]
 
 
 class Training(TypedDict):
@@ -42,3 +43,4 @@ class ServerStatus(TypedDict):
     nodes: dict[str, int]
     images: dict[str, int]
     bytes: dict[str, int]
+    cameras: dict[str, int]

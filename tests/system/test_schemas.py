@@ -15,6 +15,8 @@ def test_schemathesis_finds_no_server_error(own_fleet, tmp_path):
                 *(sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"),
                 *("--checks", "not_a_server_error", "--phases", "coverage,fuzzing"),
                 *("--max-examples", "15", "--seed", "0", "--exclude-path", "/v1/model.onnx"),
+                # A made-up source could name any host, and a stream of events never ends.
+                *("--exclude-operation-id-regex", "put_camera|list_events"),
             ],
             cwd=tmp_path,
             capture_output=True,
