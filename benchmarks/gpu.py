@@ -17,7 +17,7 @@ from benchmarks import report
 from benchmarks.speed.photos import photos
 from fog_service.features.backbones import default_cache
 from fog_service.features.extractor import Extractor
-from fogsieve.feature_space import DEFAULT_BACKBONE
+from fogsieve.feature_space import LAST_LAYER
 from fogsieve.service.cores import cores
 
 IMAGES = {"512 px JPEG": 4096, "1080p JPEG": 1024}
@@ -34,7 +34,7 @@ class Torch:
     """The usual way, with a worker process for each core that outlives the timings."""
 
     def __init__(self) -> None:
-        self.model = timm.create_model(DEFAULT_BACKBONE, pretrained=True, num_classes=0)
+        self.model = timm.create_model(LAST_LAYER, pretrained=True, num_classes=0)
         self.model.eval().requires_grad_(False).cuda()
         self.loaders = {
             kind: torch.utils.data.DataLoader(
@@ -62,7 +62,7 @@ class Torch:
 
 class Node:
     def __init__(self, device: str) -> None:
-        self.extractor = Extractor("default", cache=default_cache(), device=device)
+        self.extractor = Extractor(LAST_LAYER, cache=default_cache(), device=device)
 
     def many(self, kind: str) -> np.ndarray:
         every = files(kind)

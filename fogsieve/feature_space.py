@@ -7,7 +7,7 @@ from pathlib import Path
 from fogsieve.errors import ConflictError, InvalidError
 
 LAST_LAYER = "mobilenetv3_large_100.ra_in1k"  # the default network's own output, as `paper` uses it
-DEFAULT_BACKBONE = LAST_LAYER
+DEFAULT_BACKBONE = f"{LAST_LAYER}@layout"
 # The networks' short names. As a whole backbone, "default" means DEFAULT_BACKBONE.
 CHOICES = {
     "fast": "mobilenetv3_small_100.lamb_in1k",

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from fogsieve import profiles
 from fogsieve.errors import ConflictError, InvalidError
-from fogsieve.feature_space import resolve
+from fogsieve.feature_space import DEFAULT_BACKBONE, fleet_backbone
 from fogsieve.link.messages import Terms
 from server_service.settings import ServerSettings
 from server_service.store import certificates, schema
@@ -48,7 +48,7 @@ def _agree(row: sa.Row[Any] | None, settings: ServerSettings) -> Terms:
     if settings.seed is not None and not 0 <= settings.seed < 2**63:
         raise InvalidError("the seed must be a whole number from 0 up")
     if row is None:
-        kept = Terms(resolve("default"), profiles.profile(), secrets.randbits(32))
+        kept = Terms(DEFAULT_BACKBONE, profiles.profile(), secrets.randbits(32))
     else:
         kept = Terms(row.backbone, profiles.from_json(row.profile), row.seed)
     name = settings.profile or kept.profile.name
@@ -56,7 +56,7 @@ def _agree(row: sa.Row[Any] | None, settings: ServerSettings) -> Terms:
     choices = {key: getattr(settings, key) for key in ("keep", "selector", "survival")}
     choices["head"] = settings.head or base.head  # named again, so that its coreset follows
     terms = Terms(
-        resolve(settings.backbone) if settings.backbone else kept.backbone,
+        fleet_backbone(settings.backbone, row.backbone if row else None, name),
         profiles.overridden(base, **choices),
         kept.seed if settings.seed is None else settings.seed,
     )

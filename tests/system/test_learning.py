@@ -107,7 +107,7 @@ def test_status_and_metrics_agree_with_the_socket(fleet):
     status = fleet.node.status()
     assert status["outbox"] == 0
     assert status["bytes"]["uploaded"] - before["bytes"]["uploaded"] == sum(map(len, owls))
-    assert status["bytes"]["float32"] - before["bytes"]["float32"] == 30 * 1280 * 4
+    assert status["bytes"]["float32"] - before["bytes"]["float32"] == 30 * 1320 * 4
     assert status["bytes"]["sent"] == pytest.approx(fleet.link.up, rel=0.03)
     assert status["bytes"]["received"] == pytest.approx(fleet.link.down, rel=0.03)
 

@@ -52,7 +52,7 @@ def test_a_folder_as_users_keep_it(client, fleet, tmp_path):
     rejected = ["wrap/Cat/empty.jpg", "wrap/Cat/gone.jpg", "wrap/notes.txt"]
     assert [file["name"] for file in lesson["rejected"]] == [str(root / name) for name in rejected]
     assert fleet.server.images() == {"Cat": 5, "猫": 4}
-    assert lesson["bytes"]["float32"] == 9 * 1280 * 4
+    assert lesson["bytes"]["float32"] == 9 * 1320 * 4
     assert client.learn(root)["duplicate"] == 9
 
 
