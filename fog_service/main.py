@@ -11,7 +11,8 @@ from prometheus_client import Metric
 from threadpoolctl import threadpool_limits
 
 from fog_service import status
-from fog_service.api import looking, predicting, teaching
+from fog_service.api import cameras, events, looking, predicting, teaching
+from fog_service.cameras.site import Site
 from fog_service.link.dialler import Dialler
 from fog_service.node import Node
 from fog_service.settings import NodeSettings
@@ -33,6 +34,7 @@ def run(settings: NodeSettings) -> None:
         raise InvalidError("--report-every must be at least 1 second")
     listener = rest.listen(settings.listen_on(settings.rest_host), settings.port, "--port")
     node = Node(settings)
+    site = Site(node)
     _join(node)
     invitation, _ = node.membership.load()
     # The CNN has every core; BLAS threads that spin between small products would take them from it.
@@ -46,7 +48,7 @@ def run(settings: NodeSettings) -> None:
     async def work() -> None:
         await node.backbone.follow(invitation.terms)
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
-        await race(Dialler(node).run(), node.rounds.keep_closing(), _keep_saving(node))
+        await race(Dialler(node).run(), node.rounds.keep_closing(), site.run(), _keep_saving(node))
 
     app = rest.create_app(
         "fogsieve node",
@@ -58,7 +60,9 @@ def run(settings: NodeSettings) -> None:
     )
     for topic in (teaching, predicting, looking):
         app.include_router(topic.routes(node))
-    with closing(node.db):
+    app.include_router(cameras.routes(node, site))
+    app.include_router(events.routes(site))
+    with closing(node.db), closing(site.db):
         rest.serve(app, listener, settings, work)
         node.backbone.close()
         node.totals.save()

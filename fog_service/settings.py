@@ -20,3 +20,5 @@ class NodeSettings(ServiceSettings):
     daily_budget: str | None = setting(None, "The most link traffic in a UTC day, such as 5MB.")
     report_every: int = setting(240, "Seconds between an idle node's reports.")
     round_idle: float = setting(30.0, "Seconds without an upload after which a round closes.")
+    mqtt: str | None = setting(None, "Publish events to mqtt(s)://[USER:PASSWORD@]HOST[/PREFIX].")
+    webhook: str | None = setting(None, "Post each event to this http(s):// URL.")

@@ -4,11 +4,13 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
 from fogsieve.errors import FogsieveError
 from fogsieve_cli.commands import (
+    cameras,
     collect,
     compare,
     demo,
@@ -34,6 +36,7 @@ COMMANDS: list[Callable[..., None]] = [
     learn.learn,
     predict.predict,
     evaluate.evaluate,
+    cameras.events,
     compare.compare,
     collect.collect,
     reports.status,
@@ -68,6 +71,24 @@ app = typer.Typer(
 )
 for command in COMMANDS:
     app.command()(command)
+app.add_typer(cameras.camera, name="camera")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version  # slow to import
+
+        print(f"fogsieve {version('fogsieve')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

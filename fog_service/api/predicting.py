@@ -20,7 +20,7 @@ def routes(node: Node) -> APIRouter:
     async def predict_images(request: Request, top: Annotated[int, Query(ge=1)] = 5) -> Response:
         """Label images, in request order."""
         node.head.require()
-        async with receiver.receive(request) as form:
+        async with receiver.receive(request, from_camera=True) as form:
             classifier, batches = node.head.require(), form.batches(labelled=False)
             answered = predict(node, classifier, batches, top, receiver.room_for(form))
             # JSON is made batch by batch: an archive's answers as objects would be huge.

@@ -13,6 +13,7 @@ from fogsieve.link.counters import (
     DIRECTIONS,
     GAUGES,
     IMAGE_STAGES,
+    PLAIN_COUNTERS,
     TIMED_STAGES,
     Readings,
 )
@@ -28,6 +29,12 @@ def counters(nodes: Mapping[tuple[str, ...], Readings], labels: list[str]) -> It
         counter = CounterMetricFamily(metric, meaning, labels=[*labels, label])
         for (node, readings), value in itertools.product(nodes.items(), values):
             counter.add_metric([*node, value], readings[f"{unit}.{value}"])
+        yield counter
+
+    for name, (metric, meaning) in PLAIN_COUNTERS.items():
+        counter = CounterMetricFamily(metric, meaning, labels=labels)
+        for node, readings in nodes.items():
+            counter.add_metric(node, readings[name])
         yield counter
 
     bounds = [*map(str, map(float, BUCKETS)), "+Inf"]

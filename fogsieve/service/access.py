@@ -22,6 +22,8 @@ from fogsieve.service.settings import ServiceSettings
 
 # Health, and the page's fixed files: they hold no data, and the page has to ask for the key.
 OPEN = re.compile(r"/(healthz|readyz|page/.*|shared/.*)?")
+# A camera's firmware cannot send the key, so this route checks a secret of that camera's own.
+CAMERA_POST = re.compile(r"/v1/cameras/[^/]+/frames/[^/]+")
 
 
 def refusal(error: FogsieveError) -> JSONResponse:
@@ -62,7 +64,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         try:
-            if not OPEN.fullmatch(scope["path"]):
+            if not (OPEN.fullmatch(scope["path"]) or CAMERA_POST.fullmatch(scope["path"])):
                 (self._check_key if self._key else self._check_local)(headers)
             self._check_size(int(headers.get("content-length", 0)))
         except FogsieveError as error:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import fogsieve
-from fogsieve.client import inputs
+from fogsieve.client import inputs, video
 from fogsieve.errors import InvalidError
 from fogsieve.replies import FOG_URL, Result
 from fogsieve_cli.options import Ca, Fog, Json
@@ -19,7 +19,7 @@ from fogsieve_cli.output import (
 
 def predict(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Images, folders or archives.")
+        list[Path], typer.Argument(metavar="PATH...", help="Images, folders, archives or videos.")
     ],
     top: Annotated[
         int, typer.Option(envvar="FOGSIEVE_TOP", min=1, help="Classes listed in JSON's `top`.")
@@ -36,16 +36,26 @@ def predict(
     ca: Ca = None,
     json: Json = False,
 ) -> None:
-    """Label images."""
+    """Label images, or list the changes of state in videos."""
     if watch and len(paths) > 1:
         raise InvalidError("--watch takes one folder; its subfolders are watched too")
     with fogsieve.Client(fog, ca=ca) as client:
         if watch:
             for result in client.watch(paths[0], top=top):
                 emit_json(result)
-        files = list(inputs.unlabelled(paths))
-        with progress("Predicting", len(files)) as advance:
+        videos = [path for path in paths if video.is_video(path)]
+        files = list(inputs.unlabelled([path for path in paths if path not in videos]))
+        with progress("Predicting", len(files) + len(videos)) as advance:
             predictions = client.predict(files, top=top, progress=advance)
+
+            def label_samples(samples: list[bytes]) -> list[Result]:
+                reply = client.predict(samples, top=top)
+                predictions["head"] = reply["head"]
+                return reply["results"]
+
+            for path in videos:
+                predictions["results"] += video.changes(str(path), label_samples)
+                advance(1)
     if json:
         emit_json(predictions)
     else:
@@ -57,5 +67,9 @@ def predict(
 def _result_row(result: Result) -> list[str]:
     if "error" in result:
         return [result["name"], "-", "-", f"error: {result['error']}"]
+    name = result["name"]
+    if "time" in result:
+        minutes, seconds = divmod(round(result["time"], 1), 60)
+        name += f" at {minutes:.0f}:{seconds:04.1f}"
     note = "unknown: unlike any class taught" if result["unknown"] else ""
-    return [result["name"], result["label"], f"{result['confidence']:.1%}", note]
+    return [name, result["label"], f"{result['confidence']:.1%}", note]

@@ -1,0 +1,95 @@
+"""The routes of cameras and their regions."""
+
+import asyncio
+import hmac
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Query, Request, Response
+from pydantic import with_config
+
+from fog_service.api.receiving import Receiver
+from fog_service.cameras.camera import Camera
+from fog_service.cameras.frames import WHOLE
+from fog_service.cameras.site import Site
+from fog_service.node import Node
+from fog_service.pictures import Item, Picture
+from fog_service.pipeline.learn import learn
+from fogsieve import labels
+from fogsieve.errors import NotFoundError, UnauthorizedError
+from fogsieve.replies import CameraRow, CameraSpec, FrameAnswers, Upload
+
+SHOWN_QUALITY = 80
+TAUGHT_QUALITY = 95  # so that the CNN sees what it will see in the stream
+PICTURE_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"image/jpeg": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+# A mistyped field would else be taken for one left out.
+with_config(extra="forbid")(CameraSpec)
+
+
+def routes(node: Node, site: Site) -> APIRouter:
+    router = APIRouter(prefix="/v1/cameras", tags=["cameras"])
+    receiver = Receiver(node.settings.data)
+
+    async def take_frame(camera: Camera, request: Request) -> FrameAnswers:
+        node.backbone.require_ready()
+        async with receiver.receive_picture(request) as data:
+            return await camera.post(data)
+
+    @router.get("")
+    async def list_cameras() -> list[CameraRow]:
+        """Each camera, with its regions' states."""
+        return site.rows()
+
+    @router.put("/{name}")
+    async def put_camera(name: str, spec: CameraSpec) -> CameraRow:
+        """Add or change a camera; fields left out keep their values. A failure is in `error`."""
+        return await site.put(name, spec)
+
+    @router.delete("/{name}", status_code=204)
+    async def delete_camera(name: str) -> None:
+        """Forget a camera. Its events stay."""
+        await site.delete(name)
+
+    @router.post("/{name}/frames", openapi_extra=PICTURE_BODY)
+    async def post_frame(name: str, request: Request) -> FrameAnswers:
+        """One picture, as the body or in multipart. Its answers become the regions' states."""
+        return await take_frame(site.camera(name), request)
+
+    @router.post("/{name}/frames/{secret}", openapi_extra=PICTURE_BODY)
+    async def post_frame_with_secret(name: str, secret: str, request: Request) -> FrameAnswers:
+        """The same without the API key: this is the camera's `post_path`."""
+        with suppress(NotFoundError):
+            camera = site.camera(name)
+            if hmac.compare_digest(secret.encode(), camera.secret.encode()):
+                return await take_frame(camera, request)
+        raise UnauthorizedError("no camera has this URL; `fogsieve camera list` shows each one's")
+
+    @router.get("/{name}/picture", response_class=Response)
+    async def picture(
+        name: str, region: str | None = None, side: Annotated[int | None, Query(ge=16)] = None
+    ) -> Response:
+        """The last frame looked at, or one region of it, as a JPEG of at most `side` pixels."""
+        box = WHOLE if region is None else site.region(name, region).box
+        data = await asyncio.to_thread(site.frame(name).jpeg, box, SHOWN_QUALITY, side)
+        return Response(data, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+
+    @router.post("/{name}/regions/{region}/teach")
+    async def teach(name: str, region: str, label: Annotated[str, Body(embed=True)]) -> Upload:
+        """Add what the region shows now to the open round, and the class to the region's list."""
+        label, box, frame = labels.clean(label), site.region(name, region).box, site.frame(name)
+
+        async def one_picture() -> AsyncIterator[list[Item]]:
+            data = await asyncio.to_thread(frame.jpeg, box, TAUGHT_QUALITY)
+            yield [Picture(f"{name}/{region}", data, label)]
+
+        reply = await learn(node, one_picture())
+        await site.allow(name, region, label)
+        return reply
+
+    return router

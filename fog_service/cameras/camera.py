@@ -1,0 +1,181 @@
+"""One camera: frames in, events out."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Hashable, Sequence
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+from urllib.parse import quote
+
+import sqlalchemy as sa
+
+from fog_service.cameras import storage
+from fog_service.cameras.answers import NO_ANSWER
+from fog_service.cameras.frames import Frame, Still
+from fog_service.cameras.looking import Looker
+from fog_service.cameras.region import Region
+from fog_service.cameras.sources.feed import Viewer
+from fog_service.cameras.sources.kinds import Source
+from fog_service.events.log import EventLog
+from fogsieve.errors import ConflictError, FogsieveError, UnauthorizedError
+from fogsieve.replies.cameras import CameraRow, FrameAnswers
+
+log = logging.getLogger(__name__)
+
+# Between attempts to connect: at first, and at most. One that gets no answer takes 7 s itself.
+PAUSE_SECONDS = (0.5, 4)
+REFUSED_PAUSE_SECONDS = 12  # cameras lock an account that fails to log in often
+
+
+class Camera:
+    def __init__(self, name: str, secret: str, looker: Looker, events: EventLog) -> None:
+        self.name, self.secret = name, secret
+        self.source: Source | None = None
+        self.regions: dict[str, Region] = {}
+        self.online = False
+        self.error: str | None = None
+        self.frame: Frame | None = None  # the last that was looked at
+        self._looker, self._events = looker, events
+        self._lock = asyncio.Lock()  # held by whoever changes the regions
+        self._watching: asyncio.Task[None] | None = None
+        self._wants_every_frame = False
+
+    def row(self) -> CameraRow:
+        post_path = f"/v1/cameras/{quote(self.name, safe='')}/frames/{self.secret}"
+        return {
+            "name": self.name,
+            "address": str(self.source) if self.source else None,
+            "post_path": None if self.source else post_path,
+            "online": self.online,
+            "error": self.error,
+            "overloaded": self._looker.turns.overloaded,
+            "regions": {name: region.row() for name, region in self.regions.items()},
+        }
+
+    def start(self) -> None:
+        # A camera that has posted a picture is not expected to post another.
+        self.online = not self.source and any(region.settled for region in self.regions.values())
+        if self.source:
+            self._watching = asyncio.create_task(self._watch(self.source))
+        self._events.note_change()
+
+    async def restart(self, source: Source | None) -> None:
+        """Take frames from this source from now on, or wait for posted ones."""
+        async with self._changing():
+            self.stop()
+            self.source, self.frame, self.error = source, None, None
+            self.start()
+
+    def stop(self) -> None:
+        if self._watching:
+            self._watching.cancel()
+
+    async def post(self, data: bytes) -> FrameAnswers:
+        """Take one picture, which is steady by itself."""
+        if self.source:
+            raise ConflictError(
+                f"the node reads {self.name} from {self.source}; set its source to null to post"
+            )
+        frame = Still(data, time.monotonic())
+        async with self._changing():
+            await self._looker.look_once(self.name, frame, list(self.regions.values()))
+            self._looker.count_bytes(len(data))
+            self._saw(frame)
+            return {"regions": {name: each.answer_row() for name, each in self.regions.items()}}
+
+    async def reconsider(self) -> None:
+        """Apply the node's present head."""
+        async with self._changing():
+            await self._looker.reconsider(list(self.regions.values()))
+
+    async def redraw(self, outlines: Sequence[storage.Outline]) -> None:
+        """Replace the regions. Those that keep their names keep their states, until judged anew."""
+        async with self._changing():
+            regions, moved = {}, []
+            for name, box, classes in outlines:
+                region = regions[name] = self.regions.get(name) or Region(name, box, classes)
+                if name not in self.regions or region.box != box:
+                    region.start_afresh()
+                    moved.append(region)
+                region.box, region.classes = box, classes
+            self.regions = regions
+            await self._looker.reconsider(list(regions.values()))
+            if moved and self.frame and not self.source:
+                await self._looker.look_once(self.name, self.frame, moved)
+        self._events.note_change()
+
+    async def _watch(self, source: Source) -> None:
+        looker, pause = self._looker, PAUSE_SECONDS[0]
+        viewer = Viewer(looker.turns, lambda: self._wants_every_frame, looker.count_bytes)
+        while True:
+            async with self._changing():
+                for region in self.regions.values():
+                    region.start_afresh()
+            try:
+                async with aclosing(source.frames(viewer)) as frames:
+                    async for frame in frames:
+                        async with self._changing():
+                            await looker.look(self.name, frame, list(self.regions.values()))
+                            self._saw(frame)
+                        pause = PAUSE_SECONDS[0]
+            except FogsieveError as error:
+                await self._go_offline(str(error))
+                pause = REFUSED_PAUSE_SECONDS if isinstance(error, UnauthorizedError) else pause
+            except Exception as error:  # a fault of ours must not end the watch for good
+                log.exception("looking at camera %s failed", self.name)
+                await self._go_offline(f"looking at it failed ({type(error).__name__})")
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, PAUSE_SECONDS[1])
+
+    def _saw(self, frame: Frame) -> None:
+        if not self.online:
+            log.info("camera %s is online", self.name)
+            self._events.note_change()
+        self.frame, self.online, self.error = frame, True, None
+
+    async def _go_offline(self, reason: str) -> None:
+        if reason != self.error:
+            log.warning("camera %s is offline: %s", self.name, reason)
+        async with self._changing():
+            for region in self.regions.values():
+                region.go_offline()
+            self.frame, self.online, self.error = None, False, reason
+        self._events.note_change()
+
+    @asynccontextmanager
+    async def _changing(self) -> AsyncIterator[None]:
+        """Hold the regions, and afterwards store an event for each whose state has changed."""
+        async with self._lock:
+            was_online = self.online
+            before = {
+                name: (region.state, region.settled is None, list(region.classes.entries))
+                for name, region in self.regions.items()
+            }
+            try:
+                yield
+            finally:
+                events: list[dict[str, Any]] = []
+                updates: dict[Hashable, sa.Executable] = {}
+                for name, region in self.regions.items():
+                    state, was_unseen, entries = before.get(name, (NO_ANSWER, True, []))
+                    dropped = was_online and self.error is not None
+                    if changed := dropped or not region.state.agrees_with(state):
+                        events.append(self._event(region, state.label))
+                    if changed or was_unseen != (region.settled is None):
+                        updates[self.name, name, "state"] = storage.state_update(self.name, region)
+                    if entries != region.classes.entries:
+                        updates[self.name, name] = storage.classes_update(self.name, region)
+                self._wants_every_frame = any(each.changing for each in self.regions.values())
+                if updates:
+                    self._looker.count_events(len(events))
+                    await self._events.record(events, updates)
+
+    def _event(self, region: Region, previous: str | None) -> dict[str, Any]:
+        return region.state._asdict() | {
+            "time": region.since or time.time(),
+            "camera": self.name,
+            "region": region.name,
+            "previous": previous,
+            "online": self.error is None,
+        }

@@ -1,0 +1,195 @@
+"""All of a node's cameras, and where their events go."""
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+
+from fog_service.cameras import storage
+from fog_service.cameras.camera import Camera
+from fog_service.cameras.class_list import ClassList, Entry
+from fog_service.cameras.frames import WHOLE, Box, Frame
+from fog_service.cameras.looking import Looker
+from fog_service.cameras.region import Region
+from fog_service.cameras.sources.kinds import Source
+from fog_service.events.log import EventLog
+from fog_service.events.outlet import Outlet
+from fog_service.node import Node
+from fog_service.store import camera_schema
+from fogsieve import labels, limits
+from fogsieve.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
+from fogsieve.replies.cameras import CameraRow, CameraSpec, RegionSpec
+from fogsieve.service.database import Sqlite
+from fogsieve.service.tasks import race
+
+WHOLE_FRAME = "frame"  # the one region of a camera that was given none
+FIRST_FRAME_SECONDS = 9  # a little longer than an attempt that gets no answer
+GAUGE_SECONDS = 5  # an overload ends with no sign
+
+
+class Site:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self.db = Sqlite(node.settings.data / "cameras" / "cameras.db")
+        self.db.migrate(camera_schema.FORMAT)
+        self.events = EventLog(self.db)
+        self.outlets = self._outlets()
+        self._looker = Looker(node)
+        self._editing = asyncio.Lock()
+        self._running = asyncio.Event()
+        self._cameras: dict[str, Camera] = {}
+        for name, source, secret, regions in storage.load(self.db):
+            camera = self._cameras[name] = Camera(name, secret, self._looker, self.events)
+            camera.source = Source(source) if source else None
+            camera.regions = {region.name: region for region in regions}
+
+    async def run(self) -> None:
+        """Watch the cameras, once the backbone is ready."""
+        try:
+            for camera in self._cameras.values():
+                camera.start()
+            self._running.set()
+            outlets = (outlet.run() for outlet in self.outlets)
+            await race(self._follow_head(), self._gauge(), self.events.keep_retrying(), *outlets)
+        finally:
+            for camera in self._cameras.values():
+                camera.stop()
+
+    def rows(self) -> list[CameraRow]:
+        return [camera.row() for _, camera in sorted(self._cameras.items())]
+
+    def camera(self, name: str) -> Camera:
+        with suppress(KeyError, InvalidError):
+            return self._cameras[labels.clean(name)]
+        raise NotFoundError(f"there is no camera {name!r}; `fogsieve camera list` shows them all")
+
+    def region(self, camera: str, name: str) -> Region:
+        regions = self.camera(camera).regions
+        with suppress(KeyError, InvalidError):
+            return regions[labels.clean(name)]
+        raise NotFoundError(f"camera {camera} has no region {name!r}, only {', '.join(regions)}")
+
+    def frame(self, name: str) -> Frame:
+        """The last that was looked at."""
+        camera = self.camera(name)
+        if camera.frame is None:
+            reason = camera.error or "none has come since the node started"
+            raise ConflictError(f"there is no picture from {camera.name}: {reason}")
+        return camera.frame
+
+    async def put(self, name: str, spec: CameraSpec) -> CameraRow:
+        """Add or change a camera. A new source is tried before this returns."""
+        name = _name(name, "a camera")
+        self._node.backbone.require_ready()
+        await self._running.wait()
+        async with self._editing:
+            old = self._cameras.get(name)
+            if not old and len(self._cameras) >= limits.CAMERAS:
+                raise TooLargeError(f"a node may have at most {limits.CAMERAS} cameras")
+            camera = old or Camera(name, secrets.token_urlsafe(18), self._looker, self.events)
+            text = spec.get("source", camera.source.text if camera.source else None)
+            source = None if text is None else Source(text)
+            outlines = _outlines(spec.get("regions", _unchanged(camera)), camera)
+            await asyncio.to_thread(storage.save, self.db, name, text, camera.secret, outlines)
+            self._cameras[name] = camera
+            await camera.redraw(outlines)
+            is_same = old and text == (camera.source.text if camera.source else None)
+            if dials := not is_same or ("source" in spec and camera.error):
+                await camera.restart(source)
+        if dials and source:
+            await self.events.bell.until(lambda: camera.online or camera.error, FIRST_FRAME_SECONDS)
+        return camera.row()
+
+    async def delete(self, name: str) -> None:
+        async with self._editing:
+            camera = self.camera(name)
+            await asyncio.to_thread(storage.delete, self.db, camera.name)
+            del self._cameras[camera.name]
+            camera.stop()
+        self.events.note_change()
+
+    async def allow(self, camera: str, name: str, label: str) -> None:
+        """Add a class to the region's list, if it has one."""
+        classes = self.region(camera, name).classes.names
+        if classes is not None and labels.key(label) not in map(labels.key, classes):
+            regions = _unchanged(self.camera(camera))
+            regions[self.region(camera, name).name] = {"classes": [*classes, label]}
+            await self.put(camera, {"regions": regions})
+
+    def _outlets(self) -> list[Outlet]:
+        settings = self._node.settings
+        outlets: list[Outlet] = []
+        # Imported late, since most nodes have no use for one or both.
+        if settings.mqtt:
+            from fog_service.events.mqtt import Mqtt
+
+            outlets.append(Mqtt(settings.mqtt, self.events, self.rows))
+        if settings.webhook:
+            from fog_service.events.webhook import Webhook
+
+            outlets.append(Webhook(settings.webhook, self.events))
+        return outlets
+
+    async def _follow_head(self) -> None:
+        head = self._node.head
+        while True:
+            applied = head.digest
+            await asyncio.gather(*(camera.reconsider() for camera in self._cameras.values()))
+            await self._node.bell.until(lambda: head.digest != applied)  # noqa: B023
+
+    async def _gauge(self) -> None:
+        while True:
+            cameras, seen = self._cameras.values(), self.events.changes
+            self._node.totals.set(
+                {
+                    "cameras.total": len(cameras),
+                    "cameras.online": sum(camera.online for camera in cameras),
+                    "cameras.offline": sum(camera.error is not None for camera in cameras),
+                    "cameras.overloaded": self._looker.turns.overloaded,
+                }
+            )
+            await self.events.bell.until(lambda: self.events.changes != seen, GAUGE_SECONDS)  # noqa: B023
+
+
+def _name(text: str, what: str) -> str:
+    """It must fit in a URL's path and an MQTT topic."""
+    with suppress(InvalidError):
+        name = labels.clean(text)
+        if len(name) <= limits.NAME_CHARACTERS and "/" not in name and name.strip("."):
+            return name
+    raise InvalidError(
+        f"the name of {what} is 1 to {limits.NAME_CHARACTERS} printable characters, without a /"
+    )
+
+
+def _unchanged(camera: Camera) -> dict[str, RegionSpec]:
+    return {name: {} for name in camera.regions}
+
+
+def _outlines(specs: Mapping[str, RegionSpec] | None, camera: Camera) -> list[storage.Outline]:
+    """What a region's spec leaves out stays as it is."""
+    specs = specs or {WHOLE_FRAME: {"box": list(WHOLE)}}
+    if len(specs) > limits.REGIONS:
+        raise TooLargeError(f"a camera may have at most {limits.REGIONS} regions")
+    outlines: dict[str, storage.Outline] = {}
+    for typed, spec in specs.items():
+        if (name := _name(typed, "a region")) in outlines:
+            raise InvalidError(f"two regions are called {name!r}")
+        old = camera.regions.get(name) or Region(name, WHOLE, ClassList())
+        box = _box(name, spec["box"]) if "box" in spec else old.box
+        listed = spec.get("classes", old.classes.names)
+        if len(listed or ()) > limits.CLASSES:
+            raise TooLargeError(f"a region may list at most {limits.CLASSES:,} classes")
+        entries = {labels.key(label): Entry(labels.clean(label)) for label in listed or ()}
+        is_same = listed == old.classes.names
+        outlines[name] = (name, box, old.classes if is_same else ClassList(entries.values()))
+    return list(outlines.values())
+
+
+def _box(region: str, edges: list[float]) -> Box:
+    if len(edges) == 4 and 0 <= edges[0] < edges[2] <= 1 and 0 <= edges[1] < edges[3] <= 1:
+        return Box(*edges)
+    raise InvalidError(
+        f"the box of {region!r} must be [left, top, right, bottom] as fractions of the frame,"
+        " from 0 to 1, with left < right and top < bottom"
+    )

@@ -1,0 +1,1 @@
+"""Where frames come from. A feed yields the frames worth a look, and queues none."""

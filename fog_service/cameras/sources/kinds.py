@@ -1,0 +1,51 @@
+"""The kinds of source that a camera may have. Nothing else is ever opened."""
+
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from fog_service.cameras.frames import Frame
+from fog_service.cameras.sources.feed import Viewer
+from fogsieve.errors import UnauthorizedError
+from fogsieve.secret_urls import SecretUrl
+
+DEVICE = re.compile(r"/dev/(video\d+|v4l/by-(id|path)/\w[\w.:+=@#-]*)")
+USAGE = (
+    "a source is an rtsp(s):// URL, an http(s):// snapshot or MJPEG URL, a capture device such as"
+    " /dev/video0, or null for a camera that posts; `fogsieve predict` reads video files"
+)
+
+
+class Source:
+    def __init__(self, text: str) -> None:
+        self.text = text  # with its password
+        self._url = None
+        if not DEVICE.fullmatch(text):
+            self._url = SecretUrl.parse(text, ("rtsp", "rtsps", "http", "https"), USAGE)
+
+    def __str__(self) -> str:
+        return str(self._url or self.text)
+
+    async def frames(self, viewer: Viewer) -> AsyncGenerator[Frame, None]:
+        """One connection's frames. It ends with a FogsieveError that holds no password."""
+        logins = self._url.logins() if self._url else [("", "")]
+        for login in logins:
+            try:
+                async with aclosing(self._open(login, viewer)) as frames:
+                    async for frame in frames:
+                        yield frame
+            except UnauthorizedError:
+                if login == logins[-1]:
+                    raise
+
+    def _open(self, login: tuple[str, str], viewer: Viewer) -> AsyncGenerator[Frame, None]:
+        # Imported late, since a node without such cameras has no use for their memory.
+        if self._url and self._url.scheme.startswith("http"):
+            from fog_service.cameras.sources import http
+
+            return http.frames(self._url, login, viewer)
+        from fog_service.cameras.sources import video
+
+        if self._url:
+            return video.rtsp_frames(self._url, login, viewer)
+        return video.device_frames(self.text, viewer)

@@ -1,0 +1,245 @@
+"""`fogsieve camera …` and `fogsieve events`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import fogsieve
+from fogsieve.addresses import is_loopback
+from fogsieve.errors import InvalidError, UnavailableError
+from fogsieve.replies import FOG_URL, CameraRow, Event, RegionAnswer
+from fogsieve_cli.options import Ca, Fog, Json
+from fogsieve_cli.output import emit_json, listing, say, table, warn, when
+
+RECENT_EVENTS = 100
+
+camera = typer.Typer(help="Add cameras, and mark what to watch in them.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(metavar="CAMERA", help="The camera's name.")]
+RegionName = Annotated[str, typer.Argument(metavar="REGION", help="The region's name.")]
+
+
+@camera.command()
+def add(
+    name: Name,
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            envvar="FOGSIEVE_SOURCE",
+            metavar="[SOURCE]",
+            help="An rtsp(s):// or http(s):// URL, or /dev/video0. None for a camera that posts.",
+        ),
+    ] = None,
+    fog: Fog = FOG_URL,
+    ca: Ca = None,
+    json: Json = False,
+) -> None:
+    """Add a camera, or change its source."""
+    with fogsieve.Client(fog, ca=ca) as client:
+        row = client.set_camera(name, source)
+    if json:
+        emit_json(row)
+    if row["error"]:
+        raise UnavailableError(
+            f"{row['error']}\nThe node keeps trying. Add the camera again to correct it."
+        )
+    if json:
+        return
+    if row["post_path"]:
+        _explain_posting(client.url, row["post_path"])
+    else:
+        say(f"{row['name']} is online." if row["online"] else "Connected; waiting for a key frame.")
+    say(f"See its picture and draw regions at {client.url}/")
+
+
+@camera.command()
+def region(
+    name: Name,
+    region: RegionName,
+    box: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[LEFT TOP RIGHT BOTTOM]", help="Fractions of the frame, from its top left."
+        ),
+    ] = None,
+    classes: Annotated[
+        list[str] | None,
+        typer.Option("--class", metavar="NAME", help="A class that can appear here; repeat it."),
+    ] = None,
+    any_class: Annotated[bool, typer.Option("--any-class", help="Drop its list.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove the region.")] = False,
+    fog: Fog = FOG_URL,
+    ca: Ca = None,
+    json: Json = False,
+) -> None:
+    """Add, change or remove one region."""
+    try:
+        edges = [float(edge) for edge in " ".join(box or ()).replace(",", " ").split()] or None
+    except ValueError:
+        raise InvalidError(
+            "a box is four fractions of the frame, such as 0.1 0.2 0.5 0.9"
+        ) from None
+    with fogsieve.Client(fog, ca=ca) as client:
+        if remove:
+            row = client.remove_region(name, region)
+        else:
+            row = client.set_region(name, region, edges, [] if any_class else classes or None)
+    if json:
+        emit_json(row)
+    else:
+        _show_cameras([row], client.url)
+
+
+@camera.command("list")
+def list_cameras(fog: Fog = FOG_URL, ca: Ca = None, json: Json = False) -> None:
+    """Show each region's state, and where events go."""
+    with fogsieve.Client(fog, ca=ca) as client:
+        rows, outlets = client.cameras(), client.outlets()
+    if json:
+        emit_json(rows)
+        return
+    _show_cameras(rows, client.url)
+    for outlet in outlets:
+        problem = f" ({outlet['waiting']:,} wait: {outlet['error']})" if outlet["error"] else ""
+        say(f"Events go to {outlet['address']}{problem}")
+
+
+@camera.command()
+def remove(name: Name, fog: Fog = FOG_URL, ca: Ca = None) -> None:
+    """Forget a camera and its regions. Its events stay."""
+    with fogsieve.Client(fog, ca=ca) as client:
+        client.remove_camera(name)
+    say(f"Removed {name}.")
+
+
+@camera.command()
+def teach(
+    name: Name,
+    region: RegionName,
+    label: Annotated[str, typer.Argument(metavar="CLASS", help="What the region shows now.")],
+    fog: Fog = FOG_URL,
+    ca: Ca = None,
+    json: Json = False,
+) -> None:
+    """Teach what a region shows now, and wait until it is learned."""
+    with fogsieve.Client(fog, ca=ca) as client:
+        upload, closing = client.teach_region(name, region, label), client.close_round()
+    if json:
+        emit_json({**upload, **closing})
+    else:
+        say(f"{closing['state'].capitalize()}: {closing['reason'] or f'{region} shows {label}'}.")
+    for warning in closing["warnings"]:
+        warn(warning)
+    if closing["state"] == "refused":
+        raise InvalidError("the server refused the picture")
+
+
+@camera.command()
+def picture(
+    name: Name,
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="The JPEG file to write.")],
+    region: Annotated[str | None, typer.Option(metavar="NAME", help="Only this region.")] = None,
+    fog: Fog = FOG_URL,
+    ca: Ca = None,
+) -> None:
+    """Save the last frame that the node looked at."""
+    with fogsieve.Client(fog, ca=ca) as client:
+        file.write_bytes(client.camera_picture(name, region))
+
+
+@camera.command()
+def post(
+    name: Name,
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="A picture.")],
+    fog: Fog = FOG_URL,
+    ca: Ca = None,
+    json: Json = False,
+) -> None:
+    """Post one frame, as a triggered camera would."""
+    with fogsieve.Client(fog, ca=ca) as client:
+        answers = client.post_frame(name, file)
+    if json:
+        emit_json(answers)
+    else:
+        table(["region", "state"], ([k, _state(v)] for k, v in answers["regions"].items()))
+
+
+def events(
+    after: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="ID", help=f"All after this id, not the last {RECENT_EVENTS}."),
+    ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Go on with new events, one a line.")
+    ] = False,
+    fog: Fog = FOG_URL,
+    ca: Ca = None,
+    json: Json = False,
+) -> None:
+    """Show the regions' changes of state."""
+    with fogsieve.Client(fog, ca=ca) as client:
+        if follow:
+            for event in client.follow_events(after):
+                if json:
+                    emit_json(event)
+                else:
+                    say("  ".join(map(str, _event_row(event))))
+        stored = client.events(last=RECENT_EVENTS) if after is None else client.events(after)
+    if json:
+        emit_json(stored)
+    elif stored:
+        table([">id", "time", "camera", "region", "state", "was"], map(_event_row, stored))
+    else:
+        say("No events.")
+
+
+def _explain_posting(url: str, path: str) -> None:
+    from httpx import URL
+
+    say(f"Have the camera post its pictures to {url}{path}")
+    if is_loopback(URL(url).host):
+        say(
+            "The camera needs this machine's address on your network in that URL, and the node must"
+        )
+        say("listen there: start it with --rest-host 0.0.0.0, and with FOGSIEVE_API_KEY set.")
+
+
+def _show_cameras(cameras: list[CameraRow], url: str) -> None:
+    if not cameras:
+        say("No cameras. Add one with `fogsieve camera add NAME SOURCE`.")
+        return
+    table(
+        ["camera", "region", "state", "since", "box", "classes"],
+        (
+            [
+                row["name"],
+                name,
+                "offline" if row["error"] else _state(each),
+                when(each["since"]) if each["since"] else "",
+                " ".join(f"{edge:g}" for edge in each["box"]),
+                "any" if each["classes"] is None else listing(each["classes"], most=5),
+            ]
+            for row in cameras
+            for name, each in row["regions"].items()
+        ),
+    )
+    for row in cameras:
+        if row["error"]:
+            say(f"{row['name']} is offline: {row['error']}")
+        elif row["post_path"]:
+            say(f"{row['name']} posts to {url}{row['post_path']}")
+    if cameras[0]["overloaded"]:
+        warn("the node is overloaded, and looks at its cameras less often")
+
+
+def _state(answer: RegionAnswer | Event) -> str:
+    if answer["label"] is None:
+        return "unknown" if answer["unknown"] else "-"
+    return f"{answer['label']} ({answer['confidence']:.0%})"
+
+
+def _event_row(event: Event) -> list[object]:
+    state = _state(event) if event["online"] else "offline"
+    where = [event["camera"], event["region"]]
+    return [str(event["id"]), when(event["time"]), *where, state, event["previous"] or "-"]
