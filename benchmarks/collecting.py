@@ -16,7 +16,7 @@ from PIL import Image
 from benchmarks import report
 from fog_service.features.backbones import default_cache
 from fog_service.features.extractor import Extractor
-from fogsieve.feature_space import DEFAULT_BACKBONE
+from fogsieve.feature_space import LAST_LAYER
 from fogsieve_cli.collect.verdicts import judge
 
 GOOD = 100
@@ -61,7 +61,7 @@ def measure(train: Path, extractor: Extractor, scratch: Path, first: int, strays
 def table(first: int, strays: float) -> report.Rows:
     sets = [report.datasets() / name / "train" for name in report.SETS]
     with (
-        closing(Extractor(DEFAULT_BACKBONE, cache=default_cache())) as extractor,
+        closing(Extractor(LAST_LAYER, cache=default_cache())) as extractor,
         TemporaryDirectory() as scratch,
     ):
         return [measure(train, extractor, Path(scratch), first, strays) for train in sets]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fog_service.features.backbones import default_cache
 from fog_service.features.extractor import Extractor
-from fogsieve.feature_space import DEFAULT_BACKBONE
+from fogsieve.feature_space import LAST_LAYER
 from fogsieve_cli.collect import verdicts
 from fogsieve_cli.collect.downloads import Finder
 from fogsieve_cli.collect.fetcher import Manners, OutOfTimeError, Web
@@ -35,7 +35,7 @@ def clean(folder: Folder, min_side: int, cache: Path | None) -> None:
     if not new:
         return
     with (
-        closing(Extractor(DEFAULT_BACKBONE, cache=cache or default_cache())) as extractor,
+        closing(Extractor(LAST_LAYER, cache=cache or default_cache())) as extractor,
         progress("Cleaning", len(new) + len(kept)) as advance,
     ):
         unfit = verdicts.judge(new, kept, extractor, min_side, advance)

@@ -1,7 +1,6 @@
 """A verdict on each downloaded file."""
 
 import hashlib
-import io
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from PIL import Image
 from fog_service.features import decoding
 from fog_service.features.extractor import Extractor
 from fogsieve.errors import InvalidError
+from fogsieve.imaging import reading
 from fogsieve.numerics.arrays import Floats
 from fogsieve_cli.collect import similarity
 
@@ -32,10 +32,7 @@ class Look:
 
 
 def suffix(data: bytes) -> str:
-    try:
-        kind = Image.open(io.BytesIO(data), formats=decoding.FORMATS).format
-    except Exception:  # Pillow's plugins raise every type there is
-        return ".bin"
+    kind, _ = reading.describe(data) or ("bin", None)
     return ".jpg" if kind in ("JPEG", "MPO") else f".{kind}".lower()
 
 
@@ -90,7 +87,7 @@ def _look_at(files: list[Path], extractor: Extractor) -> Iterator[tuple[Path, Lo
 
 
 def _look(file: Path, data: bytes, vector: Floats) -> Look:
-    size = Image.open(io.BytesIO(data), formats=decoding.FORMATS).size
+    _, size = reading.describe(data) or ("", (0, 0))
     # Decoded larger, so that a JPEG's reduced scale does not show in the thumbnail.
     pixels = decoding.decode(data, 8 * similarity.THUMBNAIL)
     blank = bool(np.ptp(pixels, axis=(0, 1)).max() <= BLANK_LEVELS)

@@ -1,6 +1,5 @@
 """Running an export on the CPU, through OpenVINO."""
 
-import platform
 import sys
 from collections.abc import Sequence
 from queue import SimpleQueue
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fog_service.features.backbones.cache import Export
-from fog_service.features.decoding import decode_all
+from fog_service.features.decoding import IS_X86, decode_all
 from fog_service.pictures import Content, Pixels
 from fogsieve.errors import InvalidError
 
@@ -23,8 +22,7 @@ def choose_precision(core: openvino.Core, asked: str) -> str:
 
     ARM keeps float32, since OpenVINO's half precision there has not been checked against x86's.
     """
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    has_bf16 = is_x86 and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    has_bf16 = IS_X86 and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     if asked == "auto":
         its_own = core.get_property("CPU", "INFERENCE_PRECISION_HINT")
         return "bf16" if has_bf16 and its_own == openvino.Type.bf16 else "float32"

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from fog_service.features.decoding import decode, is_plain
+from fog_service.features import decoding
+from fog_service.features.decoding import decode, decode_whole, is_plain
 from fogsieve.errors import InvalidError
 from tests.pictures import encode
 
@@ -127,6 +128,26 @@ def test_a_jpeg_with_stray_bytes_gives_the_clean_ones_pixels(size):
     assert np.abs(decode(stray, SIDE).astype(int) - decode(clean, SIDE)).max() <= 1
 
 
+@pytest.mark.parametrize("size", [(20, 30), (96, 128), (333, 517)])
+@pytest.mark.parametrize("format", ["PNG", "JPEG"])
+def test_other_processors_resize_as_x86_does(monkeypatch, size, format):
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8))
+    frames = []
+    for is_x86 in (decoding.IS_X86, False):
+        monkeypatch.setattr(decoding, "IS_X86", is_x86)
+        frames.append(decode(encode(noise, format), SIDE).astype(int))
+        assert (decode(encode(Image.new("L", size, 37)), SIDE) == 37).all()
+    assert np.abs(frames[0] - frames[1])[4:-4, 4:-4].max() <= 2  # enlarging rounds edges apart
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF"])
+def test_a_frame_at_its_full_size_is_upright(format):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    upright = ImageOps.exif_transpose(reopened(scene((600, 400)), format, exif=exif))
+    assert np.array_equal(decode_whole(encode(scene((600, 400)), format, exif=exif)), upright)
+
+
 def test_fine_detail_is_averaged_not_aliased():
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (200, 250, 3), np.uint8))
     assert error(encode(noise), noise) < 1
@@ -174,7 +195,7 @@ def test_large_images_at_once_take_the_memory_of_one():
     script = """
 import re, sys
 from concurrent.futures import ThreadPoolExecutor
-from fog_service.images import decode, is_plain
+from fog_service.features.decoding import decode
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 data, before = sys.stdin.buffer.read(), peak()
 list(ThreadPoolExecutor(4).map(decode, [data] * 4, [224] * 4))
@@ -191,6 +212,7 @@ def test_only_files_that_need_no_care_are_plain():
     plain = encode(scene(), "JPEG")
     others = [
         plain[:-100],
+        plain[:-100] + plain[-2:],
         encode(scene((200, 200)), "JPEG"),
         encode(scene(), "JPEG", exif=exif),
         encode(scene(), "JPEG", progressive=True),

@@ -1,8 +1,8 @@
-import platform
 from types import SimpleNamespace
 
 import pytest
 
+from fog_service.features.backbones import cpu
 from fog_service.features.backbones.cpu import choose_precision, openvino
 
 
@@ -10,15 +10,15 @@ from fog_service.features.backbones.cpu import choose_precision, openvino
     ("machine", "its_own", "asked", "chosen"),
     [
         ("x86_64", "bf16", "auto", "bf16"),
-        ("AMD64", "bf16", "float32", "float32"),
+        ("x86_64", "bf16", "float32", "float32"),
         ("x86_64", "f32", "auto", "float32"),
         ("x86_64", "f32", "bf16", "bf16"),
         ("aarch64", "f16", "auto", "float32"),
-        ("arm64", "bf16", "auto", "float32"),
+        ("aarch64", "bf16", "auto", "float32"),
     ],
 )
 def test_the_precision_on_a_cpu_that_lists_bf16(monkeypatch, machine, its_own, asked, chosen):
-    monkeypatch.setattr(platform, "machine", lambda: machine)
+    monkeypatch.setattr(cpu, "IS_X86", machine == "x86_64")
     facts = {
         "OPTIMIZATION_CAPABILITIES": ["FP32", "BF16"],
         "INFERENCE_PRECISION_HINT": getattr(openvino.Type, its_own),
