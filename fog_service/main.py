@@ -48,7 +48,7 @@ def run(settings: NodeSettings) -> None:
     async def work() -> None:
         await node.backbone.follow(invitation.terms)
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
-        await race(Dialler(node).run(), node.rounds.keep_closing(), site.run(), _keep_saving(node))
+        await race(Dialler(node).run(), node.run(), site.run(), _keep_saving(node))
 
     app = rest.create_app(
         "fogsieve node",

@@ -6,13 +6,15 @@ from fog_service.settings import NodeSettings
 from fog_service.state.backbone import Backbone
 from fog_service.state.head import CurrentHead
 from fog_service.state.link import LinkState
+from fog_service.state.outbox import Outbox
 from fog_service.state.rounds import Rounds
 from fog_service.store import schema
+from fog_service.store.disk_budget import keep_ballast
 from fog_service.store.membership import Membership
 from fog_service.store.totals import Totals
 from fogsieve.errors import InvalidError
 from fogsieve.service.database import Sqlite
-from fogsieve.service.tasks import Bell
+from fogsieve.service.tasks import Bell, race
 
 
 class Node:
@@ -22,29 +24,38 @@ class Node:
         self.settings = settings
         self.disk_budget = _size(settings.disk_budget)
         self.daily_budget = _size(settings.daily_budget) if settings.daily_budget else None
+        keep_ballast(settings.data)
         self.db = Sqlite(settings.data / "node.db")
         self.db.migrate(schema.FORMAT)
+        keep_ballast(settings.data)  # a new node had no folder until now
         self.membership = Membership(self.db)
         self.totals = Totals(self.db)
         self.bell = Bell()  # rung when the head, the rounds or the link change
         self.backbone = Backbone(settings, self.membership, self.totals)
         self.head = CurrentHead(self.db, self.backbone, self.totals, self.bell)
-        self.rounds = Rounds(self.db, self.backbone, self.totals, self.bell, settings.round_idle)
         self.link = LinkState(self.bell)
+        self.outbox = Outbox(self.db, self.backbone, self.totals, self.bell)
+        self.rounds = Rounds(
+            self.db, self.head, self.link, self.outbox, self.totals, self.bell, settings.round_idle
+        )
 
     @property
-    def learned(self) -> bool:
-        """The server has trained on every closed round, and the node holds its head."""
+    def in_step(self) -> bool:
+        """The server has trained on every closed round, and the node holds its current head."""
         standing = self.link.standing
         return (
-            self.rounds.packed
-            and self.rounds.delivered
+            self.outbox.delivered
+            and self.rounds.learned_rank >= self.outbox.packed_rank
             and self.link.connected
             and standing is not None
             and not standing.held
-            and standing.trained >= self.link.change
+            and standing.trained >= self.outbox.change
             and standing.head == self.head.digest
         )
+
+    async def run(self) -> None:
+        """Close, pack and conclude rounds, for as long as the node runs."""
+        await race(self.rounds.run(), self.outbox.keep_packing())
 
 
 def _size(text: str) -> int:

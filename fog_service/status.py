@@ -27,8 +27,8 @@ def readings(node: Node) -> Readings:
 
 def status(node: Node) -> NodeStatus:
     with node.db.read() as connection:
-        still_open, refused = rounds.open_round(connection).images, outbox.refusals(connection)
-        unpacked = packing.is_due(connection) and not node.rounds.packed
+        still_open, refused = rounds.open_images(connection), rounds.refusals(connection)
+        unpacked = packing.is_due(connection) and not node.outbox.packed
     counts, classifier, link = readings(node), node.head.classifier, node.link
     terms = node.backbone.terms if node.backbone.ready else None
     totals = counters.totals(counts)

@@ -5,12 +5,14 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import sqlalchemy as sa
 
 from fogsieve.coding.parcels import Retained
-from fogsieve.errors import FogsieveError, InvalidError
+from fogsieve.errors import FogsieveError
 from fogsieve.head import Head, HeadClass
+from fogsieve.service import devices
 from fogsieve.service.cores import cores
 from server_service.store import classes, heads, schema
 from server_service.store.founding import Store
@@ -46,12 +48,7 @@ class TrainingLoop:
 
         import server_service.learning.training_run  # noqa: F401
 
-        if self._device == "auto":
-            self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        try:
-            torch.zeros(1, device=self._device)
-        except (RuntimeError, AssertionError) as error:
-            raise InvalidError(f"cannot train on --device {self._device}: {error}") from None
+        self._device = devices.choose(self._device)
         torch.set_num_threads(cores())
         threading.Thread(target=self._run, daemon=True).start()
         self.warm = True
@@ -140,7 +137,11 @@ def _retained(
     connection: sa.Connection, members: tuple[HeadClass, ...]
 ) -> Iterator[list[Retained]]:
     """One class at a time, so that memory follows the largest class and not the store."""
-    query = sa.select(groups.c.data).order_by(groups.c.change, groups.c.images, groups.c.id)
+    query = (
+        sa.select(groups.c.data, groups.c.images)
+        .where(groups.c.images > 0)
+        .order_by(groups.c.change, groups.c.images, groups.c.id)
+    )
     for member in members:
-        stored = connection.scalars(query.where(groups.c.class_id == member.id))
-        yield [Retained.from_bytes(data) for data in stored]
+        stored = connection.execute(query.where(groups.c.class_id == member.id))
+        yield [replace(Retained.from_bytes(data), images=images) for data, images in stored]

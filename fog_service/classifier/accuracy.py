@@ -3,26 +3,41 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
 from fog_service.classifier.answers import Classifier
-from fog_service.store.schema import groups, images
+from fog_service.store.schema import groups, images, vectors
 from fogsieve.head import HeadClass
 from fogsieve.link.quality import Scores
+from fogsieve.v1 import link_pb2 as pb
 
 # A guess speaks for today's head while the head that made it had learned this share of its images.
 FRESH = 0.75
 RECENT_IMAGES = 20_000
+HELD_BACK_IMAGES = 2_000  # the newest; scoring more would take seconds with thousands of classes
 GUESSES_A_CLASS = 200
 GUESSES_SUFFICE = 30  # with fewer, a class's held-back images are scored too
 
 WITNESSES_A_CLASS = 32
+# With more classes than this, only those that lose one of two witnesses are tried on all.
+CLASSES_TRIED, FIRST_WITNESSES = 128, 2
 # Falls in accuracy that count as clearly worse. New classes always cost the old ones a little.
 OVERALL_FALL, CLASS_FALL, FEWEST_LOST = 0.15, 0.4, 4
 
-_VECTORS = sa.select(groups.c.key, images.c.vector).join(groups)
+_LIVE = groups.c.fate == pb.LIVE
+_VECTORS = (
+    sa.select(groups.c.key, vectors.c.vector)
+    .select_from(images.join(groups).join(vectors))
+    .where(_LIVE)
+)
+
+
+class Regression(NamedTuple):
+    sentence: str
+    to_blame: set[str]  # the keys of the classes that took the older ones' pictures
 
 
 def score(connection: sa.Connection, classifier: Classifier) -> Scores:
@@ -32,7 +47,7 @@ def score(connection: sa.Connection, classifier: Classifier) -> Scores:
     recent = (
         sa.select(groups.c.key, images.c.guess)
         .join(groups)
-        .where(images.c.number > newest - RECENT_IMAGES)
+        .where(_LIVE, images.c.number > newest - RECENT_IMAGES)
         .where(images.c.guessed_with >= FRESH * classifier.images)
         .order_by(images.c.number.desc())
     )
@@ -44,8 +59,14 @@ def score(connection: sa.Connection, classifier: Classifier) -> Scores:
 
     optimistic = set()
     scarce = [key for key, each in classifier.by_key.items() if guesses[each.id] < GUESSES_SUFFICE]
-    held_back = _VECTORS.where(
-        images.c.held_back, images.c.guess.is_(None), groups.c.key.in_(scarce)
+    held_back = (
+        _VECTORS.where(
+            images.c.held_back == sa.true(),
+            images.c.guess.is_(None),
+            (groups.c.key + "").in_(scarce),
+        )
+        .order_by(images.c.group.desc())
+        .limit(HELD_BACK_IMAGES)
     )
     for key, (guess,) in _answers(connection.execute(held_back), classifier):
         optimistic.add(classifier.by_key[key].id)
@@ -53,29 +74,43 @@ def score(connection: sa.Connection, classifier: Classifier) -> Scores:
     return Scores([(*pair, count) for pair, count in sorted(cells.items())], sorted(optimistic))
 
 
-def regression(connection: sa.Connection, old: Classifier, new: Classifier) -> str | None:
-    """A sentence, if the new head does clearly worse on the first images of the old classes."""
+def regression(connection: sa.Connection, old: Classifier, new: Classifier) -> Regression | None:
+    """Whether the new head does clearly worse on the first images of the old classes."""
     first = _VECTORS.where(groups.c.key == sa.bindparam("key")).order_by(groups.c.number)
-    witnesses = itertools.chain.from_iterable(
-        connection.execute(first.limit(WITNESSES_A_CLASS), {"key": key})
-        for key in old.by_key.keys() & new.by_key.keys()
-    )
-    falls = defaultdict(list)  # 1 for an image that only the old head gets right, -1 only the new
-    for key, (before, after) in _answers(witnesses, old, new):
-        fall = (before.id == old.by_key[key].id) - (after.id == new.by_key[key].id)
-        falls[new.by_key[key].name].append(fall)
+    to_blame: set[str] = set()
+
+    def falls(keys: Iterable[str], witnesses: int) -> dict[str, list[int]]:
+        """By key: 1 for an image that only the old head gets right, -1 only the new, else 0."""
+        query, found = first.limit(witnesses), defaultdict(list)
+        rows = itertools.chain.from_iterable(connection.execute(query, {"key": k}) for k in keys)
+        for key, (before, after) in _answers(rows, old, new):
+            fall = (before.id == old.by_key[key].id) - (after.id == new.by_key[key].id)
+            found[key].append(fall)
+            to_blame.update(after.aliases if fall > 0 else ())
+        return found
 
     def fell(some: list[int], by: float) -> bool:
         return sum(some) >= max(FEWEST_LOST, by * len(some))
 
-    worse = sorted(name for name, some in falls.items() if fell(some, CLASS_FALL))
-    if not worse and not fell([*itertools.chain(*falls.values())], OVERALL_FALL):
+    keys = old.by_key.keys() & new.by_key.keys()
+    if len(keys) > CLASSES_TRIED:
+        overall = falls(keys, FIRST_WITNESSES)
+        suspects = sorted(overall, key=lambda key: -sum(overall[key]))[:CLASSES_TRIED]
+        tried = falls([key for key in suspects if sum(overall[key]) > 0], WITNESSES_A_CLASS)
+    else:
+        overall = tried = falls(keys, WITNESSES_A_CLASS)
+    by_name = defaultdict[str, list[int]](list)
+    for key, some in tried.items():
+        by_name[new.by_key[key].name] += some
+    worse = sorted(name for name, some in by_name.items() if fell(some, CLASS_FALL))
+    if not worse and not fell([*itertools.chain(*overall.values())], OVERALL_FALL):
         return None
-    return (
+    sentence = (
         f"Head {new.head.version} is clearly worse than head {old.head.version} on"
         f" {', '.join(map(repr, worse)) or 'the older classes'}."
         f" To undo it: fogsieve rollback {old.head.version}"
     )
+    return Regression(sentence, to_blame)
 
 
 def _answers(
@@ -84,6 +119,6 @@ def _answers(
     """Each row's key, with every classifier's answer for its vector."""
     remaining = iter(rows)
     while some := list(itertools.islice(remaining, 512)):
-        vectors = np.stack([np.frombuffer(vector, "<f4") for _, vector in some])
-        answers = zip(*(classifier.best(vectors) for classifier in classifiers), strict=True)
+        stacked = np.stack([np.frombuffer(vector, "<f4") for _, vector in some])
+        answers = zip(*(classifier.best(stacked) for classifier in classifiers), strict=True)
         yield from zip((key for key, _ in some), answers, strict=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import ssl
 import time
 from contextlib import suppress
@@ -9,7 +10,8 @@ from contextlib import suppress
 import grpc
 
 from fog_service.link.byte_meter import ByteMeter
-from fog_service.link.session import Download, NodeSession
+from fog_service.link.head_receiver import HeadReceiver
+from fog_service.link.session import NodeSession
 from fog_service.node import Node
 from fog_service.selection.summarise import require_selector
 from fogsieve.errors import (
@@ -21,6 +23,7 @@ from fogsieve.errors import (
     UnavailableError,
 )
 from fogsieve.link import messages
+from fogsieve.service.tasks import race
 from fogsieve.v1 import link_pb2 as pb
 from fogsieve.v1.link_pb2_grpc import LinkStub
 
@@ -42,11 +45,15 @@ SERVER_FAULTS = (
 class Dialler:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._download = Download()
+        self._heads = HeadReceiver(node)
+        self._run = secrets.randbits(63)
         self._meter = ByteMeter(node.totals, node.daily_budget)
         self._rebuffs = 0  # dials in a row that reached the server and got nowhere
 
     async def run(self) -> None:
+        await race(self._keep_dialling(), self._heads.run())
+
+    async def _keep_dialling(self) -> None:
         link = self._node.link
         down_since = time.monotonic()
         while True:
@@ -73,9 +80,9 @@ class Dialler:
         link = self._node.link
         asked = link.wanted > since
         if rebuffed:
-            longest = REFUSAL_WAIT if link.refused or self._node.rounds.delivered else FAULT_WAIT
+            longest = REFUSAL_WAIT if link.refused or self._node.outbox.delivered else FAULT_WAIT
             return float(min(GROWTH ** min(self._rebuffs, 30), BUSY_WAIT if asked else longest))
-        longest = BUSY_WAIT if asked or not self._node.rounds.delivered else IDLE_WAIT
+        longest = BUSY_WAIT if asked or not self._node.outbox.delivered else IDLE_WAIT
         return SHORTEST_WAIT + min(outage / 10, longest)
 
     def _note(self, error: Exception) -> None:
@@ -94,9 +101,11 @@ class Dialler:
         hello = pb.Hello(
             secret=invitation.secret,
             disk=disk,
-            head=b"" if self._download.start_over else node.head.digest,
-            update=self._download.update.partial,
+            head=self._heads.digest,
+            update=self._heads.partial,
             report_every=node.settings.report_every,
+            protocol=messages.PROTOCOL,
+            run=self._run,
         )
         trusted = ssl.DER_cert_to_PEM_cert(invitation.certificate).encode()
         options = [
@@ -112,13 +121,18 @@ class Dialler:
             ) as channel,
         ):
             try:
-                session = NodeSession(node, LinkStub(channel).Sync(), self._download, self._meter)
+                session = NodeSession(node, LinkStub(channel).Sync(), self._heads, self._meter)
                 await session.run(hello, self._agree)
             except grpc.aio.AioRpcError as error:
                 raise _translated(error, invitation.address) from None
 
     async def _agree(self, welcome: pb.Welcome) -> None:
         node = self._node
+        if welcome.protocol != messages.PROTOCOL:
+            raise BusyError(
+                "the server is older than this node and needs upgrading; until then the node"
+                " predicts, and keeps what it is taught"
+            )
         try:
             terms = messages.terms_from_proto(welcome.terms)
             require_selector(terms.profile)
@@ -139,6 +153,8 @@ def _translated(error: grpc.aio.AioRpcError, address: str) -> FogsieveError:
             f"the server at {address} is not the one that invited this node:"
             " check --address, or join with a new token"
         )
+    if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
+        return ConflictError(details)
     if error.code() in SERVER_FAULTS:
-        return BusyError(f"the server failed: {details}")
+        return BusyError(f"the server cannot go on: {details}")
     return UnavailableError(f"the link to {address} is down")

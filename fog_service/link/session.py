@@ -1,6 +1,7 @@
-"""The node's half of one stream, from its Welcome until the link breaks."""
+"""The node's half of one stream, from its Hello until the link breaks."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -9,15 +10,17 @@ import grpc
 
 from fog_service import status
 from fog_service.link.byte_meter import ByteMeter
+from fog_service.link.head_receiver import HeadReceiver
 from fog_service.node import Node
-from fog_service.store import outbox
-from fogsieve.coding import head_updates
+from fog_service.store import outbox, reconcile
 from fogsieve.errors import InvalidError, UnavailableError
 from fogsieve.link import chunks, counters, quality
 from fogsieve.link.counters import Readings
 from fogsieve.link.quality import Scores
 from fogsieve.service.tasks import race
 from fogsieve.v1 import link_pb2 as pb
+
+log = logging.getLogger(__name__)
 
 Call = grpc.aio.StreamStreamCall[pb.Up, pb.Down]
 
@@ -26,48 +29,67 @@ SILENCE_SECONDS = 12
 # While a round is on its way the node reports this often, for at most HURRY_LASTS.
 HURRY_SECONDS, HURRY_LASTS = 10, 120
 SETTLE_SECONDS = 0.3  # a report waits for the rest of a burst of news
-
-
-class Download:
-    """The head update that is arriving. It outlives streams, so that a broken one resumes."""
-
-    def __init__(self) -> None:
-        self.update = chunks.Assembler()
-        self.start_over = False  # the last one did not fit this node's head: ask for a whole one
+LEDGER_PAGE = 400  # entries; the thinnest link carries them within SILENCE_SECONDS
 
 
 class NodeSession:
-    def __init__(self, node: Node, call: Call, download: Download, meter: ByteMeter) -> None:
+    def __init__(self, node: Node, call: Call, heads: HeadReceiver, meter: ByteMeter) -> None:
         self._node, self._link = node, node.link
-        self._call = call
-        self._download = download
-        self._meter = meter
+        self._call, self._heads, self._meter = call, heads, meter
         self._writing = asyncio.Lock()
         self._owed: dict[str, float] = {}  # the kinds of answer awaited, and since when
-        self._receipt: pb.Receipt | None = None
-        self._unlearned: list[float] = []  # when each delivered parcel's first image came
+        # What the server said waits here, so that reading it never waits for the disk or a head.
+        self._ledger_news = asyncio.Queue[pb.Down]()
+        self._installing = asyncio.Queue[asyncio.Future[None]]()
+        self._receipts = asyncio.Queue[pb.Receipt]()
         self._reported: Readings | None = None
-        self._scores: Scores | None = None
+        self._report = pb.Report()  # the next one, so far
         self._updates = 0
         self._news = True  # the server would want a report
 
     async def run(self, hello: pb.Hello, agree: Callable[[pb.Welcome], Awaitable[None]]) -> None:
         async def converse() -> None:
-            self._owed["welcome"] = time.monotonic()
-            await self._send(pb.Up(hello=hello))
-            welcome = (await self._read()).welcome
-            del self._owed["welcome"]
+            welcome = (await self._ask(pb.Up(hello=hello))).welcome
             await agree(welcome)
-            await self._node.rounds.resume_after(welcome.last)
-            self._link.welcomed(welcome.last)
+            if not await self._node.outbox.resume(welcome.last):
+                await self._compare_ledgers(welcome.last)
+            self._link.welcomed()
             await race(
                 self._listen(),
+                self._heed(),
+                self._count_heads(),
                 self._deliver(welcome.parcel),
+                self._keep_scoring(),
                 self._keep_reporting(),
-                self._time_learning(),
             )
 
         await race(converse(), self._watch())
+
+    async def _compare_ledgers(self, last: pb.Receipt) -> None:
+        """The server sends nothing else until the first report, so each answer is a page."""
+        mine = await self._node.db.reading(reconcile.inventory)
+        theirs: list[pb.Entry] = []
+        for start in range(0, len(mine) or 1, LEDGER_PAGE):
+            end = start + LEDGER_PAGE
+            page = pb.Ledger(entries=mine[start:end], more=end < len(mine))
+            answer = (await self._ask(pb.Up(ledger=page))).ledger
+            theirs += answer.entries
+            while answer.more:
+                answer = (await self._ask(None)).ledger
+                theirs += answer.entries
+        await self._node.outbox.reconcile(theirs, last)
+        if mine or theirs:
+            log.info(
+                "link: compared ledgers: %d groups here, %d on the server", len(mine), len(theirs)
+            )
+
+    async def _ask(self, message: pb.Up | None) -> pb.Down:
+        self._owed["answer"] = time.monotonic()
+        if message:
+            await self._send(message)
+        answer = await self._read()
+        del self._owed["answer"]
+        return answer
 
     async def _watch(self) -> None:
         while True:
@@ -80,87 +102,90 @@ class NodeSession:
     async def _listen(self) -> None:
         while True:
             message = await self._read()
+            match kind := message.WhichOneof("kind"):
+                case "receipt" | "standing" | "dropped":
+                    self._owed.pop(kind, None)
+                    self._ledger_news.put_nowait(message)
+                case "head":
+                    self._owed["head"] = time.monotonic()
+                    if installed := self._heads.add(message.head):
+                        del self._owed["head"]
+                        self._installing.put_nowait(installed)
+                case "roll_call":
+                    self._report.present = True
+                    self._note_news()
+
+    async def _heed(self) -> None:
+        """In the server's order, so that what it dropped is undone before a receipt counts."""
+        while True:
+            message = await self._ledger_news.get()
             match message.WhichOneof("kind"):
                 case "receipt":
-                    self._receipt = message.receipt
+                    self._receipts.put_nowait(message.receipt)
                 case "standing":
-                    self._owed.pop("standing", None)
                     self._link.heard(message.standing)
-                case "head":
-                    await self._take(message.head)
                 case "dropped":
-                    await self._node.rounds.withdraw(list(message.dropped.groups))
-            self._node.bell.ring()
+                    await self._node.outbox.take_back(message.dropped)
 
-    async def _take(self, chunk: pb.Chunk) -> None:
-        self._owed["head"] = time.monotonic()
-        download, node = self._download, self._node
-        try:
-            if (update := download.update.add(chunk)) is None:
-                return
-            del self._owed["head"]
-            held = node.head.classifier
-            base = held.head if held and not download.start_over else None
-            head = await asyncio.to_thread(head_updates.patch, base, update) if update else None
-        except InvalidError:
-            download.update, download.start_over = chunks.Assembler(), True
-            raise
-        if head:
-            head.space.require(node.backbone.space)
-        node.rounds.note_regression(await node.head.install(head))
-        download.start_over = False
-        self._updates += 1
-        self._link.received_head()
-        self._news = True
-
-    async def _time_learning(self) -> None:
+    async def _count_heads(self) -> None:
         while True:
-            await self._node.bell.until(lambda: self._unlearned and self._node.learned)
-            self._node.totals.observe("upload_to_head", max(0, time.time() - min(self._unlearned)))
-            self._unlearned.clear()
-            self._news = True
+            await (await self._installing.get())
+            self._updates += 1
+            self._link.received_head()
+            self._note_news()
 
     async def _deliver(self, arrived: pb.Partial) -> None:
         while True:
-            await self._transfer(await self._node.rounds.next_parcel(), arrived)
+            await self._transfer(await self._node.outbox.next_parcel(), arrived)
             arrived = pb.Partial()
 
     async def _transfer(self, parcel: outbox.Waiting, arrived: pb.Partial) -> None:
-        self._receipt = None
         self._owed["receipt"] = started = time.monotonic()
         for chunk in chunks.chunks(parcel.body, arrived):
             await self._send(pb.Up(parcel=chunk))
-        await self._node.bell.until(lambda: self._receipt)
-        del self._owed["receipt"]
-        receipt = self._receipt
-        if receipt is None or receipt.id != parcel.id:
+        receipt = await self._receipts.get()
+        if receipt.id != parcel.id:
             raise InvalidError("the server acknowledged a parcel that was not sent")
-        await self._node.rounds.settle(receipt)
-        self._link.delivered(receipt)
+        await self._node.outbox.settle(receipt)
+        self._link.delivered()
         self._node.totals.observe("transfer", time.monotonic() - started)
+        self._note_news()
+
+    async def _keep_scoring(self) -> None:
+        """After each head and each learned round, which also moves the node's timings."""
+        node, told = self._node, Scores([(0, 0, 0)])  # unlike any real ones
+
+        def progress() -> object:
+            return node.head.assessed, node.rounds.learned_rank
+
+        while True:
+            seen = progress()
+            if (scores := await asyncio.to_thread(node.head.scores)) != told:
+                told = scores
+                self._report.quality.CopyFrom(quality.to_proto(scores))
+            self._note_news()
+            await node.bell.until_changed(progress, seen)
+
+    def _note_news(self) -> None:
         self._news = True
-        if parcel.opened:
-            self._unlearned.append(parcel.opened)
+        self._node.bell.ring()
 
     async def _keep_reporting(self) -> None:
         while True:
-            await self._report()
+            await self._send_report()
             last = time.monotonic()
             while not self._news and time.monotonic() - last < self._interval():
                 await self._node.bell.until(lambda: self._news, 1)
             await asyncio.sleep(SETTLE_SECONDS)
 
     def _interval(self) -> float:
-        waited_for = not self._node.learned and time.monotonic() - self._link.wanted < HURRY_LASTS
+        waited_for = not self._node.in_step and time.monotonic() - self._link.wanted < HURRY_LASTS
         usual = self._node.settings.report_every
         return min(usual, HURRY_SECONDS) if waited_for else usual
 
-    async def _report(self) -> None:
-        news, self._news = self._news, False
-        report = pb.Report(updates=self._updates)
-        if news and (scores := await asyncio.to_thread(self._node.head.scores)) != self._scores:
-            self._scores = scores
-            report.quality.CopyFrom(quality.to_proto(scores))
+    async def _send_report(self) -> None:
+        report, self._report, self._news = self._report, pb.Report(), False
+        report.updates = self._updates
         now = await asyncio.to_thread(status.readings, self._node)
         report.readings.update(counters.to_numbers(now, since=self._reported))
         self._reported = now

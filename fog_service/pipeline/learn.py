@@ -1,7 +1,6 @@
 """From labelled pictures to the open round."""
 
 import asyncio
-from collections import Counter
 from contextlib import aclosing
 
 import numpy as np
@@ -10,27 +9,28 @@ from fog_service.classifier.answers import Classifier
 from fog_service.node import Node
 from fog_service.pictures import Item, Picture, Rejected
 from fog_service.pipeline.prefetch import Batches, prefetched
-from fog_service.store import disk_budget, rounds
-from fog_service.store.rounds import Arrival
+from fog_service.store import disk_budget, lessons
+from fog_service.store.lessons import Accepted, Arrival
 from fogsieve import labels
 from fogsieve.errors import FullError, InvalidError
 from fogsieve.replies import Upload
 
 
-async def learn(node: Node, batches: Batches, room: asyncio.Semaphore | None = None) -> Upload:
-    """Put the pictures on disk, in the open round, and say what became of them."""
-    if node.learned:
-        node.rounds.start_notes()
-    reply = Upload(accepted=0, duplicate=0, corrected=0, rejected=[])
+async def learn(
+    node: Node, batches: Batches, room: asyncio.Semaphore | None = None, ticket: str | None = None
+) -> Upload:
+    """Put the pictures on disk, in the ticket's round or the shared one, and say how each fared."""
+    ticket = ticket or node.rounds.shared_ticket()
+    reply = Upload(accepted=0, duplicate=0, corrected=0, rejected=[], round=ticket)
     try:
         async with aclosing(prefetched(batches, lambda b: _extract(node, b), room)) as extracted:
             async for batch, (arrivals, rejected) in extracted:
-                while (outcome := await _accept(node, arrivals)) is None:
+                while (accepted := await _accept(node, ticket, arrivals)) is None:
                     arrivals, rejected = await _extract(node, batch)
                 node.totals.add({"images.rejected": len(rejected)})
-                reply["accepted"] += outcome["new"] + outcome["corrected"]
-                reply["duplicate"] += outcome["duplicate"]
-                reply["corrected"] += outcome["corrected"]
+                reply["accepted"] += accepted.new + accepted.moved.total()
+                reply["duplicate"] += accepted.duplicate
+                reply["corrected"] += accepted.moved.total()
                 reply["rejected"] += [{"name": r.name, "reason": r.reason} for r in rejected]
     except FullError:
         await node.rounds.close()  # what fills the node must be able to leave it
@@ -39,15 +39,16 @@ async def learn(node: Node, batches: Batches, room: asyncio.Semaphore | None = N
 
 
 async def _extract(node: Node, batch: list[Item]) -> tuple[list[Arrival], list[Rejected]]:
-    """Run the CNN on the pictures that the node does not remember."""
+    """Run the CNN on the pictures whose vectors the node lacks."""
     pictures = [item for item in batch if isinstance(item, Picture)]
     rejected = [item for item in batch if isinstance(item, Rejected)]
 
     def look_up() -> tuple[list[Arrival], list[int]]:
-        arrivals = [Arrival(rounds.image_hash(p.data), p.label or "", p.size) for p in pictures]
+        arrivals = [Arrival(lessons.image_hash(p.data), p.label or "", p.size) for p in pictures]
         with node.db.read() as connection:
-            known = rounds.remembered(connection, [arrival.hash for arrival in arrivals])
-        if unseen := [n for n, arrival in enumerate(arrivals) if arrival.hash not in known]:
+            known = lessons.remembered(connection, [arrival.hash for arrival in arrivals])
+        held = {hash for hash, picture in known.items() if picture.has_vector}
+        if unseen := [n for n, arrival in enumerate(arrivals) if arrival.hash not in held]:
             disk_budget.make_room(node.db, node.disk_budget)
         return arrivals, unseen
 
@@ -65,13 +66,15 @@ async def _extract(node: Node, batch: list[Item]) -> tuple[list[Arrival], list[R
     return [arrival for n, arrival in enumerate(arrivals) if n not in unreadable], rejected
 
 
-async def _accept(node: Node, arrivals: list[Arrival]) -> Counter[str] | None:
+async def _accept(node: Node, ticket: str, arrivals: list[Arrival]) -> Accepted | None:
+    if not arrivals:
+        return Accepted()
     classifier = node.head.classifier
     known = classifier.by_key if classifier else {}
     if classifier and classifier.head.space == node.backbone.space:
         unseen = [a for a in arrivals if a.vector is not None and labels.key(a.label) in known]
         await asyncio.to_thread(_guess, classifier, unseen)
-    return await node.rounds.accept(arrivals, known)
+    return await node.rounds.accept(ticket, arrivals, known)
 
 
 def _guess(classifier: Classifier, arrivals: list[Arrival]) -> None:

@@ -1,6 +1,8 @@
 """The head that the node predicts with."""
 
 import asyncio
+from collections import deque
+from contextlib import suppress
 
 import sqlalchemy as sa
 
@@ -8,8 +10,8 @@ from fog_service.classifier import accuracy
 from fog_service.classifier.answers import Classifier
 from fog_service.state.backbone import Backbone
 from fog_service.store import schema
-from fog_service.store.totals import Totals, commit_counts
-from fogsieve.errors import ConflictError
+from fog_service.store.totals import Totals
+from fogsieve.errors import ConflictError, FogsieveError
 from fogsieve.head import Head
 from fogsieve.link.quality import Scores
 from fogsieve.service.database import Database
@@ -22,6 +24,10 @@ class CurrentHead:
         with db.read() as connection:
             stored = connection.scalar(sa.select(schema.head.c.data))
         self._classifier = Classifier(Head.from_bytes(stored)) if stored else None
+        self.assessed: bytes | None = (
+            self.digest
+        )  # the last head to be compared with its forerunner
+        self._regressions: deque[accuracy.Regression] = deque(maxlen=4)
 
     @property
     def classifier(self) -> Classifier | None:
@@ -43,13 +49,25 @@ class CurrentHead:
         classifier.head.space.require(self._backbone.space)
         return classifier
 
-    async def install(self, head: Head | None) -> str | None:
-        """Predict with this head from now on, also after a restart. Says if it is clearly worse."""
-        new = Classifier(head) if head else None
-        regression = await asyncio.to_thread(self._store, self._classifier, new)
-        self._classifier = new
+    async def install(self, head: Head | None) -> None:
+        """Predict with this head from now on, also after a restart."""
+        self._classifier = await asyncio.to_thread(self._store, head)
         self._bell.ring()
-        return regression
+
+    async def assess(self, old: Classifier | None) -> None:
+        """Note whether the current head does clearly worse than the one before it."""
+        digest = self.digest
+        with suppress(FogsieveError):  # a failing disk must not keep rounds waiting on a warning
+            if regression := await asyncio.to_thread(self._compare, old, self._classifier):
+                self._regressions.append(regression)
+        self.assessed = digest
+        self._bell.ring()
+
+    def take_regressions(self) -> list[accuracy.Regression]:
+        """Those that no round has been told of yet."""
+        taken = list(self._regressions)
+        self._regressions.clear()
+        return taken
 
     def scores(self) -> Scores:
         if (
@@ -59,15 +77,21 @@ class CurrentHead:
         with self._db.read() as connection:
             return accuracy.score(connection, classifier)
 
-    def _store(self, old: Classifier | None, new: Classifier | None) -> str | None:
+    def _store(self, head: Head | None) -> Classifier | None:
+        data = head and head.to_bytes()
+        with self._db.write() as connection:
+            connection.execute(schema.head.delete())
+            if data:
+                connection.execute(schema.head.insert().values(data=data))
+        return Classifier(head) if head else None
+
+    def _compare(
+        self, old: Classifier | None, new: Classifier | None
+    ) -> accuracy.Regression | None:
         regression = None
         if old and new and old.head.space == new.head.space and old.head.version < new.head.version:
             with self._db.read() as connection:
                 regression = accuracy.regression(connection, old, new)
         flag = (regression is not None) - self._totals.read()["head.regressed"]
-        with self._db.write() as connection:
-            connection.execute(schema.head.delete())
-            if new:
-                connection.execute(schema.head.insert().values(data=new.head.to_bytes()))
-            commit_counts(connection, {"head.regressed": flag})
+        self._totals.add({"head.regressed": flag})
         return regression

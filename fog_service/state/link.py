@@ -6,6 +6,8 @@ from fogsieve.errors import ConflictError, UnauthorizedError
 from fogsieve.service.tasks import Bell
 from fogsieve.v1 import link_pb2 as pb
 
+HEADS_REMEMBERED = 256  # on a thin link, many may be announced while one arrives
+
 
 class LinkState:
     def __init__(self, bell: Bell) -> None:
@@ -14,10 +16,22 @@ class LinkState:
         self.connected = False
         self.error: str | None = None
         self.refused = False  # the error is one that dialling again will not mend
-        self.change = 0  # the server's number for the last parcel delivered
+        self._trained: dict[bytes, int] = {}  # by a head's digest: the last change that it took in
         self.standing: pb.Standing | None = None
         self.wanted = 0.0  # when somebody last waited for the link, by the monotonic clock
         self.progress = 0  # counts parcels delivered and heads received
+
+    def trained_into(self, digest: bytes | None) -> int:
+        """The server's last change that this head has learned; -1 if it has not said."""
+        return -1 if digest is None else self._trained.get(digest, -1)
+
+    def is_current(self, digest: bytes) -> bool:
+        """Whether this is the server's head, and has nothing to unlearn."""
+        return bool(self.standing and self.standing.head == digest and self.standing.trained)
+
+    @property
+    def held(self) -> bool:
+        return self.standing is not None and self.standing.held
 
     def want(self) -> None:
         self.wanted = time.monotonic()
@@ -25,13 +39,12 @@ class LinkState:
     def dialling(self, address: str) -> None:
         self.address = address
 
-    def welcomed(self, last: pb.Receipt) -> None:
+    def welcomed(self) -> None:
         self.connected, self.refused, self.error = True, False, None
-        self.change, self.standing = last.change, None
+        self.standing, self._trained = None, {}
         self._bell.ring()
 
-    def delivered(self, receipt: pb.Receipt) -> None:
-        self.change = receipt.change
+    def delivered(self) -> None:
         self.progress += 1
         self.want()
 
@@ -40,9 +53,13 @@ class LinkState:
 
     def heard(self, standing: pb.Standing) -> None:
         self.standing = standing
+        self._trained[standing.head] = max(standing.trained, self._trained.pop(standing.head, 0))
+        if len(self._trained) > HEADS_REMEMBERED:
+            del self._trained[next(iter(self._trained))]
         self._bell.ring()
 
     def broke(self, error: Exception) -> None:
         self.connected, self.error = False, str(error)
+        self._trained = {}  # the next server may be a restored one, which counts anew
         self.refused = isinstance(error, UnauthorizedError | ConflictError)
         self._bell.ring()

@@ -1,142 +1,159 @@
-"""The node's rounds, from a picture's acceptance until its parcel is delivered."""
+"""The node's rounds: taking pictures in, closing, and noting when each is learned."""
 
 import asyncio
 import logging
+import secrets
 import time
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Sequence
 
-from fog_service.state.backbone import Backbone
-from fog_service.store import outbox, packing, rounds
+import sqlalchemy as sa
+
+from fog_service.state.head import CurrentHead
+from fog_service.state.link import LinkState
+from fog_service.state.outbox import Outbox
+from fog_service.store import lessons, rounds
 from fog_service.store.totals import Totals
-from fogsieve import labels, limits
 from fogsieve.errors import FogsieveError
-from fogsieve.head import HeadClass
 from fogsieve.service.database import Database
-from fogsieve.service.tasks import Bell
-from fogsieve.v1 import link_pb2 as pb
+from fogsieve.service.tasks import Bell, race
 
 log = logging.getLogger(__name__)
 
-ROUND_SECONDS = 600  # the age at which a round closes although uploads go on
 TICK_SECONDS = 1
 RETRY_SECONDS = 5
 
 
-@dataclass
-class RoundNotes:
-    """What has happened since an upload found everything learned."""
-
-    new_keys: set[str] = field(default_factory=set)
-    regression: str | None = None
-    refusal: str | None = None
-
-
 class Rounds:
+    """Callers know a round by its ticket. Uploads that bring none share one."""
+
     def __init__(
-        self, db: Database, backbone: Backbone, totals: Totals, bell: Bell, idle_seconds: float
+        self,
+        db: Database,
+        head: CurrentHead,
+        link: LinkState,
+        outbox: Outbox,
+        totals: Totals,
+        bell: Bell,
+        idle_seconds: float,
     ) -> None:
-        self._db, self._backbone, self._totals, self._bell = db, backbone, totals, bell
-        self._idle_seconds = idle_seconds
-        self._last_upload = time.monotonic()
-        self._open = False
-        self._parcels_made = 0
-        self.closes_asked, self.closes_done = 1, 0
-        self.packing_error: str | None = None
-        self.notes = RoundNotes()
-        with db.write() as connection:
-            # If this disk is an old copy, the server may hold more of these groups than it does.
-            rounds.close(connection)
-            self.delivered = not outbox.backlog(connection).depth
+        self._db, self._head, self._link, self._outbox = db, head, link, outbox
+        self._totals, self._bell, self._idle_seconds = totals, bell, idle_seconds
+        self._shared, self._shared_used = _new_ticket(), time.monotonic()
+        self._uploaded = asyncio.Event()
+        self._confirmed_rank = self.learned_rank = 0
+        with db.read() as connection:
+            self._leftovers = bool(rounds.count_open(connection))
+        self._starting = asyncio.Lock()
 
-    @property
-    def packed(self) -> bool:
-        return self.closes_done == self.closes_asked
-
-    def start_notes(self) -> None:
-        if not self._open:
-            self.notes = RoundNotes()
-
-    def note_regression(self, regression: str | None) -> None:
-        self.notes.regression = self.notes.regression or regression
+    def shared_ticket(self) -> str:
+        """That of uploads which name no round. It ends when they pause, or it is closed."""
+        if time.monotonic() - self._shared_used > self._idle_seconds:
+            self._shared = _new_ticket()
+        self._shared_used = time.monotonic()
+        return self._shared
 
     async def accept(
-        self, arrivals: Sequence[rounds.Arrival], known: Mapping[str, HeadClass]
-    ) -> Counter[str] | None:
-        """See `store.rounds.accept`. `known` has the head's classes by the keys of their names."""
-        outcome = await self._db.writing(rounds.accept, arrivals, lambda key: known.get(key, key))
-        self.notes.new_keys |= {labels.key(arrival.label) for arrival in arrivals} - known.keys()
-        self._open |= bool(outcome and (outcome["new"] or outcome["corrected"]))
-        self._last_upload = time.monotonic()
-        return outcome
+        self, ticket: str, arrivals: Sequence[lessons.Arrival], classes: lessons.Classes
+    ) -> lessons.Accepted | None:
+        """See `store.lessons.accept`."""
+        await self._close_leftovers()
+        accepted = await self._db.writing(lessons.accept, ticket, arrivals, classes)
+        if ticket == self._shared:
+            self._shared_used = time.monotonic()
+        if accepted and accepted.closed_another:
+            self._outbox.pack_soon()
+        self._uploaded.set()
+        return accepted
 
-    async def close(self) -> None:
-        self._open = False
+    async def close(self, ticket: str | None = None) -> list[str]:
+        """Close the ticket's open round, or all open rounds, and return the tickets to wait on.
+
+        Whoever closes them all waits on the shared round alone, if that was open: it closes last.
+        """
+        shared = self._shared
+
+        def shut(connection: sa.Connection) -> list[str]:
+            if ticket is not None:
+                return rounds.close_ticket(connection, ticket)
+            others = rounds.close(connection, rounds.not_of(shared))
+            return rounds.close(connection) or others
+
+        closed = await self._db.writing(shut)
+        if ticket in (None, shared):
+            self._shared = _new_ticket()
+        if closed:
+            self._outbox.pack_soon()
+        return closed
+
+    async def run(self) -> None:
+        await race(_persist(self._keep_closing), _persist(self._keep_concluding))
+
+    async def _close_leftovers(self) -> None:
+        """If this disk is an old copy, the server may hold more of its open rounds than it does."""
+        async with self._starting:
+            if self._leftovers:
+                await self.close()
+                self._leftovers = False
+
+    async def _keep_closing(self) -> None:
+        await self._close_leftovers()
+        while True:
+            self._uploaded.clear()
+            while await self._db.reading(rounds.count_open):
+                ripe = rounds.ripe(self._idle_seconds)
+                if await self._db.reading(rounds.count_open, ripe):
+                    await self._db.writing(rounds.close, ripe)
+                    self._outbox.pack_soon()
+                await asyncio.sleep(TICK_SECONDS)
+            await self._uploaded.wait()
+
+    async def _keep_concluding(self) -> None:
+        while True:
+            await self._bell.until(
+                lambda: self._has_unconfirmed() or self._trained_rank() > self.learned_rank
+            )
+            await (self._confirm() if self._has_unconfirmed() else self._conclude())
+
+    def _has_unconfirmed(self) -> bool:
+        # The server tells of all that it has dropped before its first standing.
+        heard = self._link.connected and self._link.standing is not None
+        return heard and self._outbox.delivered_rank > self._confirmed_rank
+
+    def _trained_rank(self) -> int:
+        trained = self._link.trained_into(self._head.assessed)
+        return min(self._outbox.rank_within(trained), self._confirmed_rank)
+
+    async def _confirm(self) -> None:
+        rank, classifier = self._outbox.delivered_rank, self._head.classifier
+        if await self._db.reading(lessons.has_repeats):
+            # An outdated head may take two classes for one, so then names must match exactly.
+            current = classifier and self._link.is_current(classifier.head.digest)
+            classes = classifier.by_key if classifier and current else {}
+            if await self._db.writing(lessons.confirm_repeats, rank, classes):
+                self._outbox.pack_soon()
+        self._confirmed_rank = rank
+
+    async def _conclude(self) -> None:
+        rank = self._trained_rank()
+        began = await self._db.writing(rounds.conclude, rank, self._head.take_regressions())
+        if began:
+            self._totals.observe("upload_to_head", max(0, time.time() - min(began)))
+        self.learned_rank = rank
+        self._outbox.forget_up_to(rank)
+        self._bell.ring()
+
+
+async def _persist(work: Callable[[], Awaitable[None]]) -> None:
+    """Start the work again whenever it fails, as it does while the disk is full."""
+    while True:
         try:
-            await self._db.writing(rounds.close)
-        except FogsieveError:
-            self._open = True
-            raise
-        self.closes_asked += 1
-        self._bell.ring()
+            await work()
+        except Exception as error:
+            log.error(
+                "this will be retried: %s", error, exc_info=not isinstance(error, FogsieveError)
+            )
+            await asyncio.sleep(RETRY_SECONDS)
 
-    async def next_parcel(self) -> outbox.Waiting:
-        """The first in the outbox, as soon as there is one."""
-        while True:
-            made = self._parcels_made
-            if parcel := await self._db.reading(outbox.first):
-                return parcel
-            if made == self._parcels_made:
-                self.delivered = True
-                self._bell.ring()
-                await self._bell.until(lambda: not self.delivered)
 
-    async def resume_after(self, last: pb.Receipt) -> None:
-        await self._db.writing(outbox.settle, last)
-        self._note_parcel()
-
-    async def settle(self, receipt: pb.Receipt) -> None:
-        await self._db.writing(outbox.settle, receipt)
-        self.notes.refusal = receipt.refusal or self.notes.refusal
-
-    async def withdraw(self, dropped: Sequence[int]) -> None:
-        await self._db.writing(outbox.withdraw, dropped)
-        self._note_parcel()
-
-    async def keep_closing(self) -> None:
-        """Close rounds that have waited or grown enough, and pack every closed one."""
-        while True:
-            try:
-                if self._open and await self._is_ripe():
-                    await self.close()
-                if not self.packed:
-                    await self._pack()
-                await self._bell.until(lambda: not self.packed, TICK_SECONDS)
-            except Exception as error:
-                expected = isinstance(error, FogsieveError)
-                self.packing_error = f"packing failed and will be retried: {error}"
-                log.error("%s", self.packing_error, exc_info=not expected)
-                await asyncio.sleep(RETRY_SECONDS)
-
-    async def _is_ripe(self) -> bool:
-        current = await self._db.reading(rounds.open_round)
-        return (
-            time.monotonic() - self._last_upload > self._idle_seconds
-            or time.time() - (current.opened or time.time()) > ROUND_SECONDS
-            or current.images >= limits.ROUND_IMAGES
-        )
-
-    async def _pack(self) -> None:
-        asked, backbone = self.closes_asked, self._backbone
-        while await asyncio.to_thread(
-            packing.pack_next, self._db, backbone.terms, backbone.space, self._totals.observe
-        ):
-            self._note_parcel()
-        self.closes_done, self.packing_error = asked, None
-        self._bell.ring()
-
-    def _note_parcel(self) -> None:
-        self._parcels_made += 1
-        self.delivered = False
-        self._bell.ring()
+def _new_ticket() -> str:
+    return secrets.token_hex(8)

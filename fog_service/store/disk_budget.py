@@ -1,12 +1,16 @@
-"""The disk budget: forget the oldest delivered groups first, and refuse uploads last."""
+"""The disk budget: forget the oldest delivered vectors first, and refuse uploads last."""
 
+import os
 import shutil
+from contextlib import suppress
+from pathlib import Path
 
 import sqlalchemy as sa
 
-from fog_service.store import outbox, schema
-from fog_service.store.schema import groups, parcels
+from fog_service.store import outbox
+from fog_service.store.schema import groups, images, repeats, rounds, vectors
 from fogsieve.errors import FullError
+from fogsieve.files import replacing
 from fogsieve.service.database import Sqlite
 
 # Left free on the disk, so that what was accepted can still be packed and acknowledged.
@@ -16,7 +20,19 @@ _PAGES = sa.text(
     "SELECT (page_count - freelist_count) * page_size, freelist_count * page_size"
     " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
 )
-_WAITING = sa.select(schema.outbox.c.parcel)
+_UNDELIVERED = (groups.c.due > 0) | (groups.c.parcel > 0)
+BALLAST_BYTES = 2**20  # more than SQLite needs to open every database of the node
+
+
+def keep_ballast(folder: Path) -> None:
+    """Hold a little of the disk, and give it up when the node could not start without it."""
+    ballast = folder / "ballast"
+    with suppress(OSError):
+        if shutil.disk_usage(folder).free < 2 * BALLAST_BYTES:
+            ballast.unlink()
+        elif not ballast.exists():
+            with replacing(ballast) as file:
+                file.write(os.urandom(BALLAST_BYTES))  # which no file system can compress
 
 
 def make_room(db: Sqlite, budget: int) -> None:
@@ -28,7 +44,7 @@ def make_room(db: Sqlite, budget: int) -> None:
         raise FullError("the node's disk is full: free some space, and uploads work again")
     while used >= budget:
         with db.write() as connection:
-            if not _forget_oldest(connection):
+            if not (_forget_vectors(connection) or _forget_round(connection)):
                 raise FullError(
                     "the node's outbox is full: uploads work again once it has delivered what it"
                     " holds, or with a larger --disk-budget"
@@ -36,21 +52,29 @@ def make_room(db: Sqlite, budget: int) -> None:
             used, _ = connection.execute(_PAGES).one()
 
 
-def _forget_oldest(connection: sa.Connection) -> bool:
-    delivered = parcels.c.number.not_in(_WAITING) & parcels.c.refusal.is_(None)
+def _forget_vectors(connection: sa.Connection) -> bool:
+    """Those of the oldest delivered group. Its pictures stay known, and can still be corrected."""
+    not_repeated = vectors.c.image.not_in(sa.select(repeats.c.image))
+    delivered = (groups.c.due + 0 == 0) & (groups.c.parcel + 0).is_(None)  # + 0: by no index
+    query = sa.select(images.c.group).select_from(vectors.join(images).join(groups))
     oldest = connection.scalar(
-        sa.select(parcels.c.number).where(delivered).order_by("number").limit(1)
+        query.where(delivered, not_repeated).order_by(vectors.c.image).limit(1)
     )
-    if oldest is None:
+    pictures = sa.select(images.c.number).where(images.c.group == oldest)
+    forget = vectors.delete().where(vectors.c.image.in_(pictures), not_repeated)
+    return oldest is not None and bool(connection.execute(forget).rowcount)
+
+
+def _forget_round(connection: sa.Connection) -> bool:
+    """The oldest round itself, where no vectors are left and the records alone fill the budget."""
+    if connection.scalar(sa.exists(vectors.select()).select()):
         return False
-    unchanged = groups.c.packed == groups.c.revision
-    connection.execute(groups.delete().where(groups.c.parcel == oldest, unchanged))
-    connection.execute(parcels.delete().where(parcels.c.number == oldest))
-    return True
+    busy = sa.exists().where(groups.c.round == rounds.c.number, _UNDELIVERED)
+    oldest = sa.select(rounds.c.number).where(rounds.c.learned, ~busy).order_by("rank").limit(1)
+    return bool(connection.execute(rounds.delete().where(rounds.c.number.in_(oldest))).rowcount)
 
 
 def undelivered_bytes(connection: sa.Connection, dimensions: int) -> int:
     """What cannot be forgotten yet."""
-    waiting = groups.c.parcel.is_(None) | groups.c.parcel.in_(_WAITING)
-    images = connection.scalar(sa.select(sa.func.total(groups.c.images)).where(waiting))
-    return int(images or 0) * 4 * dimensions + outbox.backlog(connection).size
+    count = connection.scalar(sa.select(sa.func.total(groups.c.images)).where(_UNDELIVERED))
+    return int(count or 0) * 4 * dimensions + outbox.backlog(connection).size

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import replace
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -38,7 +39,7 @@ class Membership:
     def move(self, address: str) -> None:
         split_address(address)
         with self._db.write() as connection:
-            connection.execute(membership.update().values(address=address))
+            connection.execute(_update_if_changed(membership.c.address, address))
 
     def load(self) -> tuple[JoinToken, int]:
         """The invitation as it stands now, and this disk's id."""
@@ -56,7 +57,7 @@ class Membership:
         with self._db.write() as connection:
             self._require_same_backbone(connection, terms)
             stored = messages.terms_to_proto(terms).SerializeToString()
-            connection.execute(membership.update().values(terms=stored))
+            connection.execute(_update_if_changed(membership.c.terms, stored))
 
     def settle(self, space: FeatureSpace) -> None:
         """Declare the space of the vectors to come, which must be that of the ones held."""
@@ -64,7 +65,7 @@ class Membership:
             if held := self._held_space(connection):
                 held.require(space)
             stored = messages.space_to_proto(space).SerializeToString()
-            connection.execute(membership.update().values(space=stored))
+            connection.execute(_update_if_changed(membership.c.space, stored))
 
     def _require_same_backbone(self, connection: sa.Connection, terms: messages.Terms) -> None:
         held = self._held_space(connection)
@@ -78,3 +79,8 @@ class Membership:
         query = sa.select(membership.c.space).where(sa.exists(images.select()))
         stored = connection.scalar(query)
         return messages.space_from_proto(pb.Space.FromString(stored)) if stored else None
+
+
+def _update_if_changed(column: sa.Column[Any], value: str | bytes) -> sa.Update:
+    """Writing nothing lets a node start on a full disk."""
+    return membership.update().where(column.is_distinct_from(value)).values({column: value})

@@ -1,163 +1,133 @@
-"""The open round: accepting images into groups, correcting them, and closing."""
+"""Rounds: opening and closing them, and what their teachers may be told."""
 
-import hashlib
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
-from fog_service.pictures import Content
-from fog_service.store.schema import groups, images, parcels
-from fog_service.store.totals import commit_counts
-from fogsieve import labels, limits
-from fogsieve.link.counters import Readings
-from fogsieve.numerics.arrays import Floats
+from fog_service.store.schema import groups, rounds
+from fogsieve import limits
+
+ROUND_SECONDS = 600  # the age at which a round closes although uploads go on
+
+OPEN = rounds.c.rank.is_(None)
+_OPEN_ROUND = rounds.select().where(OPEN, rounds.c.ticket == sa.bindparam("ticket"))
 
 
-@dataclass
-class Arrival:
-    """A labelled image on its way in."""
+def open_round(connection: sa.Connection, ticket: str) -> sa.Row[Any]:
+    """The ticket's open round, begun now if it has none."""
+    if found := connection.execute(_OPEN_ROUND, {"ticket": ticket}).first():
+        return found
+    now = time.time()
+    begin = rounds.insert().values(id=secrets.randbits(63), ticket=ticket, opened=now, touched=now)
+    return connection.execute(begin.returning(rounds)).one()
 
-    hash: bytes
-    label: str
-    size: int  # of the file
-    vector: Floats | None = None  # not needed where the node remembers the image
-    guess: str | None = None
-    guessed_with: int | None = None
+
+def open_images(connection: sa.Connection) -> int:
+    query = sa.select(sa.func.total(groups.c.images)).join(rounds).where(OPEN)
+    return int(connection.scalar(query) or 0)
+
+
+def last_rank(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(rounds.c.rank))) or 0
+
+
+def close(connection: sa.Connection, which: sa.ColumnElement[bool] = OPEN) -> list[str]:
+    """Close those open rounds, oldest first, and return their tickets."""
+    query = sa.select(rounds.c.number, rounds.c.ticket).where(OPEN, which).order_by("number")
+    closing = connection.execute(query).all()
+    for rank, row in enumerate(closing, last_rank(connection) + 1):
+        connection.execute(rounds.update().where(rounds.c.number == row.number).values(rank=rank))
+    return [row.ticket for row in closing]
+
+
+def close_ticket(connection: sa.Connection, ticket: str) -> list[str]:
+    return close(connection, rounds.c.ticket == ticket)
+
+
+def not_of(ticket: str) -> sa.ColumnElement[bool]:
+    return rounds.c.ticket != ticket
+
+
+def ripe(idle_seconds: float) -> sa.ColumnElement[bool]:
+    """Rounds that have waited or grown enough. A clock that was set back counts as a wait."""
+    now = time.time()
+    return (
+        (sa.func.abs(now - rounds.c.touched) > idle_seconds)
+        | (now - rounds.c.opened > ROUND_SECONDS)
+        | (rounds.c.images >= limits.ROUND_IMAGES)
+    )
+
+
+def count_open(connection: sa.Connection, which: sa.ColumnElement[bool] = OPEN) -> int:
+    return connection.execute(sa.select(sa.func.count()).where(OPEN, which)).scalar_one()
+
+
+def newest_ticket(connection: sa.Connection) -> str | None:
+    """That of the round which was closed last, unless only the server's ledger told of it."""
+    query = sa.select(rounds.c.ticket).where(~OPEN).order_by(rounds.c.rank.desc()).limit(1)
+    return connection.scalar(query) or None
+
+
+def refusals(connection: sa.Connection) -> int:
+    """How many of the newest rounds in a row the server has refused."""
+    accepted = sa.select(rounds.c.rank).where(rounds.c.learned, rounds.c.refusal.is_(None))
+    since = connection.scalar(accepted.order_by(rounds.c.rank.desc()).limit(1)) or 0
+    refused = sa.select(sa.func.count()).where(rounds.c.rank > since, rounds.c.refusal.is_not(None))
+    return connection.execute(refused).scalar_one()
+
+
+def conclude(
+    connection: sa.Connection, rank: int, regressions: Sequence[tuple[str, Collection[str]]]
+) -> list[float]:
+    """Mark the rounds up to `rank` as learned, and return when those with pictures began.
+
+    Each regression is a sentence, with the keys of the classes to blame. A round that taught one
+    of those gets the sentence.
+    """
+    newly = (rounds.c.learned == sa.false()) & (rounds.c.rank + 0 <= rank)  # not by rank's index
+    for sentence, keys in regressions:
+        to_blame = sa.exists().where(groups.c.round == rounds.c.number, groups.c.key.in_(keys))
+        connection.execute(rounds.update().where(newly, to_blame).values(regression=sentence))
+    learn = rounds.update().where(newly).values(learned=True)
+    concluded = connection.execute(learn.returning(rounds.c.opened, rounds.c.images))
+    return [opened for opened, images in concluded if images]
 
 
 @dataclass(frozen=True)
-class OpenRound:
-    images: int
-    opened: float | None
+class Outcome:
+    """How the rounds of some tickets stand, taken together."""
+
+    rounds: int
+    open: bool
+    rank: int  # of the last one closed
+    learned: bool
+    refusal: str | None
+    stored_as: list[int]
+    moved: Counter[str]
+    regressions: list[str]
+    created: list[str]  # labels
+    revived: list[str]
 
 
-def image_hash(data: Content) -> bytes:
-    return hashlib.sha256(data if isinstance(data, bytes) else data.tobytes()).digest()[:16]
-
-
-_REMEMBERED = (
-    sa.select(images.c.hash, images.c.group, groups.c.key)
-    .add_columns(parcels.c.refusal.is_not(None).label("refused"))
-    .select_from(images.join(groups).outerjoin(parcels, parcels.c.number == groups.c.parcel))
-    .where(images.c.hash.in_(sa.bindparam("hashes", expanding=True)))
-)
-_THIS_GROUP = groups.c.number == sa.bindparam("group")
-# A closed group's revisions follow the clock, so a node restored from a copy repeats none.
-_CLOCK = sa.case((groups.c.open, 0), else_=sa.bindparam("now"))
-_RESIZE = (
-    groups.update()
-    .where(_THIS_GROUP)
-    .values(
-        images=groups.c.images + sa.bindparam("more"),
-        revision=sa.func.max(groups.c.revision + 1, _CLOCK),
+def outcome(connection: sa.Connection, tickets: Collection[str]) -> Outcome:
+    theirs = rounds.c.ticket.in_(tickets)
+    rows = connection.execute(rounds.select().where(theirs).order_by("number")).all()
+    began = sa.select(groups.c.label, groups.c.revived).join(rounds).where(theirs, groups.c.created)
+    classes = connection.execute(began.order_by(groups.c.key)).all()
+    return Outcome(
+        rounds=len(rows),
+        open=any(row.rank is None for row in rows),
+        rank=max((row.rank or 0 for row in rows), default=0),
+        learned=all(row.learned for row in rows),
+        refusal=next((row.refusal for row in rows if row.refusal), None),
+        stored_as=[row.stored_as for row in rows if row.stored_as],
+        moved=sum((Counter(row.moved) for row in rows), Counter[str]()),
+        regressions=list(dict.fromkeys(row.regression for row in rows if row.regression)),
+        created=[group.label for group in classes],
+        revived=[group.label for group in classes if group.revived],
     )
-)
-_OPEN = sa.select(groups.c.number, groups.c.round, groups.c.key, groups.c.images).where(
-    groups.c.open
-)
-
-
-def remembered(connection: sa.Connection, hashes: Sequence[bytes]) -> dict[bytes, sa.Row[Any]]:
-    return {row.hash: row for row in connection.execute(_REMEMBERED, {"hashes": hashes})}
-
-
-def accept(
-    connection: sa.Connection, arrivals: Sequence[Arrival], class_of: Callable[[str], object]
-) -> Counter[str] | None:
-    """Count the images as new, corrected or duplicate, and store the first two kinds.
-
-    `class_of` gives the same value for keys that name one class. The result is None, with nothing
-    stored, if an image that came without its vector has been forgotten since.
-    """
-    known = remembered(connection, [arrival.hash for arrival in arrivals])
-    vectors = {arrival.hash for arrival in arrivals if arrival.vector is not None}
-    if any(arrival.hash not in known and arrival.hash not in vectors for arrival in arrivals):
-        return None
-    # What the server refused is not learned, so giving it again is no duplicate.
-    places = {
-        h: (row.group, None if row.refused else class_of(row.key)) for h, row in known.items()
-    }
-    shelves = _Shelves(connection)
-    outcome, counts = Counter[str](), Readings()
-    fresh: dict[bytes, dict[str, Any]] = {}
-    for arrival in arrivals:
-        key = labels.key(arrival.label)
-        old_group, old_class = places.get(arrival.hash, (None, None))
-        if old_class == class_of(key):
-            outcome["duplicate"] += 1
-            continue
-        group = shelves.place(key, arrival.label)
-        places[arrival.hash] = (group, class_of(key))
-        if old_group is None:
-            assert arrival.vector is not None
-            outcome["new"] += 1
-            vector = arrival.vector.astype("<f4", copy=False).tobytes()
-            counts.update({"bytes.uploaded": arrival.size, "bytes.float32": len(vector)})
-            fresh[arrival.hash] = {
-                "hash": arrival.hash,
-                "group": group,
-                "guess": arrival.guess,
-                "guessed_with": arrival.guessed_with,
-                "vector": vector,
-            }
-            continue
-        outcome["corrected"] += 1
-        shelves.growth[old_group] -= 1
-        if arrival.hash in fresh:
-            fresh[arrival.hash]["group"] = group
-        else:
-            this = images.update().where(images.c.hash == arrival.hash)
-            connection.execute(this.values(group=group, held_back=False))
-    if fresh:
-        connection.execute(images.insert(), list(fresh.values()))
-    if shelves.growth:
-        now = int(time.time())
-        connection.execute(
-            _RESIZE, [{"group": g, "more": n, "now": now} for g, n in shelves.growth.items()]
-        )
-    counts.update({"images.accepted": outcome["new"], "images.duplicate": outcome["duplicate"]})
-    commit_counts(connection, counts)
-    return outcome
-
-
-class _Shelves:
-    """The open round's groups, for the length of one transaction."""
-
-    def __init__(self, connection: sa.Connection) -> None:
-        self._connection = connection
-        rows = connection.execute(_OPEN.order_by(groups.c.number)).all()
-        self._round = rows[0].round if rows else secrets.randbits(63)
-        self._newest: dict[str, int] = {row.key: row.number for row in rows}
-        self._sizes = Counter({row.number: row.images for row in rows})
-        self.growth = Counter[int]()
-
-    def place(self, key: str, label: str) -> int:
-        group: int | None = self._newest.get(key)
-        if group is None or self._sizes[group] + self.growth[group] >= limits.GROUP_IMAGES:
-            create = groups.insert().values(
-                id=secrets.randbits(63),
-                round=self._round,
-                key=key,
-                label=label,
-                opened=time.time(),
-                open=True,
-            )
-            group = int(self._connection.execute(create.returning(groups.c.number)).scalar_one())
-            self._newest[key] = group
-        self.growth[group] += 1
-        return group
-
-
-def open_round(connection: sa.Connection) -> OpenRound:
-    query = sa.select(sa.func.total(groups.c.images), sa.func.min(groups.c.opened))
-    count, opened = connection.execute(query.where(groups.c.open)).one()
-    return OpenRound(int(count), opened)
-
-
-def close(connection: sa.Connection) -> None:
-    connection.execute(groups.update().where(groups.c.open).values(open=False))

@@ -32,23 +32,26 @@ class Admin(Connection):
     _service, _option, _default_url = "server", "server", SERVER_URL
 
     def status(self) -> ServerStatus:
+        """The current head, training, warnings, and the fleet's totals."""
         status: ServerStatus = self._call("GET", "/v1/status")
         if "nodes" not in status:  # a node has this route too
             raise self._stranger()
         return status
 
     def classes(self) -> list[ClassRow]:
+        """Every class, with its earlier names and how many images it has."""
         return cast(list[ClassRow], self._call("GET", "/v1/classes"))
 
     def rounds(self, limit: int = 100) -> list[RoundRow]:
-        """Newest first."""
+        """The latest `limit` rounds that still hold images, newest first."""
         return cast(list[RoundRow], self._call("GET", "/v1/rounds", params={"limit": limit}))
 
     def nodes(self) -> list[NodeRow]:
+        """Every invited node, as it last reported."""
         return cast(list[NodeRow], self._call("GET", "/v1/nodes"))
 
     def heads(self) -> list[HeadRow]:
-        """Newest first."""
+        """The heads that can be exported or rolled back to, newest first."""
         return cast(list[HeadRow], self._call("GET", "/v1/heads"))
 
     def quality(self) -> Quality:
@@ -56,10 +59,12 @@ class Admin(Connection):
         return cast(Quality, self._call("GET", "/v1/quality"))
 
     def find_class(self, name: str) -> ClassRow:
+        """The class that bears this name now. NotFoundError suggests a near one."""
         # Not by alias: after a merge, an old name would delete the class that it went into.
         return _find(self.classes(), name, "class", "classes")
 
     def find_node(self, name: str) -> NodeRow:
+        """The node of that name. NotFoundError suggests a near one."""
         return _find(self.nodes(), name, "node", "nodes")
 
     def invite(self, name: str, address: str | None = None) -> Invitation:
@@ -72,17 +77,21 @@ class Admin(Connection):
         self._call("POST", f"/v1/nodes/{self.find_node(node)['id']}/revoke")
 
     def rename(self, name: str, new_name: str) -> None:
+        """Rename a class. Uploads under the old name still reach it."""
         body = {"name": labels.clean(new_name)}
         self._call("PATCH", f"/v1/classes/{self.find_class(name)['id']}", json=body)
 
     def merge(self, name: str, into: str) -> None:
+        """Give all of a class's images and names to another. They cannot be split again."""
         body = {"into": self.find_class(into)["id"]}
         self._call("POST", f"/v1/classes/{self.find_class(name)['id']}/merge", json=body)
 
     def delete(self, name: str) -> None:
+        """Remove a class. Its images then have no label, and can be taught again."""
         self._call("DELETE", f"/v1/classes/{self.find_class(name)['id']}")
 
     def drop_round(self, round_id: int) -> None:
+        """Undo a round of `rounds`. Pictures that it moved get their earlier labels back."""
         self._call("DELETE", f"/v1/rounds/{round_id}")
 
     def drop_node(self, node: str) -> None:
@@ -94,6 +103,7 @@ class Admin(Connection):
         self._call("POST", f"/v1/heads/{version}/rollback")
 
     def release(self) -> None:
+        """End a rollback, and train on all that is stored."""
         self._call("POST", "/v1/heads/release")
 
     def export_head(self, file: str | os.PathLike[str], version: int | None = None) -> Path:

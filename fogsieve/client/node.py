@@ -2,11 +2,14 @@
 
 import math
 import os
+import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from fogsieve import labels
 from fogsieve.client import batches, evaluation, folder_watch, inputs, video
@@ -43,7 +46,10 @@ class Client(CameraMethods):
 
     _service, _option, _default_url = "node", "fog", FOG_URL
 
+    _has_uploaded = False  # to the shared round, since this client last closed it
+
     def status(self) -> NodeStatus:
+        """The node's head, link, outbox and totals."""
         status: NodeStatus = self._call("GET", "/v1/status")
         if "link" not in status:  # the server has this route too
             raise self._stranger()
@@ -62,59 +68,91 @@ class Client(CameraMethods):
         wait: float | None = None,
         progress: Progress | None = None,
     ) -> Lesson:
-        """`upload`, then `close_round`."""
+        """Teach the images, and wait until the node answers with a model that has learned them.
+
+        They make a round of their own, so the reply is about them alone, whoever else is teaching;
+        but they join what this client has left open with `upload`. See `upload` for `label` and
+        `progress`, and `wait_for` for `wait`. `bytes` is how far the node's totals moved meanwhile.
+        """
         before = self.status()["bytes"]
-        upload = self.upload(images, label, progress=progress)
-        closing = self.close_round(wait)
+        own = None if self._has_uploaded else secrets.token_hex(8)
+        upload = self.upload(images, label, round=own, progress=progress)
+        closing = self.close_round(wait, round=own)
         moved = {name: total - before[name] for name, total in self.status()["bytes"].items()}
         return {**upload, **closing, "bytes": moved}
 
     def upload(
-        self, images: Images, label: Label = None, *, progress: Progress | None = None
+        self,
+        images: Images,
+        label: Label = None,
+        *,
+        round: str | None = None,
+        progress: Progress | None = None,
     ) -> Upload:
-        """Add to the open round, under one label, one for each item, or class folders' names."""
-        total: Upload = {"accepted": 0, "duplicate": 0, "corrected": 0, "rejected": []}
+        """Add images to a round, which stays open, and say what became of them.
+
+        `label` is one name for all, one for each item, or None for the names of class folders.
+        `round` is an id of your choosing; without one they join the node's shared round.
+        `progress` is called with each number of files done. Raises InvalidError if none is usable.
+        """
+        total = _no_upload()
         files = _as_first_typed(inputs.labelled(images, label))
-        for batch, reply in batches.pipeline(files, self._upload, labelled=True):
+        for batch, reply in batches.pipeline(files, partial(self._upload, round), labelled=True):
             for count in ("accepted", "duplicate", "corrected"):
                 total[count] += reply[count]
             total["rejected"] += reply["rejected"]
+            total["round"] = reply.get("round") or total["round"]
             if progress:
                 progress(len(batch.files))
         if not total["accepted"] + total["duplicate"]:
             raise _nothing_usable(total["rejected"])
+        self._has_uploaded |= round is None
         return total
 
-    def close_round(self, wait: float | None = None) -> Closing:
-        """Close the open round and wait until it is learned, for `wait` seconds at most.
+    def close_round(self, wait: float | None = None, *, round: str | None = None) -> Closing:
+        """Close that round, or else every open one, and then `wait_for` it."""
+        self._has_uploaded &= round is not None
+        return self._poll("POST", "/v1/rounds", {"round": round} if round else {}, wait)
+
+    def wait_for(self, round: str, wait: float | None = None) -> Closing:
+        """Wait until a round is learned, for `wait` seconds at most, and close nothing.
 
         The answer is "queued" once the link has been down for a few seconds, or nothing has moved
         for a quarter of an hour. The node delivers the round by itself later.
         """
+        return self._poll("GET", f"/v1/rounds/{quote(round, safe='')}", {}, wait)
+
+    def _poll(self, method: str, path: str, query: dict[str, str], wait: float | None) -> Closing:
         linked = moved = time.monotonic()
         deadline = moved + (math.inf if wait is None else wait)
         position = None
         while True:
             seconds = max(0.0, min(POLL_SECONDS, deadline - time.monotonic()))
-            reply: Closing = self._call("POST", "/v1/rounds", params={"wait": f"{seconds:.3f}"})
-            if reply["state"] != "queued":
+            reply: Closing = self._call(method, path, params=query | {"wait": f"{seconds:.3f}"})
+            if reply["state"] not in ("open", "queued"):
                 return reply
             status, now = self.status(), time.monotonic()
-            if not status["link"]["connected"]:
-                reply["reason"] = reply["reason"] or "the link to the server is down"
-            elif reply["reason"]:  # such as failing training, which waiting will not mend
+            if reply["state"] == "open" or (status["link"]["connected"] and not reply["reason"]):
+                linked = now
+            elif status["link"]["connected"]:  # such as failing training, which waiting cannot mend
                 return reply
             else:
-                linked = now
-            if position != (position := (status["outbox"], reply["head"])):
+                reply["reason"] = reply["reason"] or "the link to the server is down"
+            if position != (position := (status["outbox"], reply["head"], reply["state"])):
                 moved = now
             if now >= min(deadline, linked + LINK_GRACE_SECONDS, moved + STALL_SECONDS):
                 return reply
+            if round := reply.get("round"):
+                method, path, query = "GET", f"/v1/rounds/{round}", {}
 
     def predict(
         self, images: Images, *, top: int = 5, progress: Progress | None = None
     ) -> Predictions:
-        """One result for each image, in order. A file that cannot be read gets an `error`."""
+        """Label the images: one result for each, in order, with its `top` likeliest classes.
+
+        A file that cannot be read gets an `error` in place of a label. Raises ConflictError while
+        the node has no model.
+        """
         total: Predictions = {"head": None, "results": []}
         for batch, reply in self._predict(inputs.unlabelled(images), top):
             total["head"] = reply["head"] or total["head"]
@@ -126,7 +164,10 @@ class Client(CameraMethods):
     def evaluate(
         self, images: Images, label: Label = None, *, progress: Progress | None = None
     ) -> Evaluation:
-        """Score labelled images without learning from them."""
+        """Score labelled images without learning from them; `label` is as for `upload`.
+
+        Gives the accuracy overall and by class, worst first, and the most confident mistakes.
+        """
         head = self.status()["head"]
         answers: list[tuple[str | None, Result]] = []
         for batch, reply in self._predict(inputs.labelled(images, label), top=1):
@@ -157,16 +198,17 @@ class Client(CameraMethods):
         )
 
     def export_onnx(self, file: str | os.PathLike[str]) -> Path:
-        """Save the backbone and the node's head as one ONNX model."""
+        """Save the backbone and the node's head as one ONNX model, and return its path."""
         return self._download("/v1/model.onnx", file)
 
-    def _upload(self, batch: Batch) -> Upload:
+    def _upload(self, round: str | None, batch: Batch) -> Upload:
         first = batch.files[0]
         if first.error:
-            rejected: Rejection = {"name": first.name, "reason": first.error}
-            return {"accepted": 0, "duplicate": 0, "corrected": 0, "rejected": [rejected]}
+            return _no_upload({"name": first.name, "reason": first.error})
         form = {"label": [file.label for file in batch.files if file.label]}
-        reply: Upload = self._post_files("/v1/images", batch, "rejected", data=form)
+        reply: Upload = self._post_files(
+            "/v1/images", batch, "rejected", data=form, params={"round": round} if round else {}
+        )
         return reply
 
     def _predict(self, files: Iterable[Source], top: int) -> Iterator[tuple[Batch, Predictions]]:
@@ -199,6 +241,10 @@ class Client(CameraMethods):
         for entry in reply[listing]:
             entry["name"] = batch.own_name(entry["name"])
         return reply
+
+
+def _no_upload(*rejected: Rejection) -> Upload:
+    return Upload(accepted=0, duplicate=0, corrected=0, rejected=list(rejected), round="")
 
 
 def _as_first_typed(files: Iterable[Source]) -> Iterator[Source]:

@@ -9,6 +9,13 @@ from fogsieve.feature_space import FeatureSpace
 from fogsieve.profiles import Profile
 from fogsieve.v1 import link_pb2 as pb
 
+# Raised when nodes that lack a change could not follow. Each end then names the one to upgrade.
+PROTOCOL = 2
+
+# A roster has this much of each picture's hash: enough to know a node's own pictures again, with
+# about one false match between two sets of 65,000. A cover must be exact, and has twice as much.
+FINGERPRINT_BYTES, COVER_BYTES = 4, 8
+
 # The name in every server's certificate. Nodes trust that one certificate, at any address.
 SERVER_NAME = "fogsieve"
 

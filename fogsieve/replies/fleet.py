@@ -25,6 +25,7 @@ class NodeRow(TypedDict):
     name: str
     online: bool
     revoked: bool
+    problem: str | None  # it needs upgrading, or has a clone
     last_seen: float | None
     head: int | None
     outbox: int

@@ -40,6 +40,7 @@ class ServerStatus(TypedDict):
     head: dict[str, int] | None
     held: bool
     training: Training
+    warnings: list[str]  # nodes that need upgrading or have clones; deleted classes that are back
     nodes: dict[str, int]
     images: dict[str, int]
     bytes: dict[str, int]

@@ -15,14 +15,18 @@ class Upload(TypedDict):
     duplicate: int
     corrected: int
     rejected: list[Rejection]
+    round: str  # the id under which to close it, or wait on it
 
 
 class Closing(TypedDict):
-    state: Literal["learned", "queued", "refused", "held"]
+    state: Literal["open", "learned", "queued", "refused", "held"]
     reason: str | None
     head: int | None
     created: list[str]
     warnings: list[str]
+    round: str  # empty if the node has had none
+    moved: dict[str, int]  # how many pictures it took out of which class
+    stored_as: list[int]  # what `fogsieve rounds` lists it as, once the server has it
 
 
 class Lesson(Upload, Closing):

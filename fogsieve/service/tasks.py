@@ -35,3 +35,9 @@ class Bell:
             async with asyncio.timeout(seconds):
                 while not condition():
                     await self._rung.wait()
+
+    async def until_changed(
+        self, look: Callable[[], object], seen: object, seconds: float | None = None
+    ) -> None:
+        """Wait until `look` gives something other than `seen`."""
+        await self.until(lambda: look() != seen, seconds)

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -18,6 +19,32 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Fate:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Fate.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LIVE: _Fate.ValueType  # 0
+    DELETED: _Fate.ValueType  # 1
+    """with its class: its pictures have no label, and its covers stay"""
+    DROPPED: _Fate.ValueType  # 2
+    """with its round, as if it had never been taught"""
+    FOREIGN: _Fate.ValueType  # 3
+    """only in a Ledger: it belongs to another node, of which this one may be a clone"""
+
+class Fate(_Fate, metaclass=_FateEnumTypeWrapper):
+    """What became of a group. It only ever moves down this list."""
+
+LIVE: Fate.ValueType  # 0
+DELETED: Fate.ValueType  # 1
+"""with its class: its pictures have no label, and its covers stay"""
+DROPPED: Fate.ValueType  # 2
+"""with its round, as if it had never been taught"""
+FOREIGN: Fate.ValueType  # 3
+"""only in a Ledger: it belongs to another node, of which this one may be a clone"""
+Global___Fate: _TypeAlias = Fate  # noqa: Y015
+
 @_typing.final
 class Up(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -25,6 +52,7 @@ class Up(_message.Message):
     HELLO_FIELD_NUMBER: _builtins.int
     PARCEL_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
+    LEDGER_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -35,18 +63,23 @@ class Up(_message.Message):
     def report(self) -> Global___Report:
         """answered by a Standing, so it is the keepalive too"""
 
+    @_builtins.property
+    def ledger(self) -> Global___Ledger:
+        """a page of the node's groups, by id and revision; answered by pages"""
+
     def __init__(
         self,
         *,
         hello: Global___Hello | None = ...,
         parcel: Global___Chunk | None = ...,
         report: Global___Report | None = ...,
+        ledger: Global___Ledger | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["hello", b"hello", "kind", b"kind", "parcel", b"parcel", "report", b"report"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hello", b"hello", "kind", b"kind", "ledger", b"ledger", "parcel", b"parcel", "report", b"report"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hello", b"hello", "kind", b"kind", "parcel", b"parcel", "report", b"report"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hello", b"hello", "kind", b"kind", "ledger", b"ledger", "parcel", b"parcel", "report", b"report"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "parcel", "report"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "parcel", "report", "ledger"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -61,6 +94,10 @@ class Down(_message.Message):
     HEAD_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     DROPPED_FIELD_NUMBER: _builtins.int
+    LEDGER_FIELD_NUMBER: _builtins.int
+    ROLL_CALL_FIELD_NUMBER: _builtins.int
+    roll_call: _builtins.bool
+    """another process claims to be this node: report at once, as `present`"""
     @_builtins.property
     def welcome(self) -> Global___Welcome: ...
     @_builtins.property
@@ -75,6 +112,8 @@ class Down(_message.Message):
     def standing(self) -> Global___Standing: ...
     @_builtins.property
     def dropped(self) -> Global___Dropped: ...
+    @_builtins.property
+    def ledger(self) -> Global___Ledger: ...
     def __init__(
         self,
         *,
@@ -83,12 +122,14 @@ class Down(_message.Message):
         head: Global___Chunk | None = ...,
         standing: Global___Standing | None = ...,
         dropped: Global___Dropped | None = ...,
+        ledger: Global___Ledger | None = ...,
+        roll_call: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "head", b"head", "kind", b"kind", "receipt", b"receipt", "standing", b"standing", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "head", b"head", "kind", b"kind", "ledger", b"ledger", "receipt", b"receipt", "roll_call", b"roll_call", "standing", b"standing", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "head", b"head", "kind", b"kind", "receipt", b"receipt", "standing", b"standing", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "head", b"head", "kind", b"kind", "ledger", b"ledger", "receipt", b"receipt", "roll_call", b"roll_call", "standing", b"standing", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["welcome", "receipt", "head", "standing", "dropped"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["welcome", "receipt", "head", "standing", "dropped", "ledger", "roll_call"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -103,6 +144,8 @@ class Hello(_message.Message):
     HEAD_FIELD_NUMBER: _builtins.int
     UPDATE_FIELD_NUMBER: _builtins.int
     REPORT_EVERY_FIELD_NUMBER: _builtins.int
+    PROTOCOL_FIELD_NUMBER: _builtins.int
+    RUN_FIELD_NUMBER: _builtins.int
     secret: _builtins.bytes
     disk: _builtins.int
     """random, made with the node's database: totals restart when it changes"""
@@ -110,6 +153,10 @@ class Hello(_message.Message):
     """digest of the head that the node holds"""
     report_every: _builtins.int
     """seconds"""
+    protocol: _builtins.int
+    """PROTOCOL in fogsieve/link/messages.py; the first release sent none"""
+    run: _builtins.int
+    """random, made when the process starts: tells a redial from a clone"""
     @_builtins.property
     def update(self) -> Global___Partial: ...
     def __init__(
@@ -120,10 +167,12 @@ class Hello(_message.Message):
         head: _builtins.bytes = ...,
         update: Global___Partial | None = ...,
         report_every: _builtins.int = ...,
+        protocol: _builtins.int = ...,
+        run: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["disk", b"disk", "head", b"head", "report_every", b"report_every", "secret", b"secret", "update", b"update"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["disk", b"disk", "head", b"head", "protocol", b"protocol", "report_every", b"report_every", "run", b"run", "secret", b"secret", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -137,6 +186,8 @@ class Welcome(_message.Message):
     SPACE_FIELD_NUMBER: _builtins.int
     LAST_FIELD_NUMBER: _builtins.int
     PARCEL_FIELD_NUMBER: _builtins.int
+    PROTOCOL_FIELD_NUMBER: _builtins.int
+    protocol: _builtins.int
     @_builtins.property
     def terms(self) -> Global___Terms: ...
     @_builtins.property
@@ -145,8 +196,8 @@ class Welcome(_message.Message):
 
     @_builtins.property
     def last(self) -> Global___Receipt:
-        """The node's last parcel in the store. The node resends all that follows it, or all that it
-        holds if it does not know this one.
+        """The node's last parcel in the store. If that is not where the node thinks they left off, one
+        of them was restored or cloned, and they compare their Ledgers before anything else.
         """
 
     @_builtins.property
@@ -158,10 +209,11 @@ class Welcome(_message.Message):
         space: Global___Space | None = ...,
         last: Global___Receipt | None = ...,
         parcel: Global___Partial | None = ...,
+        protocol: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["last", b"last", "parcel", b"parcel", "space", b"space", "terms", b"terms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["last", b"last", "parcel", b"parcel", "space", b"space", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["last", b"last", "parcel", b"parcel", "protocol", b"protocol", "space", b"space", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -287,7 +339,7 @@ Global___Partial: _TypeAlias = Partial  # noqa: Y015
 
 @_typing.final
 class Parcel(_message.Message):
-    """Groups of one round. It can be decoded without any earlier parcel."""
+    """New groups of one round, or news of earlier groups. It can be decoded without any other parcel."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -296,11 +348,17 @@ class Parcel(_message.Message):
     GROUPS_FIELD_NUMBER: _builtins.int
     PAYLOAD_FIELD_NUMBER: _builtins.int
     MORE_FIELD_NUMBER: _builtins.int
+    OPENED_FIELD_NUMBER: _builtins.int
+    NONCE_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     payload: _builtins.bytes
     """the coded vectors of the groups that have images"""
     more: _builtins.bool
     """the round's next parcel follows, so training may as well wait"""
+    opened: _builtins.int
+    """when the round began, in Unix seconds by the node's clock"""
+    nonce: _builtins.int
+    """random, so that no two parcels share an id"""
     @_builtins.property
     def space(self) -> Global___Space: ...
     @_builtins.property
@@ -313,10 +371,12 @@ class Parcel(_message.Message):
         groups: _abc.Iterable[Global___Group] | None = ...,
         payload: _builtins.bytes = ...,
         more: _builtins.bool = ...,
+        opened: _builtins.int = ...,
+        nonce: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["space", b"space"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups", "more", b"more", "payload", b"payload", "round", b"round", "space", b"space"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups", "more", b"more", "nonce", b"nonce", "opened", b"opened", "payload", b"payload", "round", b"round", "space", b"space"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -324,33 +384,78 @@ Global___Parcel: _TypeAlias = Parcel  # noqa: Y015
 
 @_typing.final
 class Group(_message.Message):
-    """One class's part of a round. A higher revision replaces a lower; one with no images is final."""
+    """One class's part of a round. Which pictures it was taught with never changes."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ID_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
-    LABEL_FIELD_NUMBER: _builtins.int
     IMAGES_FIELD_NUMBER: _builtins.int
+    FATE_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    ROSTER_FIELD_NUMBER: _builtins.int
+    COVERS_FIELD_NUMBER: _builtins.int
+    KNOWN_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     revision: _builtins.int
-    label: _builtins.str
+    """a digest of the pictures that its vectors stand for"""
     images: _builtins.int
+    """how many those are; 0 if it comes without vectors"""
+    fate: Global___Fate.ValueType
+    label: _builtins.str
+    """The rest comes only while the server lacks the group."""
+    roster: _builtins.bytes
+    """the first 4 bytes of each picture's hash"""
+    known: _builtins.bool
+    """the node's head had this class"""
+    @_builtins.property
+    def covers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cover]: ...
     def __init__(
         self,
         *,
         id: _builtins.int = ...,
         revision: _builtins.int = ...,
-        label: _builtins.str = ...,
         images: _builtins.int = ...,
+        fate: Global___Fate.ValueType = ...,
+        label: _builtins.str = ...,
+        roster: _builtins.bytes = ...,
+        covers: _abc.Iterable[Global___Cover] | None = ...,
+        known: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "images", b"images", "label", b"label", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["covers", b"covers", "fate", b"fate", "id", b"id", "images", b"images", "known", b"known", "label", b"label", "revision", b"revision", "roster", b"roster"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Group: _TypeAlias = Group  # noqa: Y015
+
+@_typing.final
+class Cover(_message.Message):
+    """Pictures that an earlier group has too. They count only in the later one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    PICTURES_FIELD_NUMBER: _builtins.int
+    group: _builtins.int
+    @_builtins.property
+    def pictures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """the first 8 bytes of each one's hash"""
+
+    def __init__(
+        self,
+        *,
+        group: _builtins.int = ...,
+        pictures: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "pictures", b"pictures"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cover: _TypeAlias = Cover  # noqa: Y015
 
 @_typing.final
 class Receipt(_message.Message):
@@ -361,24 +466,107 @@ class Receipt(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     CHANGE_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    REVIVED_FIELD_NUMBER: _builtins.int
     id: _builtins.bytes
     change: _builtins.int
     """the parcel is learned once Standing.trained reaches this"""
     refusal: _builtins.str
+    round: _builtins.int
+    """the server's id for it"""
+    @_builtins.property
+    def created(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """the places in the parcel of groups that began a class"""
+
+    @_builtins.property
+    def revived(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """and of those that brought back a deleted one, unawares"""
+
     def __init__(
         self,
         *,
         id: _builtins.bytes = ...,
         change: _builtins.int = ...,
         refusal: _builtins.str = ...,
+        round: _builtins.int = ...,
+        created: _abc.Iterable[_builtins.int] | None = ...,
+        revived: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "id", b"id", "refusal", b"refusal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "created", b"created", "id", b"id", "refusal", b"refusal", "revived", b"revived", "round", b"round"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Receipt: _TypeAlias = Receipt  # noqa: Y015
+
+@_typing.final
+class Ledger(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
+    more: _builtins.bool
+    """another page follows"""
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]: ...
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[Global___Entry] | None = ...,
+        more: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "more", b"more"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Ledger: _TypeAlias = Ledger  # noqa: Y015
+
+@_typing.final
+class Entry(_message.Message):
+    """A group as one end has it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    FATE_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    ROSTER_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    revision: _builtins.int
+    fate: Global___Fate.ValueType
+    """The rest comes only from the server."""
+    change: _builtins.int
+    """at which it arrived, which orders the lessons of one picture"""
+    round: _builtins.int
+    """These come only if the node's revision is another."""
+    label: _builtins.str
+    roster: _builtins.bytes
+    """none for groups that the first release sent"""
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        revision: _builtins.int = ...,
+        fate: Global___Fate.ValueType = ...,
+        change: _builtins.int = ...,
+        round: _builtins.int = ...,
+        label: _builtins.str = ...,
+        roster: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "fate", b"fate", "id", b"id", "label", b"label", "revision", b"revision", "roster", b"roster", "round", b"round"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Entry: _TypeAlias = Entry  # noqa: Y015
 
 @_typing.final
 class Standing(_message.Message):
@@ -414,21 +602,25 @@ Global___Standing: _TypeAlias = Standing  # noqa: Y015
 
 @_typing.final
 class Dropped(_message.Message):
-    """Groups removed on the server. The node forgets their images and sends empty revisions."""
+    """Groups removed on the server. The node confirms their fates in a parcel."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     GROUPS_FIELD_NUMBER: _builtins.int
+    DELETED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def groups(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def deleted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
         groups: _abc.Iterable[_builtins.int] | None = ...,
+        deleted: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted", b"deleted", "groups", b"groups"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -461,8 +653,11 @@ class Report(_message.Message):
     UPDATES_FIELD_NUMBER: _builtins.int
     READINGS_FIELD_NUMBER: _builtins.int
     QUALITY_FIELD_NUMBER: _builtins.int
+    PRESENT_FIELD_NUMBER: _builtins.int
     updates: _builtins.int
     """head updates installed since Hello"""
+    present: _builtins.bool
+    """answers a roll call"""
     @_builtins.property
     def readings(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
         """those that changed, numbered as in fogsieve/link/counters.py"""
@@ -477,10 +672,11 @@ class Report(_message.Message):
         updates: _builtins.int = ...,
         readings: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
         quality: Global___Quality | None = ...,
+        present: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["quality", b"quality"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["quality", b"quality", "readings", b"readings", "updates", b"updates"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["present", b"present", "quality", b"quality", "readings", b"readings", "updates", b"updates"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

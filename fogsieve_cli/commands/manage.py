@@ -95,7 +95,7 @@ def drop_round(
     ca: Ca = None,
     yes: Yes = False,
 ) -> None:
-    """Undo one round. Its images can be taught again."""
+    """Undo one round. Pictures that it moved return to their earlier classes."""
     confirm(f"Drop round {round_id}?", yes)
     with fogsieve.Admin(server, ca=ca) as admin:
         admin.drop_round(round_id)

@@ -96,10 +96,11 @@ def nodes(server: Server = SERVER_URL, ca: Ca = None, json: Json = False) -> Non
             row["images"].get("accepted", 0),
             size(row["bytes"].get("sent", 0)),
             size(row["bytes"].get("received", 0)),
+            row["problem"] or "",
         ]
         for row in rows
     )
-    header = ["node", "state", "last seen", ">head", ">outbox", ">images", ">up", ">down"]
+    header = ["node", "state", "last seen", ">head", ">outbox", ">images", ">up", ">down", ""]
     _list(rows, json, header, cells, "There are no nodes; add one with `fogsieve invite NAME`.")
 
 
@@ -161,7 +162,7 @@ def _show_node(url: str, node: NodeStatus) -> None:
     link, head = node["link"], node["head"]
     state = "connected to" if link["connected"] else "not connected to"
     cause = f" ({link['error']})" if link["error"] and not link["connected"] else ""
-    refused = f", {node['refused']:,} refused and set aside" if node["refused"] else ""
+    refused = f", {node['refused']:,} refused" if node["refused"] else ""
     say(f"Node {url}, {state} {link['address']}{cause}")
     say(f"Head: {head['version']}, {count(head['classes'], 'class')}" if head else "Head: none yet")
     say(f"Outbox: {node['outbox']:,} waiting{refused}")
@@ -178,6 +179,8 @@ def _show_server(url: str, server: ServerStatus) -> None:
         say(f"Training failed and will be retried: {server['training']['error']}")
     elif server["training"]["pending"] and not server["held"]:
         say("Training is under way")
+    for warning in server["warnings"]:
+        say(warning)
     _show_totals(server)
 
 

@@ -20,6 +20,8 @@ class FleetStatus:
         self._nodes = nodes.listing(connection)
         self._head = next((head for head in heads.listing(connection) if head["current"]), None)
         self._members = classes.members(connection)
+        self._warnings = [f"Node {n.name!r}: {n.problem}." for n in self._nodes if n.problem]
+        self._warnings += classes.warnings(connection)
 
     def status(self, terms: Terms) -> ServerStatus:
         head = self._head
@@ -33,6 +35,7 @@ class FleetStatus:
                 "pending": self._marks.has_untrained_changes,
                 "error": self._marks.error,
             },
+            "warnings": self._warnings,
             "nodes": {"total": len(members), "online": sum(node.online for node in members)},
             **counters.totals(sum((node.readings for node in self._nodes), counters.Readings())),
         }
@@ -72,6 +75,7 @@ class FleetStatus:
             ("classes", "Classes in the store.", len(self._classes)),
             ("vectors", "Vectors in the store.", sum(each["vectors"] for each in self._classes)),
             ("accuracy_ratio", "Estimated accuracy.", assessed["overall"]["accuracy"]),
+            ("warnings", "What `fogsieve status --server` warns of.", len(self._warnings)),
             ("training_failed", "1 if the last run failed.", self._marks.error is not None),
         ):
             yield GaugeMetricFamily(f"fogsieve_{name}", meaning, fleet_value)

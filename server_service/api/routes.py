@@ -14,9 +14,8 @@ from fogsieve.addresses import is_loopback, split_address
 from fogsieve.link import counters
 from fogsieve.replies import ClassRow, HeadRow, Invitation, NodeRow, Quality, RoundRow, ServerStatus
 from server_service.api.fleet_status import FleetStatus
-from server_service.store import backup, classes, heads, nodes, rounds
+from server_service.store import backup, classes, heads, ledger, nodes, rounds
 from server_service.store.founding import Store
-from server_service.store.schema import groups
 
 Id = Annotated[int, fastapi.Path(ge=0, lt=2**31)]
 Name = Annotated[str, Body(embed=True)]
@@ -55,6 +54,7 @@ def reading_routes(store: Store, scratch: Path) -> APIRouter:
                     "name": node.name,
                     "online": node.online,
                     "revoked": node.revoked,
+                    "problem": node.problem,
                     "last_seen": node.last_seen,
                     "head": node.readings["head.version"] or None,
                     "outbox": node.readings["outbox.depth"],
@@ -122,19 +122,19 @@ def changing_routes(store: Store, default_address: str) -> APIRouter:
     def drop_node(id: Id) -> None:
         """Retrain without anything that a node sent."""
         with write() as connection:
-            rounds.drop(connection, groups.c.node == id, f"node {id}")
+            ledger.drop_node(connection, id)
 
     @router.delete("/rounds/{id}", status_code=204)
     def drop_round(id: Id) -> None:
-        """Retrain without a round."""
+        """Put everything back as it was without a round, earlier labels included."""
         with write() as connection:
-            rounds.drop(connection, groups.c.round == id, f"round {id}")
+            ledger.drop_round(connection, id)
 
     @router.delete("/classes/{id}", status_code=204)
     def delete_class(id: Id) -> None:
         """Retrain without a class."""
         with write() as connection:
-            rounds.drop(connection, groups.c.class_id == id, f"class {id}")
+            ledger.delete_class(connection, id)
 
     @router.patch("/classes/{id}", status_code=204)
     def rename_class(id: Id, name: Name) -> None:

@@ -16,6 +16,13 @@ from fogsieve.v1 import link_pb2_grpc
 from server_service.link.broadcast import Broadcast
 from server_service.link.session import Context, ServerSession
 from server_service.store.founding import Store
+from server_service.store.nodes import SupersededError
+
+# A node tells its user that it is refused on these, and else that its rounds are queued.
+STATUS = {
+    UnauthorizedError: grpc.StatusCode.UNAUTHENTICATED,
+    ConflictError: grpc.StatusCode.FAILED_PRECONDITION,
+}
 
 
 class LinkServer(link_pb2_grpc.LinkServicer):
@@ -30,10 +37,10 @@ class LinkServer(link_pb2_grpc.LinkServicer):
     async def Sync(self, _requests: object, context: Context) -> None:  # type: ignore[override]
         try:
             await ServerSession(context, self._store, self._broadcast, self._observe).run()
+        except SupersededError:
+            return
         except FogsieveError as error:
-            unknown = isinstance(error, UnauthorizedError)
-            code = grpc.StatusCode.UNAUTHENTICATED if unknown else grpc.StatusCode.ABORTED
-            await context.abort(code, str(error))
+            await context.abort(STATUS.get(type(error), grpc.StatusCode.ABORTED), str(error))
 
     async def serve(self, address: str) -> None:
         server = grpc.aio.server(options=[*messages.GRPC_OPTIONS, ("grpc.so_reuseport", 0)])

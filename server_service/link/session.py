@@ -11,12 +11,12 @@ from collections.abc import Callable
 import grpc
 import sqlalchemy as sa
 
-from fogsieve.errors import FogsieveError, InvalidError, UnavailableError
+from fogsieve.errors import ConflictError, FogsieveError, InvalidError, UnavailableError
 from fogsieve.link import chunks, counters, messages
 from fogsieve.service.tasks import Bell, race
 from fogsieve.v1 import link_pb2 as pb
 from server_service.link.broadcast import Broadcast, News
-from server_service.store import ingest, nodes, rounds
+from server_service.store import ingest, ledger, nodes, pieces
 from server_service.store.founding import Store
 from server_service.store.marks import marks
 
@@ -28,6 +28,8 @@ HELLO_SECONDS = 30
 # A parcel that takes longer is saved, and its sender told so, this often.
 SAVE_SECONDS = 1.0
 DROPS_AT_ONCE = 10_000
+# How long a process has to show that it is still there, before another may take its place.
+ROLL_CALL_SECONDS, ROLL_CALL_TICK = 6, 0.1
 
 
 class ServerSession:
@@ -48,6 +50,10 @@ class ServerSession:
         self._readings: dict[str, int] = {}
         self._told: News | None = None
         self._orders_seen: int | None = None
+        self._fates_told: dict[int, int] = {}
+        self._ordering = asyncio.Lock()
+        self._listed: set[int] = set()  # the groups of the node's ledger, while it is sending that
+        self._reported = False  # until then the node may be comparing ledgers, and is told nothing
         self._updates_sent = self._updates_installed = 0
         self._saved_at = time.monotonic()
 
@@ -56,6 +62,7 @@ class ServerSession:
             return
         self._hello = first.hello
         self._head = self._hello.head
+        await self._vet()
         welcome = await asyncio.to_thread(self._admit)
         self._broadcast.listeners.add(self._bell)
         try:
@@ -66,19 +73,44 @@ class ServerSession:
             with contextlib.suppress(FogsieveError):
                 await asyncio.shield(self._store.db.writing(self._leave))
 
+    async def _vet(self) -> None:
+        """Turn away a node that is too old, or a second process that claims to be a running one."""
+        db, hello = self._store.db, self._hello
+        if hello.protocol < messages.PROTOCOL:
+            problem = await db.writing(nodes.note_outdated, hello)
+            log.warning("%s", problem)
+            raise UnavailableError(problem)
+
+        def call_roll() -> bool:
+            with db.announce() as connection:
+                return nodes.call_roll(connection, hello)
+
+        if not await asyncio.to_thread(call_roll):
+            return
+        for _ in range(round(ROLL_CALL_SECONDS / ROLL_CALL_TICK)):
+            await asyncio.sleep(ROLL_CALL_TICK)
+            node = await db.reading(nodes.identify, hello.secret)
+            if node.online_until < time.time() or node.run == hello.run:
+                return
+            if not node.roll_call:
+                log.warning("turned away a clone of the node %r", node.name)
+                raise ConflictError(await db.writing(nodes.note_clone, hello))
+
     def _admit(self) -> pb.Welcome:
         with self._store.db.announce() as connection:
             node = nodes.admit(connection, self._hello, self._session)
-            self._parcel = ingest.load_pieces(connection, node.id)
+            self._parcel = pieces.load(connection, node.id)
             space = marks(connection).space
         self._node: int = node.id
         self._name: str = node.name
-        self._change: int = node.change
+        last = pb.Receipt.FromString(node.receipt or b"")
+        self._change = last.change
         self._saved = len(self._parcel.data)
         return pb.Welcome(
             terms=messages.terms_to_proto(self._store.terms),
             space=messages.space_to_proto(space) if space else None,
-            last=pb.Receipt(id=node.parcel, change=node.change, refusal=node.refusal),
+            last=last,
+            protocol=messages.PROTOCOL,
             parcel=self._parcel.partial,
         )
 
@@ -93,6 +125,8 @@ class ServerSession:
                     await self._take(message.parcel)
                 case "report":
                     await self._record(message.report)
+                case "ledger":
+                    await self._compare(message.ledger)
                 case "hello":
                     raise InvalidError("a stream has one hello")
 
@@ -103,31 +137,44 @@ class ServerSession:
             if self._has_orders():  # a revoked node lands nothing more
                 await self._pass_orders()
             started = time.perf_counter()
-            receipt = await asyncio.to_thread(ingest.receive, self._store, self._node, blob)
+            receipt = await asyncio.to_thread(
+                ingest.receive, self._store, self._node, self._session, blob
+            )
             self._observe("ingest", time.perf_counter() - started)
             if receipt.refusal:
                 log.warning("refused a parcel from %r: %s", self._name, receipt.refusal)
             self._change = receipt.change
+            await self._pass_orders()  # a receipt says that all dropped before it has been told
             await self._send(pb.Down(receipt=receipt))
             self._bell.ring()
         elif time.monotonic() - self._saved_at > SAVE_SECONDS:
             await self._store.db.writing(self._save)
             await self._tell()
 
+    async def _compare(self, page: pb.Ledger) -> None:
+        revisions = {entry.id: entry.revision for entry in page.entries}
+        self._listed.update(revisions)
+        seen = None if page.more else self._listed
+        for answer in await self._store.db.reading(ledger.entries, self._node, revisions, seen):
+            await self._send(pb.Down(ledger=answer))
+        if not page.more:
+            self._listed = set()
+
     def _save(self, connection: sa.Connection) -> None:
         if fresh := bytes(self._parcel.data[self._saved :]):
-            ingest.save_piece(connection, self._node, self._parcel.id, self._saved, fresh)
+            pieces.save(connection, self._node, self._parcel.id, self._saved, fresh)
             self._saved += len(fresh)
         self._saved_at = time.monotonic()
 
     async def _record(self, report: pb.Report) -> None:
-        self._updates_installed = report.updates
+        self._updates_installed, self._reported = report.updates, True
         self._bell.ring()
         self._readings |= counters.from_numbers(report.readings)
         await self._store.db.writing(nodes.record, self._node, self._hello, self._readings, report)
         await self._tell()
 
     async def _inform(self) -> None:
+        await self._bell.until(lambda: self._reported)
         while True:
             await self._bell.until(
                 lambda: self._has_orders() or self._lacks_head() or self._is_behind()
@@ -158,15 +205,24 @@ class ServerSession:
         )
 
     async def _pass_orders(self) -> None:
-        def orders(connection: sa.Connection) -> list[int]:
-            nodes.identify(connection, self._hello.secret)
-            return rounds.untold(connection, self._node)
+        def orders(connection: sa.Connection) -> tuple[bool, dict[int, int]]:
+            node = nodes.identify(connection, self._hello.secret)
+            nodes.require_session(connection, self._node, self._session)
+            return node.roll_call, ledger.untold(connection, self._node)
 
-        count = self._broadcast.news.orders
-        dropped = iter(await self._store.db.reading(orders))
-        self._orders_seen = count
-        while some := list(itertools.islice(dropped, DROPS_AT_ONCE)):
-            await self._send(pb.Down(dropped=pb.Dropped(groups=some)))
+        async with self._ordering:
+            count = self._broadcast.news.orders
+            roll_call, fates = await self._store.db.reading(orders)
+            if roll_call:
+                await self._send(pb.Down(roll_call=True))
+            fresh = iter(fates.items() - self._fates_told.items())
+            while some := list(itertools.islice(fresh, DROPS_AT_ONCE)):
+                dropped = pb.Dropped(
+                    groups=[group for group, fate in some if fate == pb.DROPPED],
+                    deleted=[group for group, fate in some if fate == pb.DELETED],
+                )
+                await self._send(pb.Down(dropped=dropped))
+            self._orders_seen, self._fates_told = count, fates
 
     async def _send_head(self) -> None:
         news, begun = self._broadcast.news, self._hello.update
@@ -184,6 +240,8 @@ class ServerSession:
         self._hello.ClearField("update")
 
     async def _tell(self) -> None:
+        if self._has_orders():
+            await self._pass_orders()
         news = self._told = self._broadcast.news
         standing = pb.Standing(
             trained=news.trained, head=news.head, held=news.held, failing=news.failing

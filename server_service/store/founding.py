@@ -37,6 +37,8 @@ def open_store(settings: ServerSettings) -> Store:
             else:
                 certificate, key = row.certificate, row.private_key
                 connection.execute(schema.store.update(), asdict(terms))
+            if settings.database_url is None:  # no other replica can have a node's stream
+                connection.execute(schema.nodes.update().values(online_until=0))
     except BaseException:
         db.close()
         raise

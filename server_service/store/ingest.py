@@ -1,6 +1,5 @@
 """Taking a parcel into the store: whole, and once, however often it is sent."""
 
-import time
 from dataclasses import asdict
 from typing import Any
 
@@ -12,29 +11,36 @@ from fogsieve.coding import parcels
 from fogsieve.errors import ConflictError, InvalidError, TooLargeError
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.link import chunks, messages
+from fogsieve.link.messages import FINGERPRINT_BYTES
 from fogsieve.v1 import link_pb2 as pb
-from server_service.store import classes, schema
+from server_service.store import classes, ledger, nodes, rounds, schema
 from server_service.store.founding import Store
 from server_service.store.marks import count_change, marks
-from server_service.store.rounds import EMPTY
-from server_service.store.schema import groups, nodes, pieces, rounds
+from server_service.store.schema import covers, groups, pieces
 
 # Faults of the parcel itself. Anything else is the server's, and the node must send it again.
 REFUSALS = (InvalidError, TooLargeError, ConflictError)
 
 
-def receive(store: Store, node: int, blob: bytes) -> pb.Receipt:
-    identity = chunks.blob_id(blob)
+def receive(store: Store, node: int, session: int, blob: bytes) -> pb.Receipt:
+    receipt = pb.Receipt(id=chunks.blob_id(blob))
     try:
         parcel, retained = unpack(blob)
         with store.db.announce() as connection:
+            name = nodes.require_session(connection, node, session)
             if retained:
                 _require_space(connection, store, messages.space_from_proto(parcel.space))
-            _store(connection, node, parcel, retained)
-            return _acknowledge(connection, node, identity, refusal=None)
+            intake = _Intake(connection, node, name, parcel)
+            receipt.MergeFrom(intake.store(retained))
+            _acknowledge(connection, node, receipt)
+            if intake.met_foreign:
+                nodes.call_for_ledger(connection, node)
     except REFUSALS as error:
+        receipt = pb.Receipt(id=receipt.id, refusal=str(error))
         with store.db.write() as connection:
-            return _acknowledge(connection, node, identity, refusal=str(error))
+            nodes.require_session(connection, node, session)
+            _acknowledge(connection, node, receipt)
+    return receipt
 
 
 def unpack(blob: bytes) -> tuple[pb.Parcel, dict[int, parcels.Retained]]:
@@ -45,6 +51,10 @@ def unpack(blob: bytes) -> tuple[pb.Parcel, dict[int, parcels.Retained]]:
         raise InvalidError("the parcel is malformed") from None
     if len({group.id for group in parcel.groups}) != len(parcel.groups):
         raise InvalidError("the parcel holds a group twice")
+    if len(parcel.groups) > limits.PARCEL_IMAGES:
+        raise TooLargeError(f"a parcel may have {limits.PARCEL_IMAGES:,} groups")
+    for group in parcel.groups:
+        _check(group)
     filled = [group for group in parcel.groups if group.images]
     images = [group.images for group in filled]
     if sum(images) > limits.PARCEL_IMAGES or max(images, default=0) > limits.GROUP_IMAGES:
@@ -64,6 +74,16 @@ def unpack(blob: bytes) -> tuple[pb.Parcel, dict[int, parcels.Retained]]:
     return parcel, {group.id: retained for group, retained in zip(filled, decoded, strict=True)}
 
 
+def _check(group: pb.Group) -> None:
+    size, rest = divmod(len(group.roster), FINGERPRINT_BYTES)
+    if size > limits.GROUP_IMAGES:
+        raise TooLargeError(f"a group may have {limits.GROUP_IMAGES:,} images")
+    if rest or group.revision >= 2**63 or group.fate not in (pb.LIVE, pb.DELETED, pb.DROPPED):
+        raise InvalidError("a group is malformed")
+    if group.fate == pb.LIVE and not (group.images and (not size or group.label.strip())):
+        raise InvalidError("a group has no vectors, or no label")
+
+
 def _require_space(connection: sa.Connection, store: Store, space: FeatureSpace) -> None:
     if fixed := marks(connection).space:
         fixed.require(space)
@@ -73,79 +93,91 @@ def _require_space(connection: sa.Connection, store: Store, space: FeatureSpace)
         raise ConflictError(f"feature space {space} is not the server's {store.terms.backbone}")
 
 
-def _store(
-    connection: sa.Connection, node: int, parcel: pb.Parcel, retained: dict[int, parcels.Retained]
-) -> None:
-    change = marks(connection).change + 1
-    round_id = None
-    added = corrected = False
-    for group in parcel.groups:
-        this = groups.c.id == group.id
-        query = sa.select(groups.c.node, groups.c.revision, groups.c.images).where(this)
-        old = connection.execute(query).first()
-        if old and old.node != node:
-            continue  # already counted under another name, and not this node's to change
-        if old and group.images and (not old.images or old.revision >= group.revision):
-            continue
-        values: dict[str, Any] = {**EMPTY, "untold": False, "revision": group.revision}
-        if group.images:
-            round_id = round_id or _round(connection, node, parcel.round)
-            values |= {
-                "class_id": classes.find_or_create(connection, group.label),
-                "round": round_id,
-                "images": group.images,
-                "vectors": len(retained[group.id].vectors),
-                "data": retained[group.id].to_bytes(),
-            }
-        if old:
-            connection.execute(groups.update().where(this), values)
-            corrected |= old.images > 0
-        else:
-            connection.execute(
-                groups.insert(), values | {"id": group.id, "node": node, "change": change}
+class _Intake:
+    """One parcel's way into the store, within one transaction."""
+
+    def __init__(self, connection: sa.Connection, node: int, name: str, parcel: pb.Parcel) -> None:
+        self._connection, self._node, self._name, self._parcel = connection, node, name, parcel
+        self._change = marks(connection).change + 1
+        self._receipt = pb.Receipt()
+        self._edited: set[int] = set()  # groups whose pictures or vectors have changed
+        self._added = False
+        self.met_foreign = False  # a group that another node has sent, as when this one is a clone
+
+    def store(self, retained: dict[int, parcels.Retained]) -> pb.Receipt:
+        connection, sent = self._connection, self._parcel.groups
+        query = sa.select(groups.c.id, groups.c.node, groups.c.fate, groups.c.revision)
+        rows = connection.execute(query.where(groups.c.id.in_([group.id for group in sent])))
+        stored = {row.id: row for row in rows}
+        for place, group in enumerate(sent):
+            if (old := stored.get(group.id)) is None:
+                self._add(place, group, retained.get(group.id))
+            elif old.node != self._node:
+                self.met_foreign |= group.fate == pb.LIVE
+            elif group.fate == old.fate == pb.LIVE and group.revision != old.revision:
+                self._revise(group, retained[group.id])
+        for fate in (pb.DELETED, pb.DROPPED):
+            if ids := [group.id for group in sent if group.fate == fate]:
+                self._confirm(ids, fate)
+
+        if self._edited:
+            classes.recount(connection, ledger.count_covers(connection, self._edited))
+            count_change(connection, "forced")
+        elif self._added:
+            count_change(connection)
+        if not self._parcel.more:
+            connection.execute(schema.store.update().values(wanted=schema.store.c.change))
+        return self._receipt
+
+    def _add(self, place: int, group: pb.Group, retained: parcels.Retained | None) -> None:
+        if group.fate == pb.LIVE and not group.roster:
+            return  # a revision of a group that was refused
+        size = len(group.roster) // FINGERPRINT_BYTES
+        row: dict[str, Any] = {"id": group.id, "node": self._node, "fate": group.fate}
+        row |= {"revision": group.revision, "change": self._change}
+        if size:
+            self._receipt.round = self._receipt.round or rounds.find_or_add(
+                self._connection, self._node, self._parcel.round
             )
-            added |= group.images > 0
-    if corrected:
-        classes.remove_empty(connection)
-        count_change(connection, "forced")
-    elif added:
-        count_change(connection)
-    if not parcel.more:
-        connection.execute(schema.store.update().values(wanted=schema.store.c.change))
+            row |= {"round": self._receipt.round, "size": size, "roster": group.roster}
+            self._added = True
+        if retained and group.fate == pb.LIVE:
+            row |= {"class_id": self._class_of(place, group), "images": size, **_vectors(retained)}
+            classes.grow(self._connection, row["class_id"], size, row["vectors"])
+            if self._connection.scalar(sa.exists().where(covers.c.earlier == group.id).select()):
+                self._edited.add(group.id)
+        self._connection.execute(groups.insert(), row)
+        self._edited |= ledger.add_covers(self._connection, group)
+
+    def _class_of(self, place: int, group: pb.Group) -> int:
+        class_id, begun = classes.find_or_begin(self._connection, group.label)
+        if begun:
+            self._receipt.created.append(place)
+            taught = None if group.known else self._parcel.opened
+            if classes.note_revival(self._connection, class_id, self._name, taught):
+                self._receipt.revived.append(place)
+        return class_id
+
+    def _revise(self, group: pb.Group, retained: parcels.Retained) -> None:
+        values = {"revision": group.revision, **_vectors(retained)}
+        if group.roster:  # which the first release did not send
+            values |= {"roster": group.roster, "size": len(group.roster) // FINGERPRINT_BYTES}
+        self._connection.execute(groups.update().where(groups.c.id == group.id), values)
+        self._edited |= {group.id} | ledger.add_covers(self._connection, group)
+
+    def _confirm(self, ids: list[int], fate: int) -> None:
+        """The node has heard of these fates. If the store has not, it was restored."""
+        its_own = groups.c.id.in_(ids) & (groups.c.node == self._node)
+        ledger.take_back(self._connection, its_own, fate)
+        told = groups.update().where(its_own, groups.c.fate == fate).values(untold=False)
+        self._connection.execute(told)
 
 
-def _round(connection: sa.Connection, node: int, token: int) -> int:
-    query = sa.select(rounds.c.id).where(rounds.c.node == node, rounds.c.token == token)
-    create = rounds.insert().values(node=node, token=token, received=time.time())
-    found: int = connection.scalar(query) or connection.scalar(create.returning(rounds.c.id))
-    return found
+def _vectors(retained: parcels.Retained) -> dict[str, Any]:
+    return {"vectors": len(retained.vectors), "data": retained.to_bytes()}
 
 
-def _acknowledge(
-    connection: sa.Connection, node: int, parcel: bytes, refusal: str | None
-) -> pb.Receipt:
-    change = marks(connection).change
-    last = {"parcel": parcel, "change": change, "refusal": refusal}
-    connection.execute(nodes.update().where(nodes.c.id == node), last)
+def _acknowledge(connection: sa.Connection, node: int, receipt: pb.Receipt) -> None:
+    receipt.change = marks(connection).change
+    nodes.keep_receipt(connection, node, receipt)
     connection.execute(pieces.delete().where(pieces.c.node == node))
-    return pb.Receipt(id=parcel, change=change, refusal=refusal or "")
-
-
-def save_piece(
-    connection: sa.Connection, node: int, parcel: bytes, start: int, data: bytes
-) -> None:
-    """Keep part of a parcel, so that a broken link resumes on any replica."""
-    outdated = (pieces.c.parcel != parcel) | (pieces.c.start >= start)
-    connection.execute(pieces.delete().where(pieces.c.node == node, outdated))
-    connection.execute(pieces.insert().values(node=node, parcel=parcel, start=start, data=data))
-
-
-def load_pieces(connection: sa.Connection, node: int) -> chunks.Assembler:
-    arrived = chunks.Assembler()
-    query = pieces.select().where(pieces.c.node == node).order_by(pieces.c.start)
-    for piece in connection.execute(query):
-        # A dying stream and its successor may both have saved the same stretch.
-        if piece.start <= len(arrived.data):
-            arrived.id = piece.parcel
-            arrived.data[piece.start :] = piece.data
-    return arrived

@@ -9,6 +9,7 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -20,7 +21,7 @@ from sqlalchemy import (
 from fogsieve.service.database import Format
 
 metadata = MetaData()
-FORMAT = Format(metadata, "server_1", Path(__file__).parent / "migrations")
+FORMAT = Format(metadata, "server_2", Path(__file__).parent / "migrations")
 
 # One row. marks.py explains the columns from `change` on.
 store = Table(
@@ -51,10 +52,13 @@ nodes = Table(
     # SHA-256 of the secret in use, and of a newer one that replaces it when first used.
     Column("secret", LargeBinary, index=True),
     Column("invited", LargeBinary, index=True),
-    Column("parcel", LargeBinary),  # the last one taken in
-    Column("change", BigInteger, nullable=False, default=0),
-    Column("refusal", Text),  # of that parcel
+    Column("receipt", LargeBinary),  # the Receipt message of its last parcel
     Column("session", BigInteger),  # of the stream that is open
+    Column("run", BigInteger),  # of the process at its other end
+    Column("roll_call", Boolean, nullable=False, default=False),  # that process is to speak up
+    Column("outdated", Boolean, nullable=False, default=False),  # it last dialled in too old a way
+    Column("clone_seen", Double),  # when a second process last claimed to be it
+    Column("clone_disk", BigInteger),
     Column("last_seen", Double),
     Column("online_until", Double, nullable=False, default=0),
     Column("disk", BigInteger),
@@ -66,7 +70,7 @@ disks = Table(
     "disks",
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
-    Column("node", ForeignKey("nodes.id"), nullable=False),
+    Column("node", ForeignKey("nodes.id"), primary_key=True),  # a clone has the same disk id
     Column("readings", JSON, nullable=False),
 )
 
@@ -80,11 +84,17 @@ pieces = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
+# A class whose pictures have all moved to others stays, unlisted, so that the move can be undone.
 classes = Table(
     "classes",
     metadata,
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False),
+    Column("images", BigInteger, nullable=False, default=0),  # these two are its groups' sums
+    Column("vectors", BigInteger, nullable=False, default=0),
+    Column("losses", BigInteger, nullable=False, default=0),  # counts all edits but new groups
+    Column("revived", Double),  # when a node that had not heard of its deletion taught it again
+    Column("revived_by", Text),
     sqlite_autoincrement=True,  # or a new class could take a deleted one's id
 )
 
@@ -93,6 +103,14 @@ aliases = Table(
     metadata,
     Column("key", Text, primary_key=True),
     Column("class_id", ForeignKey("classes.id", ondelete="CASCADE"), nullable=False, index=True),
+)
+
+# The names of deleted classes, until they are taught again.
+deletions = Table(
+    "deletions",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("time", Double, nullable=False),
 )
 
 rounds = Table(
@@ -106,20 +124,33 @@ rounds = Table(
     sqlite_autoincrement=True,
 )
 
-# An emptied group keeps its row, with no class, so that no resend can bring it back.
+# A dropped or deleted group keeps its row, with no class, so that no resend can bring it back.
 groups = Table(
     "groups",
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
     Column("node", ForeignKey("nodes.id"), nullable=False),
+    Column("fate", Integer, nullable=False, default=0),  # see link.proto
     Column("round", ForeignKey("rounds.id"), index=True),
-    Column("class_id", ForeignKey("classes.id"), index=True),
+    Column("class_id", ForeignKey("classes.id")),
     Column("revision", BigInteger, nullable=False),
     Column("change", BigInteger, nullable=False),  # at which it first arrived
-    Column("images", Integer, nullable=False),
-    Column("vectors", Integer, nullable=False),
+    Column("size", Integer, nullable=False, default=0),  # the pictures that it was taught with
+    Column("images", Integer, nullable=False, default=0),  # those that no other group covers
+    Column("vectors", Integer, nullable=False, default=0),
     Column("untold", Boolean, nullable=False, default=False, index=True),  # dropped, node unaware
-    Column("data", LargeBinary),  # codecs.Retained
+    Column("data", LargeBinary),  # coding.parcels.Retained
+    Column("roster", LargeBinary),
+    Index("ix_groups_class_id_change", "class_id", "change"),
+)
+
+# A picture that a later group was taught with too, and that so no longer counts in the earlier.
+covers = Table(
+    "covers",
+    metadata,
+    Column("earlier", BigInteger, primary_key=True),
+    Column("picture", BigInteger, primary_key=True),
+    Column("later", ForeignKey("groups.id"), primary_key=True, index=True),
 )
 
 heads = Table(

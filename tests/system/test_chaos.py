@@ -1,7 +1,8 @@
-from tests import chaos
+from tests.chaos.people import MOVES
+from tests.chaos.run import run
 
 
-def test_the_ledger_balances_after_a_short_run_of_faults(tmp_path):
-    struck, images = chaos.run(tmp_path, faults=14, seed=1)
+def test_the_ledger_balances_after_a_short_run_of_faults_and_moves(tmp_path):
+    struck, images = run(tmp_path, faults=len(MOVES), seed=1, move_every=1)
     assert any("killed" in fault for fault in struck)
     assert images > 0

@@ -155,6 +155,10 @@ def test_budgets_of_disk_and_link_hold_back_and_lose_nothing(own_fleet):
     assert node.close_round()["state"] == "learned"
     node.teach({"owl": pictures("owl", 20, accepted)})
     assert server.images() == {"owl": accepted + 20}
+    # The first pictures' vectors are forgotten by now, and the pictures are not.
+    assert node.upload("owl", pictures("owl", 5))["duplicate"] == 5
+    node.teach({"fox": pictures("owl", 5, start=5)})
+    assert server.images() == {"owl": accepted + 15, "fox": 5}
 
 
 @pytest.fixture
@@ -170,12 +174,20 @@ def test_a_full_disk_refuses_uploads_and_the_node_recovers_by_itself(small_disk,
     server, node = own_fleet.start_server(), own_fleet.start_node()
     node.teach({"owl": pictures("owl", 8)})
     node.upload("fox", pictures("fox", 8))
-    with suppress(OSError):
-        (small_disk / "filler").write_bytes(bytes(16 * 2**20))
 
-    refused = node.post("/v1/images", pictures("elk", 8), label="elk")
-    assert (refused.status_code, "disk is full" in refused.json()["detail"]) == (507, True)
-    assert node.predict([picture("owl", 99)]) == ["owl"]
+    def fill():
+        with suppress(OSError), (small_disk / "filler").open("ab") as filler:
+            filler.write(bytes(16 * 2**20))
+
+    for end in (None, node.stop, node.kill, node.kill):
+        if end:
+            end()
+            fill()
+            node.start()
+        fill()
+        refused = node.post("/v1/images", pictures("elk", 8), label="elk")
+        assert (refused.status_code, "disk is full" in refused.json()["detail"]) == (507, True)
+        assert node.predict([picture("owl", 99)]) == ["owl"]
 
     (small_disk / "filler").unlink()
     node.teach({"elk": pictures("elk", 8)})

@@ -13,19 +13,30 @@ from hypothesis import strategies as st
 from fogsieve import limits
 from fogsieve.coding import parcels
 from fogsieve.errors import ConflictError, InvalidError, TooLargeError, UnauthorizedError
-from fogsieve.feature_space import DEFAULT_BACKBONE, FeatureSpace
+from fogsieve.feature_space import LAST_LAYER, FeatureSpace
 from fogsieve.link import messages
 from fogsieve.link.tokens import from_token
 from fogsieve.profiles import profile
 from fogsieve.v1 import link_pb2 as pb
 from server_service.settings import ServerSettings
-from server_service.store import backup, classes, heads, ingest, nodes, rounds, schema
+from server_service.store import (
+    backup,
+    classes,
+    heads,
+    ingest,
+    ledger,
+    nodes,
+    pieces,
+    rounds,
+    schema,
+)
 from server_service.store.founding import open_store
 from server_service.store.marks import marks
 from server_service.training_loop import TrainingLoop
 from tests.fleet import eventually
 
-SPACE = FeatureSpace(DEFAULT_BACKBONE, "0123456789abcdef", 8)
+SESSION = 1
+SPACE = FeatureSpace(LAST_LAYER, "0123456789abcdef", 8)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -40,8 +51,13 @@ def store(options):
     store = open_store(options)
     with closing(store.db):
         for name in ("north", "south"):
-            nodes.invite(store, name, "127.0.0.1:1")
+            connect(store, name)
         yield store
+
+
+def connect(store, name):
+    secret = from_token(nodes.invite(store, name, "127.0.0.1:1")).secret
+    change(store, nodes.admit, pb.Hello(secret=secret), SESSION)
 
 
 def parcel(*groups, space=SPACE, value=None):
@@ -53,13 +69,23 @@ def parcel(*groups, space=SPACE, value=None):
     return pb.Parcel(
         round=groups[0][0],
         space=messages.space_to_proto(space),
-        groups=[pb.Group(id=i, revision=r, label=label, images=n) for i, r, label, n in groups],
+        groups=[
+            pb.Group(
+                id=i,
+                revision=r,
+                label=label,
+                images=n,
+                roster=bytes(4 * n),
+                fate=pb.LIVE if n else pb.DROPPED,
+            )
+            for i, r, label, n in groups
+        ],
         payload=parcels.encode_float32(vectors),
     ).SerializeToString()
 
 
 def send(store, *groups, node=1, **options):
-    return ingest.receive(store, node, parcel(*groups, **options))
+    return ingest.receive(store, node, SESSION, parcel(*groups, **options))
 
 
 def look(store, function, *args):
@@ -87,8 +113,8 @@ def test_a_parcel_is_stored_once_however_often_it_is_sent(store):
     assert {receipt.change for receipt in receipts} == {1}
 
 
-def test_the_highest_revision_wins_in_any_order_and_an_empty_one_is_final(store):
-    for revision, count in ((2, 4), (3, 2), (1, 9)):
+def test_a_revision_replaces_a_group_and_a_drop_is_final(store):
+    for revision, count in ((2, 4), (1, 2)):
         send(store, (1, revision, "owl", count))
     assert images(store) == {"owl": 2}
     send(store, (1, 0, "", 0))
@@ -98,8 +124,8 @@ def test_the_highest_revision_wins_in_any_order_and_an_empty_one_is_final(store)
 
 def test_a_node_cannot_change_the_groups_of_another(store):
     send(store, (1, 1, "owl", 3))
-    send(store, (1, 2, "fox", 5), node=2)
     send(store, (1, 3, "", 0), node=2)
+    send(store, (1, 2, "fox", 5), node=2)
     assert images(store) == {"owl": 3}
 
 
@@ -109,7 +135,7 @@ def test_a_node_cannot_change_the_groups_of_another(store):
         (parcel((2, 1, "fox", 2), value=np.nan), "finite|NaN"),
         (parcel((2, 1, "fox", 2), space=replace(SPACE, dimensions=9)), "parcel"),
         (parcel((2, 1, "fox", 2), space=FeatureSpace("other", "f" * 16, 8)), "other.*mobilenetv3"),
-        (parcel((2, 1, "fox", 2), (3, 1, "\0", 1)), "control"),
+        (parcel((2, 1, "fox", 2), (3, 1, " ", 1)), "no label"),
         (parcel((2, 1, "fox", limits.GROUP_IMAGES + 1)), "2,000"),
         (b"\xff\xff", "malformed"),
     ],
@@ -117,7 +143,7 @@ def test_a_node_cannot_change_the_groups_of_another(store):
 )
 def test_a_bad_parcel_is_refused_whole_and_blocks_nothing(store, blob, reason):
     send(store, (1, 1, "owl", 3))
-    assert re.search(reason, ingest.receive(store, 1, blob).refusal)
+    assert re.search(reason, ingest.receive(store, 1, SESSION, blob).refusal)
     assert not send(store, (4, 1, "elk", 1)).refusal
     assert images(store) == {"owl": 3, "elk": 1}
 
@@ -143,14 +169,44 @@ def test_a_damaged_parcel_is_decoded_or_refused(data):
 
 def test_a_dropped_group_is_told_until_its_node_answers(store):
     send(store, (1, 1, "owl", 3), (2, 1, "fox", 2))
-    change(store, rounds.drop, schema.groups.c.id == 2, "that")
+    change(store, ledger.take_back, schema.groups.c.id == 2, pb.DROPPED)
     send(store, (2, 2, "fox", 1))
-    assert (images(store), look(store, rounds.untold, 1)) == ({"owl": 3}, [2])
+    assert (images(store), look(store, ledger.untold, 1)) == ({"owl": 3}, {2: pb.DROPPED})
     send(store, (2, 0, "", 0))
-    assert look(store, rounds.untold, 1) == []
+    assert look(store, ledger.untold, 1) == {}
     assert [(each["classes"], each["images"]) for each in look(store, rounds.listing, 9)] == [
         (["owl"], 3)
     ]
+
+
+def test_dropping_a_round_gives_back_what_it_covered_with_no_help_from_the_node(store):
+    send(store, (1, 1, "solo", 3))
+    change(store, classes.rename, 1, "Solo act")
+    slip = pb.Parcel.FromString(parcel((2, 1, "plum", 3)))
+    slip.groups[0].covers.add(group=1, pictures=[-1, 2**62, 3])
+    receipt = ingest.receive(store, 1, SESSION, slip.SerializeToString())
+    assert (images(store), list(receipt.created)) == ({"plum": 3}, [0])
+    (page,) = look(store, ledger.entries, 1, {1: 1}, {1})
+    assert [
+        (e.id, e.label, len(e.roster)) for e in sorted(page.entries, key=lambda e: e.change)
+    ] == [(1, "", 0), (2, "plum", 12)]
+
+    change(store, ledger.drop_round, receipt.round)
+    (back,) = look(store, classes.listing)
+    assert back == {
+        "id": 1,
+        "name": "Solo act",
+        "aliases": ["solo", "solo act"],
+        "images": 3,
+        "vectors": 3,
+    }
+    change(store, ledger.delete_class, 1)
+    assert images(store) == {}
+
+
+def test_a_name_that_the_first_release_let_through_loses_no_round(store):
+    send(store, (1, 1, "\u200b", 1), (2, 1, "\u200bapple", 1), (3, 1, "apple", 1))
+    assert images(store) == {"\\u200b": 1, "apple": 2}
 
 
 def test_old_names_lead_to_the_renamed_or_merged_class(store):
@@ -163,11 +219,11 @@ def test_old_names_lead_to_the_renamed_or_merged_class(store):
 
 def test_pieces_of_a_parcel_are_kept_until_it_is_whole(store):
     for identity, start, data in ((b"old", 0, b"xx"), (b"new", 0, b"abc"), (b"new", 2, b"cde")):
-        change(store, ingest.save_piece, 1, identity, start, data)
-    arrived = look(store, ingest.load_pieces, 1)
+        change(store, pieces.save, 1, identity, start, data)
+    arrived = look(store, pieces.load, 1)
     assert (arrived.id, arrived.data) == (b"new", b"abcde")
     send(store, (1, 1, "owl", 1))
-    assert not look(store, ingest.load_pieces, 1).data
+    assert not look(store, pieces.load, 1).data
 
 
 def test_a_new_invitation_replaces_the_secret_when_it_is_first_used(store):
@@ -218,7 +274,7 @@ def test_a_failed_run_leaves_the_last_head_and_is_retried(store):
 
 def test_a_store_keeps_its_terms(options):
     with closing((first := open_store(replace(options, keep=0.5))).db):
-        nodes.invite(first, "north", "127.0.0.1:1")
+        connect(first, "north")
         send(first, (1, 1, "owl", 1))
     with closing((again := open_store(replace(options, profile=None, seed=None))).db):
         assert (again.terms, again.certificate) == (first.terms, first.certificate)
@@ -260,7 +316,7 @@ def test_a_backup_and_its_copy_in_postgresql_are_whole(store, tmp_path, new_post
 
     with closing((copy := open_store(ServerSettings(database_url=url))).db):
         assert everything(copy) == everything(store)
-        nodes.invite(copy, "east", "127.0.0.1:1")
+        connect(copy, "east")
         send(copy, (3, 1, "elk", 1), node=3)
         assert images(copy) == {"owl": 3, "fox": 2, "elk": 1}
 

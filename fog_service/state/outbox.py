@@ -1,0 +1,123 @@
+"""The outbox: packing what is due, and how far closed rounds have got towards the server."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Sequence
+
+from fog_service.state.backbone import Backbone
+from fog_service.store import ledger, outbox, packing, reconcile, rounds
+from fog_service.store.totals import Totals
+from fogsieve.errors import FogsieveError
+from fogsieve.service.database import Database
+from fogsieve.service.tasks import Bell
+from fogsieve.v1 import link_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 5
+
+
+class Outbox:
+    """Rounds are packed and delivered in the order of their ranks, so one rank marks each stage."""
+
+    def __init__(self, db: Database, backbone: Backbone, totals: Totals, bell: Bell) -> None:
+        self._db, self._backbone, self._totals, self._bell = db, backbone, totals, bell
+        self._asked, self._done = 1, 0  # times that packing was asked for, and has been done
+        self._looking = asyncio.Lock()
+        self._packed: deque[tuple[int, int]] = deque()  # a rank, and the last parcel that it needs
+        self._stored: deque[tuple[int, int]] = deque()  # a rank, and the server's change with it
+        self.packed_rank = self.delivered_rank = 0
+        self.error: str | None = None
+        with db.read() as connection:
+            self._position = outbox.position(connection)
+
+    @property
+    def packed(self) -> bool:
+        return self._done == self._asked
+
+    @property
+    def delivered(self) -> bool:
+        return self.packed and not self._position.waiting
+
+    @property
+    def change(self) -> int:
+        """The server's number for the last parcel delivered."""
+        return self._position.change
+
+    def rank_within(self, change: int) -> int:
+        """The last round that the server had stored by this change of its own, or 0."""
+        return max((rank for rank, needed in self._stored if needed <= change), default=0)
+
+    def forget_up_to(self, rank: int) -> None:
+        while self._stored and self._stored[0][0] <= rank:
+            self._stored.popleft()
+
+    def pack_soon(self) -> None:
+        self._asked += 1
+        self._bell.ring()
+
+    async def next_parcel(self) -> outbox.Waiting:
+        """The first in the outbox, as soon as there is one."""
+        while True:
+            await self._bell.until(lambda: self._position.waiting)
+            if parcel := await self._db.reading(outbox.first):
+                return parcel
+            await self._look()
+
+    async def resume(self, last: pb.Receipt) -> bool:
+        """See `store.outbox.resume`."""
+        resumed = await self._db.writing(outbox.resume, last)
+        await self._changed()
+        return resumed
+
+    async def reconcile(self, entries: Sequence[pb.Entry], last: pb.Receipt) -> None:
+        await self._db.writing(reconcile.merge, entries, last)
+        await self._changed()
+
+    async def settle(self, receipt: pb.Receipt) -> None:
+        await self._db.writing(outbox.settle, receipt)
+        await (self._changed() if receipt.refusal else self._look())
+
+    async def take_back(self, dropped: pb.Dropped) -> None:
+        for ids, fate in ((dropped.deleted, pb.DELETED), (dropped.groups, pb.DROPPED)):
+            if ids:
+                await self._db.writing(ledger.take_back, list(ids), fate)
+        self.pack_soon()
+
+    async def keep_packing(self) -> None:
+        while True:
+            await self._bell.until(lambda: not self.packed)
+            try:
+                await self._pack()
+            except Exception as error:
+                self.error = f"packing failed and will be retried: {error}"
+                log.error("%s", self.error, exc_info=not isinstance(error, FogsieveError))
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def _pack(self) -> None:
+        asked, backbone = self._asked, self._backbone
+        rank = await self._db.reading(rounds.last_rank)
+        while await asyncio.to_thread(
+            packing.pack_next, self._db, backbone.terms, backbone.space, self._totals.observe
+        ):
+            await self._look()
+        await self._look(packed_rank=rank)
+        self._done, self.error = asked, None
+        self._bell.ring()
+
+    async def _changed(self) -> None:
+        self.pack_soon()
+        await self._look()
+
+    async def _look(self, packed_rank: int = 0) -> None:
+        """Read where the outbox stands, and move on the rounds whose parcels have all left it."""
+        async with self._looking:
+            position = self._position = await self._db.reading(outbox.position)
+            if packed_rank > self.packed_rank:
+                self.packed_rank = packed_rank
+                self._packed.append((packed_rank, position.waiting.stop - 1))
+            while self._packed and self._packed[0][1] not in position.waiting:
+                self.delivered_rank, _ = self._packed.popleft()
+                self._stored.append((self.delivered_rank, position.change))
+        self._bell.ring()

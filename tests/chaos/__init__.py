@@ -1,0 +1,1 @@
+"""Teaching through three nodes while everything breaks, and people change their minds."""

@@ -1,0 +1,137 @@
+"""What people do to a fleet. Each move starts from a fleet at rest, whose ledger must balance."""
+
+import shutil
+
+from tests.fleet import Node, eventually
+
+MOVES = [
+    "rename",
+    "merge",
+    "delete",
+    "drop",
+    "roll_back",
+    "restore_node",
+    "restore_server",
+    "clone",
+]
+
+
+class People:
+    def __init__(self, fleet, links, record, rng):
+        self.fleet, self.server, self.record, self.rng = fleet, fleet.server, record, rng
+        self.sites = [(fleet.nodes[name], link) for name, link in links.items()]
+        self.copies = {node: self._copy(node) for node, _ in self.sites}
+        self._back_up()
+
+    def move(self, name):
+        with self.record.paused():
+            self.settle()
+            node, link = self.rng.choice(self.sites)
+            link.mode = self.rng.choice(["pass", "cut"])  # half of it happens behind a site's back
+            getattr(self, name)(node, link)
+            link.mode = "pass"
+            self.settle()
+        return name.replace("_", " ")
+
+    def settle(self):
+        self.server.wait()
+        for _ in range(2):  # by the second turn each has the head that the last one's round led to
+            for node, _ in self.sites:
+                reply = node.wait().close_round(wait=300)
+                assert reply["state"] == "learned", reply
+        assert self.server.images() == self.record.counts()
+
+    def rename(self, *_):
+        old, new = self._a_class(), self._a_new_name()
+        self._ask("PATCH", f"classes/{self.server.class_id(old)}", json={"name": new})
+        self._replace(old, new, new)
+
+    def merge(self, *_):
+        old, into = self.rng.sample(sorted(self.record.counts()), 2)
+        body = {"into": self.server.class_id(into)}
+        self._ask("POST", f"classes/{self.server.class_id(old)}/merge", json=body)
+        self._replace(old, into, self._a_new_name())
+
+    def delete(self, node, _):
+        """And at once teach one of its pictures again."""
+        name = self._a_class()
+        its_own = [data for data, label in self.record.labels(node).items() if label == name]
+        self._ask("DELETE", f"classes/{self.server.class_id(name)}")
+        self.record.relabel(name, None)
+        self.record.teach(node, [name] * (1 + len(its_own[:1])), its_own[:1])
+
+    def drop(self, node, _):
+        """A round that moves pictures out of their classes."""
+        pictures = list(self.record.labels(node))[-6:]
+        link = dict(self.sites)[node]
+        mode, link.mode = link.mode, "pass"
+        self.record.teach(node, [self._a_new_name()] * (1 + len(pictures)), pictures)
+        reply = node.close_round(wait=300)
+        link.mode = mode
+        for number in reply["stored_as"]:
+            self._ask("DELETE", f"rounds/{number}")
+        self.record.drop(node, reply["round"])
+        assert self.server.images() == self.record.counts()
+
+    def roll_back(self, node, _):
+        self._ask(
+            "POST", f"heads/{self.rng.choice(self.server.get('/v1/heads'))['version']}/rollback"
+        )
+        self.record.teach(node, self.rng.choices(self.record.names, k=2))
+        node.close_round(wait=1)
+        self._ask("POST", "heads/release")
+
+    def restore_node(self, node, _):
+        """From an earlier copy, and then correct a picture that the copy may never have seen."""
+        earlier, self.copies[node] = self.copies[node], self._copy(node)
+        node.kill()
+        shutil.rmtree(node.data)
+        earlier.rename(node.data)
+        node.start()
+        self.record.teach(node, [self._a_class()], list(self.record.labels(node))[-1:])
+        self.backup = None  # the node lacks vectors that an older store would need again
+
+    def restore_server(self, *_):
+        if self.backup is None:
+            self._back_up()
+        self.server.kill()
+        shutil.rmtree(self.server.data)
+        self.server.data.mkdir()
+        (self.server.data / "server.db").write_bytes(self.backup)
+        self.server.start()
+
+    def clone(self, node, link):
+        link.mode = "pass"
+        clone = Node(self._copy(node), [])
+        self.fleet.callback(clone.stop)
+        eventually(lambda: node.status()["link"]["connected"])
+        self.record.teach(clone.start(), self.rng.choices(self.record.names, k=3))
+        assert "clone" in clone.close_round()["reason"]
+        clone.stop()
+        token = self.server.invite(clone.data.name)
+        assert clone.start("--join", token).close_round(wait=300)["state"] == "learned"
+        clone.stop()
+        self._back_up()
+
+    def _a_class(self):
+        return self.rng.choice(sorted(self.record.counts()))
+
+    def _a_new_name(self):
+        return f"class {next(self.record.numbers)}"
+
+    def _ask(self, method, path, **body):
+        self.server.http.request(method, f"/v1/{path}", **body).raise_for_status()
+
+    def _replace(self, old, new, to_teach):
+        self.record.relabel(old, new)
+        self.record.names[self.record.names.index(old)] = to_teach
+        self._back_up()  # a restored server needs renames and merges repeated
+
+    def _back_up(self):
+        self.backup = self.server.http.get("/v1/backup").content
+
+    def _copy(self, node):
+        node.kill()
+        copy = shutil.copytree(node.data, self.fleet.folder / f"copy{next(self.record.numbers)}")
+        node.start()
+        return copy
