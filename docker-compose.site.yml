@@ -18,6 +18,7 @@ services:
     cap_drop: [ALL]
     security_opt: [no-new-privileges]
     stop_grace_period: 30s
+    ulimits: {nofile: 65536} # Docker allows 1,024, and each node or camera takes one
     logging:
       driver: json-file
       options: {max-size: 10m, max-file: "3"}
@@ -29,6 +30,8 @@ services:
       FOGSIEVE_ADDRESS:
       FOGSIEVE_DISK_BUDGET:
       FOGSIEVE_DAILY_BUDGET:
+      FOGSIEVE_MQTT:
+      FOGSIEVE_WEBHOOK:
     ports:
       - ${FOGSIEVE_REST_HOST:-127.0.0.1}:${FOGSIEVE_PORT:-8000}:8000
     volumes:

@@ -5,6 +5,7 @@ x-service: &service
   init: true
   cap_drop: [ALL]
   security_opt: [no-new-privileges]
+  ulimits: {nofile: 65536} # Docker allows 1,024, and each node or camera takes one
   logging:
     driver: json-file
     options: {max-size: 10m, max-file: "3"}
@@ -66,6 +67,9 @@ services:
       <<: *rest
       FOGSIEVE_JOIN_FILE: /invite/token
       FOGSIEVE_REPORT_EVERY: "5" # seconds; this link costs nothing
+      # Passed on only when set.
+      FOGSIEVE_MQTT:
+      FOGSIEVE_WEBHOOK:
     ports:
       - ${FOGSIEVE_REST_HOST:-127.0.0.1}:${FOGSIEVE_PORT:-8000}:8000
     volumes:

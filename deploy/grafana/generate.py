@@ -25,8 +25,8 @@ Queries = dict[str, str]  # legend to PromQL
 
 
 def once(series: str) -> str:
-    """Every replica exports the same series. Count each once."""
-    return f"max without (instance) ({series})"
+    """Every replica exports the same series, under labels that its scraper picks. Count each once."""
+    return f"max by (node, stage, direction, le) ({series})"
 
 
 def per_node(metric: str) -> str:
@@ -131,33 +131,39 @@ def board(uid: str, title: str, panels: list[Panel]) -> dashboard.Dashboard:
 
 def savings() -> dashboard.Dashboard:
     up, both = link("sent"), link("sent|received")
-    files, vectors = size("uploaded"), size("float32")
+    files, vectors, video = size("uploaded"), size("float32"), size("video")
     panels = [
+        figure(
+            "Ratio to the video read",
+            "The video and pictures that nodes read from cameras, over the traffic both ways.",
+            RATIO, f"({video} > 0) / ({both} > 0)", good=1,
+        ),
         figure(
             "Ratio to the image files",
             "The accepted files' size, over the traffic both ways. Red: the files weigh less.",
-            RATIO, f"{files} / ({both} > 0)", width=6, good=1,
+            RATIO, f"{files} / ({both} > 0)", width=5, good=1,
         ),
         figure(
             "Ratio to float32 vectors",
             "A float32 vector for every accepted image, over the traffic both ways.",
-            RATIO, f"{vectors} / ({both} > 0)", width=6, good=1,
+            RATIO, f"{vectors} / ({both} > 0)", width=5, good=1,
         ),
         figure(
             "Samples retained",
             "The share of accepted images whose vector was sent.",
-            "percentunit", f"{images('retained')} / ({images('accepted')} > 0)", width=6,
+            "percentunit", f"{images('retained')} / ({images('accepted')} > 0)", width=5,
         ),
         figure(
             "Money saved",
             "The files' size less the link's traffic both ways, at the price set above.",
-            "locale", f"round(({files} - {both}) / 1e9 * $price, 0.001)", width=6, good=0,
+            "locale", f"round(({files} - {both}) / 1e9 * $price, 0.001)", width=5, good=0,
         ),
         bars(
             "Bytes at each stage",
             "Totals since each node joined. The link's figures include TLS, framing and pings.",
             "decbytes",
             {
+                "Video read": video,
                 "Image files": files,
                 "Float32 vectors": vectors,
                 "After SEA": size("selected"),
@@ -257,8 +263,47 @@ def fleet() -> dashboard.Dashboard:
     return board("fogsieve-fleet", "Fleet and latency", panels)
 
 
+def cameras() -> dashboard.Dashboard:
+    def by_node(counter: str) -> str:
+        return rate(f"{counter}_total{{{NODE}}}", "node")
+
+    online, offline = per_node("cameras_online"), per_node("cameras_offline")
+    unknown, answers = by_node("region_unknown_answers"), by_node("region_answers")
+    video = rate(f'bytes_total{{{NODE}, stage="video"}}', "node")
+    panels = [
+        figure("Cameras online", "As last reported.", "none", f"sum({online})", width=6),
+        figure(
+            "Cameras offline", "Those that should give pictures, and do not.",
+            "none", f"sum({offline})", width=6,
+        ),
+        figure(
+            "Nodes overloaded", "Those that look at their cameras less often than they should.",
+            "none", f"sum({per_node('cameras_overloaded')})", width=6,
+        ),
+        figure(
+            "Events", "Changes of state, since each node joined.",
+            "short", f"sum({per_node('events_total')})", width=6,
+        ),
+        graph(
+            "Cameras by node", "As last reported.",
+            "none", {"{{node}} online": online, "{{node}} offline": offline},
+        ),
+        graph(
+            "Events an hour", "Changes of a region's state.",
+            "short", {"{{node}}": f"3600 * {by_node('events')}"},
+        ),
+        graph(
+            "Unknown answers",
+            "The share of regions' pictures that are unlike any class. A rise means drift.",
+            "percentunit", {"{{node}}": f"{unknown} / ({answers} > 0)"},
+        ),
+        graph("Video read", "From cameras. None of it crosses the link.", "Bps", {"{{node}}": video}),
+    ]  # fmt: skip
+    return board("fogsieve-cameras", "Cameras", panels)
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).with_name("dashboards")
-    for build in savings, fleet:
+    for build in savings, fleet, cameras:
         text = JSONEncoder(sort_keys=True, indent=2).encode(build().build())
         (folder / f"{build.__name__}.json").write_text(text + "\n")

@@ -102,3 +102,49 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, node: barn}
             exp_annotations: {summary: The new head made old classes clearly worse at node barn.}
+
+  - name: a camera that stays offline, a node that stays overloaded, and the server's warnings
+    interval: 1m
+    input_series:
+      - {series: 'fogsieve_cameras_offline{node="barn", pod="a"}', values: 0x4 2x20}
+      - {series: 'fogsieve_cameras_offline{node="barn", pod="b"}', values: 0x4 2x20}
+      - {series: 'fogsieve_cameras_offline{node="shop"}', values: 0x9 1x7 0x7}
+      - {series: 'fogsieve_cameras_overloaded{node="shop"}', values: 1x25}
+      - {series: fogsieve_warnings, values: 0x4 3x20}
+    alert_rule_test:
+      - alertname: FogsieveCameraOffline
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: barn}
+            exp_annotations:
+              summary: Node barn has cameras offline (2). `fogsieve camera list` there says why.
+      - alertname: FogsieveCamerasOverloaded
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: shop}
+            exp_annotations:
+              summary: Node shop is too busy for its cameras, and may miss short changes.
+      - {alertname: FogsieveFleetWarning, eval_time: 4m, exp_alerts: []}
+      - alertname: FogsieveFleetWarning
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The server has something to tell you. `fogsieve status` and its page say what.
+
+  - name: drift is many unknown answers, not a few, and not one of one
+    interval: 10m
+    input_series:
+      - {series: 'fogsieve_region_answers_total{node="barn"}', values: 0+100x18}
+      - {series: 'fogsieve_region_unknown_answers_total{node="barn"}', values: 0+50x18}
+      - {series: 'fogsieve_region_answers_total{node="shop"}', values: 0+100x18}
+      - {series: 'fogsieve_region_unknown_answers_total{node="shop"}', values: 0+5x18}
+      - {series: 'fogsieve_region_answers_total{node="lane"}', values: 0+1x18}
+      - {series: 'fogsieve_region_unknown_answers_total{node="lane"}', values: 0+1x18}
+    alert_rule_test:
+      - alertname: FogsieveSceneDrift
+        eval_time: 120m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: barn}
+            exp_annotations:
+              summary: At node barn, 50% of answers are unknown. Teach it what its cameras show now.

@@ -51,3 +51,35 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The new head made old classes clearly worse at node {{ $labels.node }}.
+
+      - alert: FogsieveFleetWarning
+        expr: max(fogsieve_warnings) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The server has something to tell you. `fogsieve status` and its page say what.
+
+      - alert: FogsieveCameraOffline
+        # Longer than two of an idle node's reports, so that a camera's restart does not fire it.
+        expr: max by (node) (fogsieve_cameras_offline) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} has cameras offline ({{ $value }}). `fogsieve camera list` there says why.
+
+      - alert: FogsieveCamerasOverloaded
+        expr: max by (node) (fogsieve_cameras_overloaded) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} is too busy for its cameras, and may miss short changes.
+
+      - alert: FogsieveSceneDrift
+        # Of at least 20 answers: one still region gives 120 an hour.
+        expr: >
+          max by (node) (increase(fogsieve_region_unknown_answers_total[1h]))
+          / (max by (node) (increase(fogsieve_region_answers_total[1h])) >= 20) > 0.25
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: At node {{ $labels.node }}, {{ $value | humanizePercentage }} of answers are unknown. Teach it what its cameras show now.

@@ -1,10 +1,11 @@
-"""The whole story on one data set: teach it in rounds, and show accuracy and savings."""
+"""The whole story on one data set: teach it in rounds, and then watch a made-up camera."""
 
 import io
+import itertools
 import signal
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,11 +16,14 @@ import typer
 import fogsieve
 from fogsieve.client.inputs import Source
 from fogsieve.errors import UnavailableError
+from fogsieve.replies import Event, RegionSpec
 from fogsieve_cli.datasets import Classes, hold_out, own_data
 from fogsieve_cli.options import Ca, Json
 from fogsieve_cli.output import count, emit_json, listing, progress, savings, say, warn
 
 DIGIT_PIXELS = 224
+CAMERA, REGION = "demo", "gate"
+PICTURES_A_STATE = 4
 
 
 def demo(
@@ -28,7 +32,7 @@ def demo(
         typer.Argument(
             metavar="[DIR]",
             file_okay=False,
-            help="Class folders, or train/ beside test/. By default, scikit-learn's digits.",
+            help="Class folders, or train/ beside test/. By default, digits and a camera.",
         ),
     ] = None,
     rounds: Annotated[
@@ -68,16 +72,49 @@ def demo(
             reports.append(report)
             if not json:
                 _show(report)
-    total = Counter[str]()
-    for report in reports:
-        total.update(report["bytes"])
+        total = Counter[str]()
+        for report in reports:
+            total.update(report["bytes"])
+        if not json:
+            say()
+            say(f"All {count(len(reports), 'round')}. No picture left the node.")
+            savings(total)
+        events = [] if folder else _watch_gate(client, (lambda _: None) if json else say)
     if json:
-        emit_json({"accuracy": reports[-1]["accuracy"], "bytes": total, "rounds": reports})
+        accuracy = reports[-1]["accuracy"]
+        emit_json({"accuracy": accuracy, "bytes": total, "rounds": reports, "events": events})
         return
     say()
-    say(f"All {count(len(reports), 'round')}. No picture left the node.")
-    savings(total)
-    say("For your own images: `fogsieve up`, then `fogsieve learn FOLDER`.")
+    say("For your own: `fogsieve up`, then `fogsieve camera add NAME URL` or `fogsieve learn DIR`.")
+
+
+def _watch_gate(client: "fogsieve.Client", tell: Callable[[str], None]) -> list[Event]:
+    """From a camera's first picture to its first events."""
+    from fogsieve_cli.drawn_camera import GATE_BOX, gate_frame
+
+    seeds = itertools.count()
+    tell("")
+    tell(f"A made-up camera, {CAMERA}, posts pictures of a gate. Is the gate open?")
+    regions: dict[str, RegionSpec] = {REGION: {"box": GATE_BOX, "classes": ["open", "shut"]}}
+    client.set_camera(CAMERA, None, regions=regions)
+    for state in ("open", "shut"):
+        for _ in range(PICTURES_A_STATE):
+            client.post_frame(CAMERA, gate_frame(state == "open", next(seeds)))
+            client.teach_region(CAMERA, REGION, state)
+        tell(f"Taught what the region shows as {state}, from {PICTURES_A_STATE} pictures.")
+    if (closing := client.close_round())["state"] != "learned":
+        raise UnavailableError(f"the gate's round is {closing['state']}: {closing['reason']}")
+    client.post_frame(CAMERA, gate_frame(False, next(seeds)))
+    seen = client.events(last=1)[0]["id"]
+
+    events: list[Event] = []
+    for state in ("shut", "open", "open", "shut"):
+        client.post_frame(CAMERA, gate_frame(state == "open", next(seeds)))
+        new = [event for event in client.events(seen) if event["camera"] == CAMERA][len(events) :]
+        said = [f"event {e['id']}, {e['previous']} → {e['label'] or 'unknown'}" for e in new]
+        tell(f"A new picture with the gate {state}: {'; '.join(said) or 'no change, so no event'}")
+        events += new
+    return events
 
 
 def _teach(

@@ -62,3 +62,38 @@ def assert_savings_match(nodes, **chosen):
     assert figure("Samples retained") == approx(
         total("images", "retained") / total("images", "accepted")
     )
+
+
+def replica_test() -> dict:
+    """For promtool: two replicas of one node's counts, labelled as the Prometheus operator does."""
+    series = {
+        'bytes_total{stage="uploaded",': 5e9,
+        'link_bytes_total{direction="sent",': 1e9,
+        "cameras_online{": 3,
+        "node_online{": 1,
+    }
+    expected = {"Money saved": 40, "Cameras online": 3, "Nodes online": 1}
+    variables = {"node": ".*", "price": 10}
+    return {
+        "tests": [
+            {
+                "input_series": [
+                    {
+                        "series": f'fogsieve_{name}node="barn",instance="{pod}",pod="{pod}"}}',
+                        "values": str(value),
+                    }
+                    for name, value in series.items()
+                    for pod in "ab"
+                ],
+                "promql_expr_test": [
+                    {
+                        "expr": Template(panel["targets"][0]["expr"]).substitute(variables),
+                        "exp_samples": [{"labels": "{}", "value": expected[panel["title"]]}],
+                    }
+                    for file in DASHBOARDS.iterdir()
+                    for panel in json.loads(file.read_text())["panels"]
+                    if panel["title"] in expected
+                ],
+            }
+        ]
+    }

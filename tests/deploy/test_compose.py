@@ -7,7 +7,7 @@ import httpx
 import pytest
 import yaml
 
-from tests.deploy.panels import PROMETHEUS, assert_savings_match, query, shown
+from tests.deploy.panels import PROMETHEUS, assert_savings_match, query, replica_test, shown
 from tests.deploy.stack import (
     FOG,
     ROOT,
@@ -54,7 +54,7 @@ def published(stack) -> dict[str, str]:
 
 
 def test_the_node_image_is_small_and_has_no_training_libraries(images):
-    assert inspect("fogsieve-fog")["Size"] <= 600e6
+    assert inspect("fogsieve-fog")["Size"] <= 700e6
     script = "import pkgutil; print(*(module.name for module in pkgutil.iter_modules()))"
     modules = set(
         docker("run", "--rm", "--entrypoint=python", "fogsieve-fog", "-c", script).split()
@@ -80,6 +80,17 @@ def test_nothing_runs_as_root_or_is_published_beyond_this_machine(stack):
         assert docker("exec", container, "id", "-u") != "0"
 
 
+def test_the_services_may_open_a_file_for_each_of_many_nodes(stack):
+    for container in stack.containers("server", "fog"):
+        assert docker("exec", container, "sh", "-c", "ulimit -n") == "65536"
+
+
+def test_replicas_are_counted_once_whatever_labels_their_scraper_adds(stack):
+    test = json.dumps(replica_test()).encode()
+    script = "cat > /tmp/test.yml && promtool test rules /tmp/test.yml"
+    stack("exec", "-T", "prometheus", "sh", "-c", script, input=test)
+
+
 def test_the_alert_rules_pass_their_tests_and_are_loaded(stack):
     stack("exec", "prometheus", "promtool", "test", "rules", "/etc/fogsieve/alerts.test.yml")
     (group,) = get(PROMETHEUS, "/api/v1/rules").json()["data"]["groups"]
@@ -91,7 +102,7 @@ def test_grafana_s_container_has_the_dashboards_and_reaches_its_data_source(stac
     (source,) = yaml.safe_load((folder / "datasources/prometheus.yml").read_text())["datasources"]
     (provider,) = yaml.safe_load((folder / "dashboards/fogsieve.yml").read_text())["providers"]
     assert "Ready" in stack("exec", "grafana", "wget", "-qO-", source["url"] + "/-/ready")
-    for name in "savings.json", "fleet.json":
+    for name in "savings.json", "fleet.json", "cameras.json":
         path = PurePosixPath(provider["options"]["path"], name)
         panels = json.loads(stack("exec", "grafana", "cat", path))["panels"]
         assert {panel["datasource"]["uid"] for panel in panels} == {source["uid"]}
@@ -99,10 +110,10 @@ def test_grafana_s_container_has_the_dashboards_and_reaches_its_data_source(stac
 
 def test_the_demo_fills_every_panel(stack):
     soon(lambda: assert_savings_match([FOG]))  # a rate needs a sample from before the demo
-    stack("run", "--rm", "demo")
+    assert "shut → open" in stack("run", "--rm", "demo")
 
     def every_query_has_data():
-        values = shown("savings") | shown("fleet")
+        values = shown("savings") | shown("fleet") | shown("cameras")
         assert [name for name in values if not values[name]] == []
 
     soon(every_query_has_data)

@@ -2,10 +2,11 @@ import { api, poll } from "../shared/api.js";
 import {
   $, bar, bars, count, draw, el, empty, estimate, name, notice, number, percent, pill, quiet, savings,
 } from "../shared/view.js";
+import { showCameras } from "./cameras.js";
 import { PACK, isArchive, onChoice, onDrop, pack } from "./files.js";
+import { learn, verdict } from "./rounds.js";
 
 const THUMBNAILS = 7;
-const LINK_GRACE_POLLS = 2;
 
 let staged = [];
 let teaching = false;
@@ -37,6 +38,7 @@ const refresh = poll(async () => {
     ]
     : empty("None yet. Teach one here or on any other node."));
   onStatus(status);
+  await showCameras(labels, () => refresh());
 }, 2);
 
 function preview({ path, file }) {
@@ -85,29 +87,6 @@ async function upload(chosen, label) {
   }
 }
 
-async function learn() {
-  tell(el("p", {}, "Sending vectors to the server…"), bar(0.75, true));
-  for (let down = 0; ; ) {
-    const reply = await api("rounds?wait=2", { method: "POST" });
-    if (reply.state !== "queued") return reply;
-    const { link, outbox } = await api("status");
-    down = link.connected ? 0 : down + 1;
-    if (down >= LINK_GRACE_POLLS || (link.connected && reply.reason)) return reply;
-    if (!outbox) tell(el("p", {}, "The server is training a new head…"), bar(0.9, true));
-  }
-}
-
-function verdict({ accepted, duplicate }, { state, reason, head, created }) {
-  if (state === "refused") return notice("bad", `The server refused the round: ${reason}`);
-  if (state === "held") return notice("warn", `Stored, but held: ${reason}`);
-  if (state === "queued") return notice("warn", `Queued, and safe on this node: ${reason ?? "the link is down"}.`);
-  return notice("good", [
-    `Learned from ${count(accepted, "picture")} in head ${head}.`,
-    duplicate && ` ${number(duplicate)} had been taught before.`,
-    created.length && ` New: ${created.join(", ")}`,
-  ].filter(Boolean).join(""));
-}
-
 const rejections = (rejected, open) => rejected.length &&
   el("details", { open },
     el("summary", {}, `${count(rejected.length, "file")} rejected`),
@@ -128,10 +107,9 @@ async function teach() {
   }
   stage(staged.slice(chosen.length)); // more may have been dropped meanwhile
   if (!staged.length) $("label").value = "";
-  const round = await learn();
+  const round = await learn((text, share) => tell(el("p", {}, text), bar(share, true)));
   await refresh();
-  const warnings = round.warnings.map((text) => notice("warn", text));
-  tell(verdict(sent, round), warnings, thumbnails(chosen), rejections(sent.rejected, false));
+  tell(verdict(sent, round), thumbnails(chosen), rejections(sent.rejected, false));
 }
 
 async function predict([chosen]) {

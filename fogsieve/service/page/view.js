@@ -4,7 +4,7 @@ export const $ = (id) => document.getElementById(id);
 
 export function el(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children.flat().filter((child) => child || child === 0));
+  element.append(...children.flat(2).filter((child) => child || child === 0));
   return element;
 }
 
@@ -23,6 +23,9 @@ export const number = (value) => value.toLocaleString("en");
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 export const count = (value, noun) =>
   `${number(value)} ${noun}${value === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
+
+export const when = (seconds, more = {}) =>
+  new Date(1000 * seconds).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", ...more });
 
 export function size(bytes) {
   const units = ["B", "KB", "MB", "GB", "TB"];
@@ -53,6 +56,7 @@ export const bars = (rows) =>
     ]));
 
 const STAGES = {
+  video: "Video read from cameras",
   uploaded: "Image files",
   float32: "As float32 vectors",
   selected: "After selection",
@@ -64,13 +68,14 @@ const STAGES = {
 
 export function savings(bytes) {
   const link = bytes.sent + bytes.received;
-  if (!bytes.uploaded || !link) return [empty("Savings appear here once a class is taught.")];
+  if (!(bytes.uploaded || bytes.video) || !link) return [empty("Savings appear here once there is a camera or a class.")];
   const stages = Object.keys(STAGES).filter((stage) => bytes[stage]);
   const most = Math.max(...stages.map((stage) => bytes[stage]));
   return [
     el("div", { className: "figures" },
-      figure(ratio(bytes.uploaded, link), "on the link than the image files"),
-      figure(ratio(bytes.float32, link), "than float32 vectors")),
+      bytes.video > 0 && figure(ratio(bytes.video, link), "on the link than the video read"),
+      bytes.uploaded > 0 && figure(ratio(bytes.uploaded, link), "on the link than the image files"),
+      bytes.uploaded > 0 && figure(ratio(bytes.float32, link), "than float32 vectors")),
     bars(stages.map((stage) => [
       STAGES[stage], bytes[stage] / most, size(bytes[stage]), ["sent", "received"].includes(stage),
     ])),

@@ -1,6 +1,6 @@
 import { api, poll } from "../shared/api.js";
 import {
-  $, bars, count, draw, el, empty, estimate, figure, name, notice, number, percent, pill, quiet, savings, size,
+  $, bars, count, draw, el, empty, estimate, figure, name, notice, number, percent, pill, quiet, savings, size, when,
 } from "../shared/view.js";
 import * as actions from "./actions.js";
 
@@ -14,7 +14,7 @@ const refresh = poll(async () => {
   fleet = Object.fromEntries(await Promise.all(parts.map(async (part) => [part, await api(part)])));
   const { status, quality, nodes, heads, rounds } = fleet;
   draw("state", [status.nodes, status.head, status.training.pending, status.held], () => state(status));
-  draw("notices", [status.held, status.head, status.training.error], () => notices(status));
+  draw("notices", [status.held, status.head, status.training.error, status.warnings], () => notices(status));
   draw("terms", `Profile ${status.profile}, on ${status.backbone}.`, (text) => text);
   draw("savings", status.bytes, savings);
   draw("quality", quality, qualityCard);
@@ -23,9 +23,6 @@ const refresh = poll(async () => {
   draw("rounds", rounds, roundTable);
   drawClasses();
 }, 3);
-
-const when = (seconds) =>
-  new Date(1000 * seconds).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 
 const button = (text, subject, act, className = "") =>
   el("button", { type: "button", className, ariaLabel: `${text} ${subject}`, onclick: () => act().then(refresh) }, text);
@@ -50,10 +47,11 @@ const state = ({ nodes, head, training, held }) => [
   pill("", head ? `Head ${head.version}, ${count(head.classes, "class")}` : "No head yet"),
 ];
 
-const notices = ({ held, head, training }) => [
+const notices = ({ held, head, training, warnings = [] }) => [
   held && notice("warn", `Rolled back to head ${head.version}. New rounds are stored, but not learned.`,
     button("Release", "the rollback", actions.release)),
   training.error && notice("bad", `Training failed and will be retried: ${training.error}`),
+  ...warnings.map((text) => notice("warn", text)),
 ];
 
 function qualityCard({ overall, confusions }) {
@@ -76,13 +74,23 @@ function nodeState({ revoked, online, last_seen }) {
   return last_seen ? [pill("warn", "Offline"), " ", quiet(when(last_seen))] : pill("", "Invited");
 }
 
+function cameraState({ total, online, offline, overloaded, events, answers, unknown }) {
+  if (!total) return "none";
+  return [
+    pill(offline ? "bad" : "good", `${number(online)} of ${number(total)} online`),
+    overloaded > 0 && pill("warn", "Overloaded"),
+    el("br"),
+    quiet(count(events, "event"), answers > 0 && ` · ${percent(unknown / answers)} unknown`),
+  ];
+}
+
 const byName = (scores) => new Map(scores.map((score) => [score.name, score]));
 
 function nodeTable([nodes, scores]) {
   const scoreOf = byName(scores);
-  return table(["Node", "State", "Head", "Waiting", "Images", "Link up / down", "Accuracy"],
+  return table(["Node", "State", "Cameras", "Head", "Waiting", "Images", "Link up / down", "Accuracy"],
     nodes.map((node) => [
-      name(node.name), nodeState(node), node.head ?? "none", number(node.outbox), number(node.images.accepted),
+      name(node.name), nodeState(node), cameraState(node.cameras), node.head ?? "none", number(node.outbox), number(node.images.accepted),
       `${size(node.bytes.sent)} / ${size(node.bytes.received)}`, estimate(scoreOf.get(node.name)),
       [
         button("Drop data", `of ${node.name}`, () => actions.dropNode(node), "danger"),

@@ -1,0 +1,100 @@
+// The questions that change cameras and regions.
+
+import { api } from "../shared/api.js";
+import { ask, el } from "../shared/view.js";
+
+const SOURCE_HELP = "An RTSP, snapshot or MJPEG URL, or a device such as /dev/video0. Leave it empty for a camera that posts its pictures.";
+const WHOLE = [0, 0, 1, 1];
+
+export const pathOf = (camera) => `cameras/${encodeURIComponent(camera)}`;
+
+const put = (camera, json) => api(pathOf(camera), { method: "PUT", json });
+const textField = (more) => el("input", { autocomplete: "off", autocapitalize: "off", spellcheck: false, dir: "auto", ...more });
+const nameField = (more) => textField({ required: true, maxLength: 64, pattern: "[^\\/]*[^\\/.][^\\/]*", title: "A name without a /", ...more });
+const sourceField = () => textField({ placeholder: "rtsp://user:password@192.168.1.64/stream1", dir: "ltr" });
+
+async function connect(camera, source) {
+  const row = await put(camera, { source: source.trim() || null });
+  if (row.error) throw new Error(`Saved, but it gives no picture: ${row.error}`);
+}
+
+// Gives the new camera's name, if one was saved.
+export async function addCamera(cameras) {
+  let added;
+  await ask({
+    title: "Add a camera",
+    text: SOURCE_HELP,
+    fields: [["Name", nameField({ placeholder: "driveway" })], ["Source", sourceField()]],
+    action: "Add",
+    async submit(typed, source) {
+      const camera = typed.trim();
+      if (cameras.some(({ name }) => name === camera)) throw new Error("There is a camera of that name already.");
+      added = camera;
+      await connect(camera, source);
+    },
+  });
+  return added;
+}
+
+export const changeSource = (camera) =>
+  ask({
+    title: `Change the source of “${camera.name}”`,
+    text: SOURCE_HELP,
+    fields: [["Source", sourceField()]],
+    action: "Save",
+    submit: (source) => connect(camera.name, source),
+  });
+
+export const removeCamera = (camera) =>
+  ask({
+    title: `Remove “${camera.name}”?`,
+    text: "Its regions go with it. Its events, and all that it has taught, stay.",
+    action: "Remove",
+    danger: true,
+    submit: () => api(pathOf(camera.name), { method: "DELETE" }),
+  });
+
+// An empty spec leaves a region as it is.
+const othersThan = (camera, region) => Object.keys(camera.regions).filter((name) => name !== region).map((name) => [name, {}]);
+
+export const isUndivided = ({ regions }) => Object.keys(regions).join() === "frame" && `${regions.frame.box}` === `${WHOLE}`;
+
+// Adds a region if `region` is null. The box may be one that was just drawn.
+export function editRegion(camera, region, box = WHOLE) {
+  const classes = camera.regions[region]?.classes ?? [];
+  const edges = box.map((edge) => +(100 * edge).toFixed(2)).join(" ");
+  return ask({
+    title: region ? `Edit “${region}”` : "Name the region",
+    fields: [
+      ["Name", nameField({ value: region ?? "", placeholder: "gate" })],
+      ["Classes that can appear here, one a line (empty: any)", el("textarea", { rows: 3, value: classes.join("\n"), placeholder: "open\nshut" })],
+      ["Left, top, right and bottom, in percent", textField({ value: edges, required: true })],
+    ],
+    action: "Save",
+    submit(typed, lines, percents) {
+      const name = typed.trim();
+      const others = othersThan(camera, isUndivided(camera) ? "frame" : region);
+      if (others.some(([other]) => other === name)) throw new Error("There is a region of that name already.");
+      const spec = { box: percents === edges ? box : percents.trim().split(/[\s,]+/).map((edge) => edge / 100) };
+      if (lines !== classes.join("\n") || name !== region) spec.classes = lines.split("\n").filter((line) => line.trim());
+      return put(camera.name, { regions: Object.fromEntries([...others, [name, spec]]) });
+    },
+  });
+}
+
+export const removeRegion = (camera, region) =>
+  ask({
+    title: `Remove the region “${region}”?`,
+    action: "Remove",
+    danger: true,
+    submit: () => put(camera.name, { regions: Object.fromEntries(othersThan(camera, region)) }),
+  });
+
+// Gives the class's name, if one was typed.
+export async function askForClass(region) {
+  let label;
+  const field = textField({ required: true, maxLength: 128 });
+  field.setAttribute("list", "known");
+  await ask({ title: `What does “${region}” show now?`, fields: [["Class name", field]], action: "Teach", submit: (typed) => (label = typed) });
+  return label;
+}

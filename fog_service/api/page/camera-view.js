@@ -1,0 +1,60 @@
+// A camera's picture, with its regions on it, and drawing a new box there.
+
+import { request } from "../shared/api.js";
+import { $, draw, el, name } from "../shared/view.js";
+import { pathOf } from "./camera-actions.js";
+
+const LONGEST_SIDE = 1280;
+const SMALLEST_BOX = 0.01; // of the frame; anything less was a click
+
+let shown = null;
+
+export const stateText = ({ label, unknown }) => label ?? (unknown ? "unknown" : null);
+
+export async function showPicture(camera) {
+  const picture = $("picture");
+  if (shown !== camera.name) picture.hidden = true;
+  shown = camera.name;
+  draw("boxes", Object.entries(camera.regions).map(([region, row]) => [region, row.box, row.label, row.unknown]), (rows) => rows.map(box));
+  const blob = camera.online &&
+    await request(`${pathOf(camera.name)}/picture?side=${LONGEST_SIDE}`).then((reply) => reply.blob(), () => null);
+  if (shown !== camera.name) return;
+  URL.revokeObjectURL(picture.src);
+  if (blob) picture.src = URL.createObjectURL(blob);
+  picture.hidden = !blob;
+}
+
+function box([region, edges, label, unknown]) {
+  const state = stateText({ label, unknown });
+  const element = el("div", { className: `box ${unknown ? "unknown" : label ? "known" : ""}` },
+    el("span", {}, name(region), state && [": ", name(state)]));
+  return place(element, edges);
+}
+
+function place(element, [left, top, right, bottom]) {
+  element.style.inset = [top, 1 - right, 1 - bottom, left].map((share) => `${100 * share}%`).join(" ");
+  return element;
+}
+
+// While `take` is set, a drag on the picture hands it the box.
+export function onBoxDrawn(take) {
+  const view = $("view");
+  view.classList.toggle("drawing", Boolean(take));
+  view.onpointerdown = take && ((down) => {
+    const area = view.getBoundingClientRect();
+    const share = (offset, length) => +Math.min(1, Math.max(0, offset / length)).toFixed(4);
+    const edges = (now) => {
+      const xs = [down, now].map(({ clientX }) => share(clientX - area.left, area.width));
+      const ys = [down, now].map(({ clientY }) => share(clientY - area.top, area.height));
+      return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
+    };
+    view.setPointerCapture(down.pointerId);
+    view.onpointermove = (now) => (place($("sketch"), edges(now)).hidden = false);
+    view.onpointerup = view.onpointercancel = (now) => {
+      view.onpointermove = view.onpointerup = view.onpointercancel = null;
+      $("sketch").hidden = true;
+      const [left, top, right, bottom] = edges(now);
+      if (now.type === "pointerup" && Math.min(right - left, bottom - top) >= SMALLEST_BOX) take(edges(now));
+    };
+  });
+}

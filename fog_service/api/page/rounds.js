@@ -1,0 +1,32 @@
+// Having what was uploaded learned, and saying how that went.
+
+import { api } from "../shared/api.js";
+import { count, notice, number } from "../shared/view.js";
+
+const LINK_GRACE_POLLS = 2;
+
+// `progress` is told each step, and how far along it is.
+export async function learn(progress) {
+  progress("Sending vectors to the server…", 0.75);
+  for (let down = 0; ; ) {
+    const reply = await api("rounds?wait=2", { method: "POST" });
+    if (reply.state !== "queued") return reply;
+    const { link, outbox } = await api("status");
+    down = link.connected ? 0 : down + 1;
+    if (down >= LINK_GRACE_POLLS || (link.connected && reply.reason)) return reply;
+    if (!outbox) progress("The server is training a new model…", 0.9);
+  }
+}
+
+export const verdict = (sent, round) => [outcome(sent, round), ...round.warnings.map((text) => notice("warn", text))];
+
+function outcome({ accepted, duplicate }, { state, reason, head, created }) {
+  if (state === "refused") return notice("bad", `The server refused the round: ${reason}`);
+  if (state === "held") return notice("warn", `Stored, but held: ${reason}`);
+  if (state === "queued") return notice("warn", `Queued, and safe on this node: ${reason ?? "the link is down"}.`);
+  return notice("good", [
+    `Learned from ${count(accepted, "picture")} in model ${head}.`,
+    duplicate && ` ${number(duplicate)} had been taught before.`,
+    created.length && ` New: ${created.join(", ")}`,
+  ].filter(Boolean).join(""));
+}
