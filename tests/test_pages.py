@@ -1,7 +1,8 @@
 import pytest
-from selenium.webdriver import Keys
+from selenium.webdriver import ActionChains, Keys
 
 from tests.browser import CHROMIUM, DRIVER, Browser
+from tests.cameras import HttpCamera, jpeg, scene
 from tests.fleet import eventually
 from tests.needs import require
 from tests.pictures import class_files, picture, pictures, write_folder, zipped
@@ -58,6 +59,50 @@ def test_teaching_and_trying_on_the_node(browser, fleet, tmp_path):
     browser.drop("#try .drop", tmp_path / "1.jpg")
     browser.shows("#answer .figure", MARKUP)
     browser.shows("#savings", "than float32 vectors")
+
+
+def test_from_adding_a_camera_to_its_first_event(browser, fleet):
+    def regions():
+        return fleet.node.get("/v1/cameras")[0]["regions"]
+
+    with HttpCamera(jpeg(scene("shut")), "digest") as camera:
+        browser.get(fleet.node.url)
+        browser.press("Add a camera", MARKUP, Keys.TAB, camera.url("snapshot", "wrong"), Keys.ENTER)
+        browser.shows("dialog", "refused the user name or password")
+        source = browser.one("dialog label:nth-of-type(2) input")
+        source.clear()
+        source.send_keys(camera.url("snapshot"), Keys.ENTER)
+
+        browser.press("Draw a region")
+        eventually(lambda: browser.one("#picture").is_displayed())
+        browser.shows("#camera-tools", "Drag a box")
+        view = browser.one("#view")
+        across, down = view.size["width"] // 2 - 4, view.size["height"] // 2 - 4
+        drag = ActionChains(browser).move_to_element_with_offset(view, -across, -down)
+        drag.click_and_hold().move_by_offset(across, 2 * down).release().perform()
+        browser.one("dialog input").send_keys("gate #1", Keys.TAB, "shut")
+        browser.one("dialog .primary").click()
+        browser.press("Teach gate #1 as shut")
+        browser.shows("#regions .pill", "shut")
+        assert regions()["gate #1"]["box"] == pytest.approx([0, 0, 0.5, 1], abs=0.05)
+
+        before = fleet.node.http.get(f"/v1/cameras/{MARKUP}/picture").content
+        camera.picture = jpeg(scene("open"))
+        eventually(lambda: fleet.node.http.get(f"/v1/cameras/{MARKUP}/picture").content != before)
+        browser.press("Teach gate #1 as another class", LONG, Keys.ENTER)
+        browser.shows("#boxes", LONG)
+        eventually(lambda: regions()["gate #1"]["classes"] == ["shut", LONG])
+        camera.picture = jpeg(scene("shut"))
+        browser.shows("#events", f"gate #1: shut (was {LONG})")
+        assert browser.fits() and camera.PASSWORD not in browser.page_source
+    browser.shows("#camera-notices", "Offline")
+
+    browser.get(fleet.server.url)
+    browser.shows("#nodes", "of 1 online")
+    browser.shows("#savings", "of video read")
+    browser.get(fleet.node.url)
+    browser.confirm(f"Remove {MARKUP}")
+    browser.shows("#camera-notices", "Add a camera")
 
 
 def test_undoing_on_the_server_by_keyboard(browser, fleet):

@@ -76,7 +76,8 @@ class Peer(litserve.LitAPI):
     def setup(self, device) -> None:
         make, self.images_a_run, self.decode = PEERS[self.name]
         self.network = make()
-        self.head = np.random.default_rng(0).normal(0, 0.01, (1280, CLASSES)).astype(np.float32)
+        shape = export("default", default_cache()).space.dimensions, CLASSES
+        self.head = np.random.default_rng(0).normal(0, 0.01, shape).astype(np.float32)
 
     def decode_request(self, request):
         return [upload.file.read() for upload in request.getlist("files")]

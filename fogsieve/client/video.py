@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -84,12 +84,14 @@ def _frames(path: str) -> Iterator[tuple[float, "av.VideoFrame"]]:
                 raise InvalidError(f"{path} holds no video")
             stream = container.streams.video[0]
             stream.thread_type = "AUTO"
-            rate, numbers, first = float(stream.average_rate or 25), count(), None
+            usual_step, time, stamp = 1 / float(stream.guessed_rate or 25), None, math.nan
             for packet in container.demux(stream):
                 with suppress(av.InvalidDataError):
-                    for frame, number in zip(packet.decode(), numbers, strict=False):
-                        time = number / rate if frame.pts is None else frame.time
-                        first = time if first is None else first
-                        yield time - first, frame
+                    for frame in packet.decode():
+                        # A raw stream has no timestamps, and joined recordings start theirs again.
+                        before, stamp = stamp, math.nan if frame.pts is None else frame.time
+                        step = stamp - before if stamp > before else usual_step
+                        time = 0.0 if time is None else time + step
+                        yield time, frame
     except av.FFmpegError as error:
         raise InvalidError(f"{path} is not a video, or is cut short ({error.strerror})") from None

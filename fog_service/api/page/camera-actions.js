@@ -77,7 +77,9 @@ export function editRegion(camera, region, box = WHOLE) {
       if (others.some(([other]) => other === name)) throw new Error("There is a region of that name already.");
       const spec = { box: percents === edges ? box : percents.trim().split(/[\s,]+/).map((edge) => edge / 100) };
       if (lines !== classes.join("\n") || name !== region) spec.classes = lines.split("\n").filter((line) => line.trim());
-      return put(camera.name, { regions: Object.fromEntries([...others, [name, spec]]) });
+      const place = Object.keys(camera.regions).indexOf(region);
+      others.splice(place < 0 ? others.length : place, 0, [name, spec]);
+      return put(camera.name, { regions: Object.fromEntries(others) });
     },
   });
 }

@@ -20,7 +20,7 @@ const refresh = poll(async () => {
   const labels = head?.labels ?? [];
   draw("state", [link.connected, head?.version, outbox], () => [
     link.connected ? pill("good", "Link up") : pill("warn", "Link down"),
-    pill("", head ? `Head ${head.version}` : "No head yet"),
+    pill("", head ? `Model ${head.version}` : "No model yet"),
     outbox && pill("warn", `${number(outbox)} waiting`),
   ]);
   draw("notices", [link, refused], () => [

@@ -56,7 +56,6 @@ export const bars = (rows) =>
     ]));
 
 const STAGES = {
-  video: "Video read from cameras",
   uploaded: "Image files",
   float32: "As float32 vectors",
   selected: "After selection",
@@ -73,7 +72,7 @@ export function savings(bytes) {
   const most = Math.max(...stages.map((stage) => bytes[stage]));
   return [
     el("div", { className: "figures" },
-      bytes.video > 0 && figure(ratio(bytes.video, link), "on the link than the video read"),
+      bytes.video > 0 && figure(ratio(bytes.video, link), `on the link than the ${size(bytes.video)} of video read`),
       bytes.uploaded > 0 && figure(ratio(bytes.uploaded, link), "on the link than the image files"),
       bytes.uploaded > 0 && figure(ratio(bytes.float32, link), "than float32 vectors")),
     bars(stages.map((stage) => [

@@ -1,3 +1,5 @@
+import itertools
+import threading
 from contextlib import closing
 
 import pytest
@@ -42,3 +44,23 @@ def test_files_are_labelled_once_each_and_only_when_whole(client, tmp_path):
         (tmp_path / "only").mkdir()
         (tmp_path / "only/text.jpg").write_text("never an image")
         assert "not an image" in next(client.watch(tmp_path / "only", give_up=0.1))["error"]
+
+
+def test_a_snapshot_that_never_rests_is_labelled_as_it_is_now(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(folder_watch, "SETTLE_SECONDS", 0.3)
+    shows, ended = [pictures("cat", 3, start=30)], threading.Event()
+
+    def overwrite():
+        for number in itertools.count():
+            (tmp_path / "latest.jpg").write_bytes(shows[0][number % 3])
+            if ended.wait(0.02):
+                return
+
+    threading.Thread(target=overwrite).start()
+    try:
+        labels = (result["label"] for result in client.watch(tmp_path))
+        assert next(labels) == "cat"
+        shows[0] = pictures("dog", 3, start=30)
+        assert "dog" in itertools.islice(labels, 3)
+    finally:
+        ended.set()

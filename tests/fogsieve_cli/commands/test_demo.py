@@ -28,7 +28,15 @@ def test_the_demo_feeds_a_running_node_and_holds_test_images_back(fogsieve, flee
 
 
 def test_the_digits_are_ten_classes_with_no_test_image_taught():
-    train, test = datasets._hold_out(demo._digits())
+    train, test = datasets.hold_out(demo._digits())
     assert list(train) == list("0123456789")
     taught, tested = ({f.data for files in part.values() for f in files} for part in (train, test))
     assert len(taught) + len(tested) == len(taught | tested) == 1797
+
+
+def test_the_made_up_camera_goes_from_first_picture_to_events(fogsieve, fleet, monkeypatch):
+    few = [file for file in demo._digits() if file.label in "01"][:20]
+    monkeypatch.setattr(demo, "_digits", lambda: few)
+    events = fogsieve("demo", "--fog", fleet.node.url, "--rounds", 1, "--json").json()["events"]
+    assert [(e["previous"], e["label"]) for e in events] == [("shut", "open"), ("open", "shut")]
+    assert fogsieve("camera", "remove", demo.CAMERA).code == 0

@@ -1,0 +1,198 @@
+"""What makes a change of state, and what it costs, in a stream's own time and not the clock's."""
+
+import asyncio
+import io
+import itertools
+import random
+import threading
+from collections import Counter
+from types import SimpleNamespace
+
+import av
+import numpy as np
+import pytest
+
+from fog_service.cameras.class_list import ClassList
+from fog_service.cameras.frames import Box
+from fog_service.cameras.looking import Looker
+from fog_service.cameras.region import Region
+from fog_service.cameras.sources import video
+from fog_service.cameras.sources.feed import Viewer
+from fog_service.cameras.sources.held_packets import HeldPackets, Packet
+from fog_service.cameras.turns import Turns
+from fog_service.classifier.answers import Classifier
+from fog_service.features.backbones import default_cache
+from fog_service.features.extractor import Extractor
+from fogsieve.errors import UnavailableError
+from fogsieve.head import Head
+from tests.cameras import ENCODERS, FPS, LEFT, RIGHT, clip, lessons, scene, video_frame
+
+FRAMES = {
+    kind: [scene(kind, seed=seed) for seed in range(3)] for kind in ("open", "shut", "odd", None)
+}
+
+
+@pytest.fixture(scope="module")
+def parts(running_fleet):
+    running_fleet.clear()
+    version = running_fleet.node.teach(lessons("open", "shut", "wall"))["head"]
+    head = Head.from_bytes(
+        running_fleet.server.http.get(f"/v1/heads/{version}/safetensors").content
+    )
+    extractor = Extractor("default", cache=default_cache(), device="cpu")
+    yield {
+        "backbone": SimpleNamespace(extractor=extractor, space=extractor.space),
+        "head": SimpleNamespace(classifier=Classifier(head)),
+    }
+    extractor.close()
+
+
+def film(*shots):
+    """Frames, from pairs of a kind and its seconds."""
+    kinds = [kind for kind, seconds in shots for _ in range(round(seconds * FPS))]
+    return [FRAMES[kind][number % 3] for number, kind in enumerate(kinds)]
+
+
+def watch(parts, frames, *encoding, damaged=(), turn_every=1):
+    """The gate's states as (time, label), and counts of the work done."""
+    counts, states = Counter(), []
+    looker = Looker(SimpleNamespace(**parts, totals=SimpleNamespace(add=counts.update)))
+    gate, yard = (Region("", Box(*box), ClassList()) for box in (LEFT, RIGHT))
+
+    async def play(container):
+        stream = container.streams.video[0]
+        new_decoder = video._decoder_maker(stream.codec_context)
+
+        def counting_decoder():
+            decoder = new_decoder()
+
+            def decode(packet):
+                counts["decoded"] += packet is not None
+                return decoder.decode(packet)
+
+            return SimpleNamespace(decode=decode)
+
+        held, state = HeldPackets(counting_decoder), None
+        for number, packet in zip(range(len(frames)), container.demux(stream), strict=False):
+            time, key = float(packet.pts * stream.time_base), packet.is_keyframe
+            if number in damaged:
+                packet.update(bytes(packet)[:8].ljust(packet.size, b"\xff"))
+            packet.pts, packet.dts = round(1000 * time), None
+            held.add(Packet(packet, time, key))
+            while number % turn_every == 0 and held.is_due(gate.changing or yard.changing):
+                if frame := held.take(gate.changing or yard.changing):
+                    await looker.look("", frame, [gate, yard])
+                    counts["most behind"] = max(counts["most behind"], number / FPS - frame.time)
+                if gate.since != state:
+                    state = gate.since
+                    states.append((number / FPS, gate.state.label))
+
+    with av.open(io.BytesIO(clip(frames, *encoding))) as container:
+        asyncio.run(play(container))
+    return states, counts
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [*((codec, 2) for codec in ENCODERS), ("h264", 1), ("h264", 5), ("h264", 30)],
+    ids=str,
+)
+def test_three_seconds_make_one_event_within_three_and_flicker_makes_none(parts, encoding):
+    generator = random.Random(str(encoding))
+    shots, expected, state, other = [("open", 4.1)], [], "open", "shut"
+    for _ in range(5):
+        # A glimpse of another class, of something strange, or of darkness; then a true change.
+        glimpse = generator.choice([other, other, "odd", None]), generator.randint(1, 6) / FPS
+        shots += [glimpse, (state, generator.randint(3, 22) / FPS)]
+        state, other = other, state
+        expected.append((sum(seconds for _, seconds in shots), state))
+        shots.append((state, generator.choice([3, 3.7])))
+    (first, *changes), _ = watch(parts, film(*shots, (state, 1)), *encoding)
+    assert first[1] == "open"
+    assert [label for _, label in changes] == [label for _, label in expected]
+    # A stream with B-frames reaches any decoder a few frames late.
+    allowed = 3 + 0.3 * ("B-frames" in encoding[0])
+    delays = [seen - began for (seen, _), (began, _) in zip(changes, expected, strict=True)]
+    assert max(delays) <= allowed + 1e-6
+
+
+@pytest.mark.parametrize("period", [2, 4, 8])
+def test_blinking_in_step_with_the_key_frames_makes_no_event(parts, period):
+    blinks = [("shut", period / 2 / FPS), ("open", period / 2 / FPS)] * (80 // period)
+    states, _ = watch(parts, film(("open", 4), *blinks))
+    assert [label for _, label in states] == ["open"]
+
+
+def test_a_still_scene_costs_its_key_frames_and_hardly_any_cnn(parts):
+    _, counts = watch(parts, film(("open", 24)))
+    assert counts["decoded"] <= 12 + 1.6 * FPS  # and the frames that confirm the first state
+    assert counts["cameras.answers"] <= 4
+
+
+def test_drift_too_slow_to_see_between_frames_is_noticed(parts):
+    start, end = FRAMES["open"][0], FRAMES["shut"][0]
+    fade = [np.uint8(start * (1 - share) + end * share) for share in np.linspace(0, 1, 40 * FPS)]
+    states, _ = watch(parts, fade + film(("shut", 4)))
+    assert [label for _, label in states] in (["open", "shut"], ["open", None, "shut"])
+
+
+def test_a_covered_lens_is_unknown_and_damaged_packets_are_nothing(parts):
+    frames = film(("open", 9), (None, 4), ("open", 4))
+    states, _ = watch(parts, frames, damaged={40, 43, 60, 61})
+    assert [label for _, label in states] == ["open", None, "open"]
+
+
+def test_a_camera_that_seldom_gets_a_turn_looks_at_the_present(parts):
+    states, counts = watch(parts, film(("open", 20), ("shut", 20)), turn_every=7 * FPS)
+    assert [label for _, label in states] == ["open", "shut"]
+    assert counts["most behind"] <= 4.2 and counts["decoded"] < 120
+
+
+def test_a_late_turn_is_reported_as_overload(monkeypatch, caplog):
+    async def turn():
+        async with turns.take():
+            await asyncio.sleep(0.01)
+
+    turns = Turns()
+    monkeypatch.setattr("fog_service.cameras.turns.LATE_SECONDS", 600)
+    asyncio.run(turn())
+    assert not turns.overloaded
+    monkeypatch.setattr("fog_service.cameras.turns.LATE_SECONDS", 0.005)
+    asyncio.run(turn())
+    assert turns.overloaded and "overloaded" in caplog.text
+
+
+def test_raw_frames_as_a_usb_camera_gives_them_are_read():
+    file, red = io.BytesIO(), np.full((48, 64, 3), [255, 0, 0], np.uint8)
+    with av.open(file, "w", "nut") as container:
+        stream = container.add_stream("rawvideo", FPS, width=64, height=48, pix_fmt="yuyv422")
+        for number in range(50):
+            container.mux(stream.encode(video_frame(red, number)))
+
+    def open_device():
+        return av.open(io.BytesIO(file.getvalue()))
+
+    def wait_for_the_look(_size):
+        if next(counting) > 1:
+            looked.wait(30)
+
+    counting, looked = itertools.count(1), threading.Event()
+
+    async def first_frame():
+        frames = video.frames(open_device, UnavailableError, Viewer(Turns(), bool, wait_for_the_look))
+        frame = await anext(frames)
+        looked.set()
+        await frames.aclose()
+        return frame
+
+    pixels = asyncio.run(first_frame()).pixels()
+    assert pixels.shape == (48, 64, 3) and np.abs(pixels.astype(int) - red).max() <= 3
+
+
+def test_a_clock_that_jumps_or_stands_still_goes_on_evenly():
+    clock = video._Clock()
+    stamps = [500, 500.1, 500.3, 500.2, 9e6, 9e6 + 0.1, 3, 3.1, 3.1, None, None, 4]
+    times = np.array([clock.read(stamp) for stamp in stamps])
+    steps = np.diff(times)
+    assert steps[[0, 1, 2, 4, 6]] == pytest.approx([0.1, 0.2, -0.1, 0.1, 0.1])
+    assert (steps[[3, 5, 7, 8, 9, 10]] > 0).all() and times[-1] < 60
