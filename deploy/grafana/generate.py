@@ -25,7 +25,7 @@ Queries = dict[str, str]  # legend to PromQL
 
 
 def once(series: str) -> str:
-    """Every replica exports the same series, under labels that its scraper picks. Count each once."""
+    """Every replica exports the same series, with its scraper's labels. Count each once."""
     return f"max by (node, stage, direction, le) ({series})"
 
 
@@ -297,7 +297,7 @@ def cameras() -> dashboard.Dashboard:
             "The share of regions' pictures that are unlike any class. A rise means drift.",
             "percentunit", {"{{node}}": f"{unknown} / ({answers} > 0)"},
         ),
-        graph("Video read", "From cameras. None of it crosses the link.", "Bps", {"{{node}}": video}),
+        graph("Video read", "None of it crosses the link.", "Bps", {"{{node}}": video}),
     ]  # fmt: skip
     return board("fogsieve-cameras", "Cameras", panels)
 

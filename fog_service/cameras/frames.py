@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
+from fog_service.features.decoding import decode_whole
 from fog_service.pictures import Pixels
-from fogsieve.errors import InvalidError
 
 Thumbnail = NDArray[np.int16]
 
@@ -94,13 +94,6 @@ class Still(Frame):
 
     def release(self) -> None:
         self._decoded = None
-
-
-def decode_whole(data: bytes) -> Pixels:
-    try:
-        return np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB"))
-    except Exception as error:  # Pillow's plugins raise every type there is
-        raise InvalidError(f"not an image, or one cut short ({type(error).__name__})") from None
 
 
 def difference(one: Thumbnail, other: Thumbnail) -> float:

@@ -179,7 +179,9 @@ def test_raw_frames_as_a_usb_camera_gives_them_are_read():
     counting, looked = itertools.count(1), threading.Event()
 
     async def first_frame():
-        frames = video.frames(open_device, UnavailableError, Viewer(Turns(), bool, wait_for_the_look))
+        frames = video.frames(
+            open_device, UnavailableError, Viewer(Turns(), bool, wait_for_the_look)
+        )
         frame = await anext(frames)
         looked.set()
         await frames.aclose()

@@ -1,0 +1,1 @@
+"""Cameras: CPU time beside the usual script, how many fit, and what they get right."""
