@@ -36,6 +36,8 @@ def run(settings: NodeSettings) -> None:
     node = Node(settings)
     site = Site(node)
     _join(node)
+    if not node.keeps_pictures:
+        log.info("keeping no copies of pictures, and no inbox; --keep-pictures on changes that")
     invitation, _ = node.membership.load()
     # The CNN has every core; BLAS threads that spin between small products would take them from it.
     threadpool_limits(1, user_api="blas")

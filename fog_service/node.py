@@ -1,5 +1,7 @@
 """The node's parts, put together."""
 
+from functools import cached_property
+
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from fog_service.settings import NodeSettings
@@ -9,7 +11,7 @@ from fog_service.state.link import LinkState
 from fog_service.state.outbox import Outbox
 from fog_service.state.rounds import Rounds
 from fog_service.store import schema
-from fog_service.store.disk_budget import keep_ballast
+from fog_service.store.disk_budget import DiskBudget, keep_ballast
 from fog_service.store.membership import Membership
 from fog_service.store.totals import Totals
 from fogsieve.errors import InvalidError
@@ -22,13 +24,14 @@ class Node:
 
     def __init__(self, settings: NodeSettings) -> None:
         self.settings = settings
-        self.disk_budget = _size(settings.disk_budget)
+        disk_budget = _size(settings.disk_budget)
         self.daily_budget = _size(settings.daily_budget) if settings.daily_budget else None
         keep_ballast(settings.data)
         self.db = Sqlite(settings.data / "node.db")
         self.db.migrate(schema.FORMAT)
         keep_ballast(settings.data)  # a new node had no folder until now
         self.membership = Membership(self.db)
+        self.disk_budget = DiskBudget(self.db, disk_budget)
         self.totals = Totals(self.db)
         self.bell = Bell()  # rung when the head, the rounds or the link change
         self.backbone = Backbone(settings, self.membership, self.totals)
@@ -38,6 +41,12 @@ class Node:
         self.rounds = Rounds(
             self.db, self.head, self.link, self.outbox, self.totals, self.bell, settings.round_idle
         )
+
+    @cached_property
+    def keeps_pictures(self) -> bool:
+        """Whether it keeps copies and an inbox. Ask once it has joined."""
+        asked = self.settings.keep_pictures
+        return self.membership.keeps_pictures(_switch(asked) if asked else None)
 
     @property
     def in_step(self) -> bool:
@@ -63,3 +72,10 @@ def _size(text: str) -> int:
         return max(1, int(TypeAdapter(ByteSize).validate_python(text)))
     except ValidationError:
         raise InvalidError(f"{text!r} is not a size, such as 500KB or 8GB") from None
+
+
+def _switch(text: str) -> bool:
+    try:
+        return TypeAdapter(bool).validate_python(text)
+    except ValidationError:
+        raise InvalidError(f"--keep-pictures is on or off, not {text!r}") from None

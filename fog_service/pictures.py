@@ -14,6 +14,7 @@ class Picture:
     name: str
     data: Content
     label: str | None = None
+    hash: bytes | None = None  # of the original, where `data` is only a copy of it
 
     @property
     def size(self) -> int:

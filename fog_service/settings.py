@@ -16,6 +16,7 @@ class NodeSettings(ServiceSettings):
     backbone: str | None = setting(None, "Where this node finds the server's backbone.")
     cache: Path | None = setting(None, "The folder for exported backbones.")
     precision: str = setting("auto", "The CNN's arithmetic: auto, float32, bf16 or float16.")
+    keep_pictures: str | None = setting(None, "on or off: small copies and the inbox. Remembered.")
     disk_budget: str = setting("8GB", "The most that the node stores.")
     daily_budget: str | None = setting(None, "The most link traffic in a UTC day, such as 5MB.")
     report_every: int = setting(240, "Seconds between an idle node's reports.")

@@ -10,6 +10,11 @@ from fogsieve.link import counters
 from fogsieve.link.counters import Readings
 from fogsieve.replies import NodeHead, NodeStatus
 
+FORGETTING = (
+    "The disk budget is spent, and the copies of the {:,} oldest pictures are gone. They stay"
+    " learned, but cannot be shown or moved to another backbone. Raise --disk-budget."
+)
+
 
 def readings(node: Node) -> Readings:
     """Every counter and gauge, as metrics and reports to the server give them."""
@@ -20,7 +25,7 @@ def readings(node: Node) -> Readings:
         waiting = disk_budget.undelivered_bytes(connection, dimensions)
     counts["outbox.depth"] = backlog.depth
     counts["outbox.age"] = max(0, int(time.time() - backlog.oldest)) if backlog.oldest else 0
-    counts["outbox.fill"] = 100 * waiting // node.disk_budget
+    counts["outbox.fill"] = 100 * waiting // node.disk_budget.size
     counts["head.version"] = node.head.version or 0
     return counts
 
@@ -31,6 +36,8 @@ def status(node: Node) -> NodeStatus:
         unpacked = packing.is_due(connection) and not node.outbox.packed
     counts, classifier, link = readings(node), node.head.classifier, node.link
     terms = node.backbone.terms if node.backbone.ready else None
+    forgotten = counts["copies.forgotten"]
+    is_short = node.disk_budget.room() < node.disk_budget.size / 10
     totals = counters.totals(counts)
     totals["images"]["open"] = still_open
     return {
@@ -38,6 +45,8 @@ def status(node: Node) -> NodeStatus:
         "head": _describe(classifier) if classifier else None,
         "outbox": counts["outbox.depth"] + unpacked,
         "refused": refused,
+        "keeps_pictures": node.keeps_pictures,
+        "warnings": [FORGETTING.format(forgotten)] if forgotten and is_short else [],
         "link": {"connected": link.connected, "address": link.address, "error": link.error},
         "profile": terms.profile.name if terms else None,
         "backbone": terms.backbone if terms else None,

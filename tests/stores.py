@@ -11,10 +11,11 @@ from contextlib import suppress
 import numpy as np
 
 from fog_service.store import ledger as node_ledger
-from fog_service.store import lessons, outbox, packing, reconcile, rounds
+from fog_service.store import lessons, outbox, packing, reconcile, rounds, taught
 from fog_service.store import schema as node_schema
 from fog_service.store.membership import Membership
 from fogsieve.coding.parcels import Retained
+from fogsieve.errors import NotFoundError
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.link.tokens import from_token
 from fogsieve.service.database import Sqlite
@@ -32,6 +33,10 @@ def look(db, function, *args):
 def change(db, function, *args):
     with db.write() as connection:
         return function(connection, *args)
+
+
+def _hash(picture):
+    return hashlib.sha256(b"%d" % picture).digest()[:16]
 
 
 class Stored:
@@ -92,9 +97,14 @@ class NodeStore(Stored):
         self.close_rounds()
 
     def upload(self, ticket, picture, label):
-        digest = hashlib.sha256(b"%d" % picture).digest()[:16]
-        arrival = lessons.Arrival(digest, label, 1, np.full(2, picture, "f4"))
+        arrival = lessons.Arrival(_hash(picture), label, 1, np.full(2, picture, "f4"))
         return change(self.db, lessons.accept, ticket, [arrival], self.classes)
+
+    def remove(self, ticket, picture):
+        """False if a clone has only inherited it."""
+        with suppress(NotFoundError):
+            return change(self.db, taught.edit, ticket, {_hash(picture): None}, self.classes)
+        return False
 
     def close_rounds(self):
         change(self.db, rounds.close)

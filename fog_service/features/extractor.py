@@ -10,7 +10,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from pathlib import Path
 from queue import PriorityQueue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +18,21 @@ from PIL import Image
 
 from fog_service.features import backbones, malloc_tuning
 from fog_service.features.backbones import runners
+from fog_service.features.copies import small_copy
 from fog_service.pictures import Content
 from fogsieve.errors import InvalidError, UnavailableError
 from fogsieve.service.cores import cores
 
 T = TypeVar("T")
-Result = NDArray[np.float32] | InvalidError
+Vector = NDArray[np.float32]
+Result = Vector | InvalidError
+Finish = Callable[[Content, Any, Vector], Any]  # a picture's result, from its frame and its vector
+
+
+class Copied(NamedTuple):
+    vector: Vector
+    copy: bytes  # see copies.py
+
 
 # Work is done in the order of these deadlines: small and urgent jobs go first, and none starves.
 _SECONDS_AN_IMAGE = 0.01
@@ -33,13 +42,13 @@ _OVERFLOW = "the backbone overflowed on this image; start the node with --precis
 
 
 class _Job:
-    def __init__(self, images: Sequence[Content]) -> None:
-        self.images = images
-        self.future: Future[list[Result]] = Future()
-        self._results: dict[int, Result] = {}
+    def __init__(self, images: Sequence[Content], finish: Finish) -> None:
+        self.images, self.finish = images, finish
+        self.future: Future[list[Any]] = Future()
+        self._results: dict[int, Any] = {}
         self._lock = threading.Lock()
 
-    def deliver(self, results: dict[int, Result]) -> None:
+    def deliver(self, results: dict[int, Any]) -> None:
         with self._lock:
             self._results |= results
             if len(self._results) < len(self.images):
@@ -84,7 +93,16 @@ class Extractor:
 
     def submit(self, images: Sequence[Content], *, urgent: bool = False) -> Future[list[Result]]:
         """Each image's vector, or why it has none, in order. Cancelling drops the work left."""
-        job, indices = _Job(images), range(len(images))
+        return self._submit(_Job(images, lambda data, frame, vector: vector), urgent)
+
+    def submit_with_copies(
+        self, images: Sequence[Content], *, urgent: bool = False
+    ) -> Future[list[Copied | InvalidError]]:
+        """The same, with a small copy of each image, made while its pixels are at hand."""
+        return self._submit(_Job(images, _copied), urgent)
+
+    def _submit(self, job: _Job, urgent: bool) -> Future[list[Any]]:
+        images, indices = job.images, range(len(job.images))
         due = time.monotonic() + len(images) * _SECONDS_AN_IMAGE + (0 if urgent else _BULK_SECONDS)
         lane = self._express if urgent and len(images) <= _EXPRESS_IMAGES else self._main
         step = max(1, min(self._run.batch, len(images) // self._run.spread))
@@ -114,18 +132,22 @@ class Extractor:
         if job and not job.future.done():
             with suppress(InvalidStateError):  # cancelled meanwhile
                 try:
-                    job.deliver(self._extract(job.images, indices))
+                    job.deliver(self._extract(job, indices))
                 except Exception as error:
                     job.future.set_exception(error)
         return job is not None
 
-    def _extract(self, images: Sequence[Content], indices: range) -> dict[int, Result]:
-        frames = self._timed("decode", self._run.decode, [images[index] for index in indices])
+    def _extract(self, job: _Job, indices: range) -> dict[int, Any]:
+        frames = self._timed("decode", self._run.decode, [job.images[index] for index in indices])
         results = dict(zip(indices, frames, strict=True))
         if good := [index for index in indices if not isinstance(results[index], InvalidError)]:
             vectors = self._timed("cnn", self._run, [results[index] for index in good])
             for index, vector in zip(good, vectors, strict=True):
-                results[index] = vector if np.isfinite(vector).all() else InvalidError(_OVERFLOW)
+                results[index] = (
+                    job.finish(job.images[index], results[index], vector)
+                    if np.isfinite(vector).all()
+                    else InvalidError(_OVERFLOW)
+                )
         return results
 
     def _timed(self, stage: str, work: Callable[[list[Any]], T], items: list[Any]) -> T:
@@ -135,6 +157,11 @@ class Extractor:
         for _ in items:
             self._observe(stage, seconds)
         return result
+
+
+def _copied(data: Content, frame: Any, vector: Vector) -> Copied:
+    pixels = frame if isinstance(frame, np.ndarray) else frame.cpu().numpy()
+    return Copied(vector, small_copy(data, pixels))
 
 
 def _sample() -> bytes:

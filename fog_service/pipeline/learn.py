@@ -1,16 +1,19 @@
 """From labelled pictures to the open round."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import aclosing
 
 import numpy as np
 
 from fog_service.classifier.answers import Classifier
+from fog_service.features.extractor import Copied, Result
 from fog_service.node import Node
 from fog_service.pictures import Item, Picture, Rejected
 from fog_service.pipeline.prefetch import Batches, prefetched
-from fog_service.store import disk_budget, lessons
-from fog_service.store.lessons import Accepted, Arrival
+from fog_service.store import lessons
+from fog_service.store.lessons import Arrival
+from fog_service.store.round_writer import Accepted
 from fogsieve import labels
 from fogsieve.errors import FullError, InvalidError
 from fogsieve.replies import Upload
@@ -39,28 +42,37 @@ async def learn(
 
 
 async def _extract(node: Node, batch: list[Item]) -> tuple[list[Arrival], list[Rejected]]:
-    """Run the CNN on the pictures whose vectors the node lacks."""
+    """Run the CNN on the pictures of which the node lacks the vector, or a copy that it wants."""
     pictures = [item for item in batch if isinstance(item, Picture)]
     rejected = [item for item in batch if isinstance(item, Rejected)]
 
     def look_up() -> tuple[list[Arrival], list[int]]:
-        arrivals = [Arrival(lessons.image_hash(p.data), p.label or "", p.size) for p in pictures]
+        arrivals = [
+            Arrival(p.hash or lessons.image_hash(p.data), p.label or "", p.size, name=p.name)
+            for p in pictures
+        ]
         with node.db.read() as connection:
             known = lessons.remembered(connection, [arrival.hash for arrival in arrivals])
-        held = {hash for hash, picture in known.items() if picture.has_vector}
+        held = {
+            hash
+            for hash, picture in known.items()
+            if picture.has_vector and (picture.has_copy or not node.keeps_pictures)
+        }
         if unseen := [n for n, arrival in enumerate(arrivals) if arrival.hash not in held]:
-            disk_budget.make_room(node.db, node.disk_budget)
+            node.disk_budget.make_room()
         return arrivals, unseen
 
     arrivals, unseen = await asyncio.to_thread(look_up)
-    results = await asyncio.wrap_future(
-        node.backbone.extractor.submit([pictures[n].data for n in unseen])
-    )
+    extractor, contents = node.backbone.extractor, [pictures[n].data for n in unseen]
+    submit = extractor.submit_with_copies if node.keeps_pictures else extractor.submit
+    results: Sequence[Result | Copied] = await asyncio.wrap_future(submit(contents))  # type: ignore[arg-type]
     unreadable = set()
     for n, result in zip(unseen, results, strict=True):
         if isinstance(result, InvalidError):
             rejected.append(Rejected(pictures[n].name, str(result)))
             unreadable.add(n)
+        elif isinstance(result, Copied):
+            arrivals[n].vector, arrivals[n].copy = result
         else:
             arrivals[n].vector = result
     return [arrival for n, arrival in enumerate(arrivals) if n not in unreadable], rejected

@@ -4,14 +4,15 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import sqlalchemy as sa
 
 from fog_service.state.head import CurrentHead
 from fog_service.state.link import LinkState
 from fog_service.state.outbox import Outbox
-from fog_service.store import lessons, rounds
+from fog_service.store import lessons, rounds, taught
+from fog_service.store.round_writer import Accepted, Classes
 from fog_service.store.totals import Totals
 from fogsieve.errors import FogsieveError
 from fogsieve.service.database import Database
@@ -53,14 +54,24 @@ class Rounds:
         return self._shared
 
     async def accept(
-        self, ticket: str, arrivals: Sequence[lessons.Arrival], classes: lessons.Classes
-    ) -> lessons.Accepted | None:
+        self, ticket: str, arrivals: Sequence[lessons.Arrival], classes: Classes
+    ) -> Accepted | None:
         """See `store.lessons.accept`."""
         await self._close_leftovers()
         accepted = await self._db.writing(lessons.accept, ticket, arrivals, classes)
+        return accepted and self._note(ticket, accepted)
+
+    async def edit(self, ticket: str, labels: Mapping[bytes, str | None]) -> Accepted:
+        """See `store.taught.edit`."""
+        await self._close_leftovers()
+        classifier = self._head.classifier
+        classes = classifier.by_key if classifier else {}
+        return self._note(ticket, await self._db.writing(taught.edit, ticket, labels, classes))
+
+    def _note(self, ticket: str, accepted: Accepted) -> Accepted:
         if ticket == self._shared:
             self._shared_used = time.monotonic()
-        if accepted and accepted.closed_another:
+        if accepted.closed_another:
             self._outbox.pack_soon()
         self._uploaded.set()
         return accepted

@@ -1,18 +1,24 @@
-"""The disk budget: forget the oldest delivered vectors first, and refuse uploads last."""
+"""The disk budget: give up the inbox, copies and delivered vectors in turn, and refuse last."""
 
+import logging
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 import sqlalchemy as sa
 
 from fog_service.store import outbox
-from fog_service.store.schema import groups, images, repeats, rounds, vectors
+from fog_service.store.schema import copies, groups, images, repeats, rounds, vectors
+from fog_service.store.totals import commit_counts
 from fogsieve.errors import FullError
 from fogsieve.files import replacing
 from fogsieve.service.database import Sqlite
 
+log = logging.getLogger(__name__)
+
+COPIES_AT_ONCE = 16
 # Left free on the disk, so that what was accepted can still be packed and acknowledged.
 RESERVE_BYTES = 128 * 2**20
 RESERVE_SHARE = 0.2  # of a very small disk
@@ -35,21 +41,69 @@ def keep_ballast(folder: Path) -> None:
                 file.write(os.urandom(BALLAST_BYTES))  # which no file system can compress
 
 
-def make_room(db: Sqlite, budget: int) -> None:
-    """Return once there is room for another batch of images."""
-    with db.read() as connection:
-        used, reusable = connection.execute(_PAGES).one()
-    disk = shutil.disk_usage(db.path.parent)
-    if disk.free + reusable < min(RESERVE_BYTES, disk.total * RESERVE_SHARE):
-        raise FullError("the node's disk is full: free some space, and uploads work again")
-    while used >= budget:
-        with db.write() as connection:
-            if not (_forget_vectors(connection) or _forget_round(connection)):
+class Spare(Protocol):
+    """A store beside the node's own, which shares its budget and is the first to give way."""
+
+    def used(self) -> int:
+        """In bytes."""
+
+    def shed(self) -> bool:
+        """Give up a little; False if nothing is left."""
+
+
+class DiskBudget:
+    """Any thread may call it."""
+
+    def __init__(self, db: Sqlite, size: int) -> None:
+        self._db, self.size = db, size
+        self._spares: list[Spare] = []
+        self._warned = False
+
+    def share_with(self, spare: Spare) -> None:
+        self._spares.append(spare)
+
+    def room(self) -> int:
+        """How many more bytes may be stored without giving anything up; 0 on a full disk."""
+        with self._db.read() as connection:
+            used, reusable = connection.execute(_PAGES).one()
+        if self._disk_is_full(reusable):
+            return 0
+        return max(0, int(self.size - used - sum(spare.used() for spare in self._spares)))
+
+    def make_room(self) -> None:
+        """Return once there is room for another batch of images."""
+        while not self.room():
+            with self._db.read() as connection:
+                if self._disk_is_full(connection.execute(_PAGES).one()[1]):
+                    raise FullError(
+                        "the node's disk is full: free some space, and uploads work again"
+                    )
+            if not (any(spare.shed() for spare in self._spares) or self._forget()):
                 raise FullError(
                     "the node's outbox is full: uploads work again once it has delivered what it"
                     " holds, or with a larger --disk-budget"
                 )
-            used, _ = connection.execute(_PAGES).one()
+
+    def _disk_is_full(self, reusable: int) -> bool:
+        disk = shutil.disk_usage(self._db.path.parent)
+        return disk.free + reusable < min(RESERVE_BYTES, disk.total * RESERVE_SHARE)
+
+    def _forget(self) -> bool:
+        with self._db.write() as connection:
+            oldest = sa.select(copies.c.image).order_by(copies.c.image).limit(COPIES_AT_ONCE)
+            if not (
+                count := connection.execute(
+                    copies.delete().where(copies.c.image.in_(oldest))
+                ).rowcount
+            ):
+                return _forget_vectors(connection) or _forget_round(connection)
+            commit_counts(connection, {"copies.forgotten": count})
+        if not self._warned:
+            self._warned = True
+            log.warning(
+                "the disk budget is spent: the oldest pictures' copies make room for new ones"
+            )
+        return True
 
 
 def _forget_vectors(connection: sa.Connection) -> bool:

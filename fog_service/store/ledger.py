@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
-from fog_service.store.schema import groups, images, members, repeats, rounds
+from fog_service.store.schema import copies, groups, images, members, repeats, rounds
 from fogsieve.v1 import link_pb2 as pb
 
 _LATEST_GROUP = (
@@ -42,7 +42,7 @@ def move(connection: sa.Connection, moves: Mapping[int, tuple[int | None, int | 
 
 
 def relabel(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
-    """Work out those pictures' labels again, and forget the ones that nothing refers to."""
+    """Work out those pictures' labels again, and forget what no lesson needs any more."""
     query = sa.select(images.c.number, images.c.group, _LATEST_GROUP).where(which)
     rows = connection.execute(query.where(images.c.group.is_distinct_from(_LATEST_GROUP)))
     move(connection, {image: (old, new) for image, old, new in rows})
@@ -53,6 +53,8 @@ def relabel(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
     )
     repeated = sa.exists().where(repeats.c.image == images.c.number)
     connection.execute(images.delete().where(which, ~taught.exists(), ~repeated))
+    removed = sa.select(images.c.number).join(groups).where(which, groups.c.fate == pb.DELETED)
+    connection.execute(copies.delete().where(copies.c.image.in_(removed.where(~repeated))))
 
 
 def take_back(connection: sa.Connection, ids: Sequence[int], fate: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from fog_service.store.schema import images, membership
+from fog_service.store.schema import copies, images, membership
 from fogsieve.addresses import split_address
 from fogsieve.errors import ConflictError, InvalidError
 from fogsieve.feature_space import FeatureSpace
@@ -40,6 +40,16 @@ class Membership:
         split_address(address)
         with self._db.write() as connection:
             connection.execute(_update_if_changed(membership.c.address, address))
+
+    def keeps_pictures(self, asked: bool | None) -> bool:
+        """Whether copies are kept: as `asked`, which is remembered. Turning it off deletes them."""
+        with self._db.write() as connection:
+            if asked is not None:
+                connection.execute(_update_if_changed(membership.c.keeps_pictures, asked))
+            keeps = connection.scalar(sa.select(membership.c.keeps_pictures))
+            if not keeps:
+                connection.execute(copies.delete().where(copies.c.image > 0))
+            return bool(keeps)
 
     def load(self) -> tuple[JoinToken, int]:
         """The invitation as it stands now, and this disk's id."""
@@ -81,6 +91,6 @@ class Membership:
         return messages.space_from_proto(pb.Space.FromString(stored)) if stored else None
 
 
-def _update_if_changed(column: sa.Column[Any], value: str | bytes) -> sa.Update:
+def _update_if_changed(column: sa.Column[Any], value: object) -> sa.Update:
     """Writing nothing lets a node start on a full disk."""
     return membership.update().where(column.is_distinct_from(value)).values({column: value})

@@ -36,6 +36,7 @@ membership = Table(
     Column("terms", LargeBinary, nullable=False),  # the Terms message last heard
     Column("space", LargeBinary),  # the Space message of the vectors held
     Column("last", LargeBinary),  # the Receipt at which node and server last agreed
+    Column("keeps_pictures", Boolean, nullable=False, default=True),
 )
 
 # At most one row.
@@ -95,6 +96,7 @@ images = Table(
     # Only a fingerprint, for a picture that the node knows from the server's ledger alone.
     Column("hash", LargeBinary, nullable=False, unique=True),
     Column("group", ForeignKey("groups.number", ondelete="CASCADE"), index=True),  # its latest
+    Column("name", Text),  # of its file, or its camera and region
     Column("held_back", Boolean, nullable=False, default=False),
     # For an image of a known class: the head's answer before learning it, as a label's key,
     # and how many images that head had learned from.
@@ -104,7 +106,15 @@ images = Table(
 Index("ix_images_held_back", images.c.group, sqlite_where=images.c.held_back == true())
 
 
-# The disk budget forgets these first, and the picture stays known.
+# See features/copies.py.
+copies = Table(
+    "copies",
+    metadata,
+    Column("image", ForeignKey("images.number", ondelete="CASCADE"), primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# The disk budget forgets copies and then these, and the picture stays known.
 vectors = Table(
     "vectors",
     metadata,

@@ -24,6 +24,8 @@ class NodeStatus(TypedDict):
     link: Link
     outbox: int
     refused: int
+    keeps_pictures: bool
+    warnings: list[str]
     images: dict[str, int]
     bytes: dict[str, int]
     cameras: dict[str, int]

@@ -139,7 +139,7 @@ async def _in_thread(
 def _configure(connection: sqlite3.Connection, _record: Any) -> None:
     connection.executescript(
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
-        "PRAGMA journal_size_limit=16777216;"
+        "PRAGMA journal_size_limit=16777216; PRAGMA secure_delete=ON;"
         "PRAGMA fullfsync=ON"  # on macOS a plain fsync leaves the data in the drive's cache
     )
 

@@ -116,6 +116,17 @@ class Fleet(RuleBasedStateMachine):
         if online:
             self.sync(site)
 
+    @rule(site=SITES, which=ANY)
+    def remove_a_picture(self, site, which):
+        self.sync(site)
+        if own := [
+            p for (s, p), pile in self.model.piles.items() if s == site and pile and pile[-1].kind
+        ]:
+            picture, ticket = pick(own, which), next(self.names)
+            if self.nodes[site].remove(ticket, picture):
+                self.model.piles[site, picture].append(Lesson(ticket, None))
+                self.sync(site)
+
     @rule(site=SITES)
     def close_and_pack(self, site):
         self.nodes[site].close_rounds()

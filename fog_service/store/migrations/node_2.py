@@ -1,7 +1,8 @@
 """Rounds get a table, pictures a history, and vectors a table of their own.
 
 Delivered parcels are no longer kept. The outbox is packed again from the vectors, and the node
-compares ledgers with its server when they first meet.
+compares ledgers with its server when they first meet. It was promised that no pictures are stored,
+so it keeps none until it is told to.
 """
 
 from alembic import op
@@ -11,6 +12,7 @@ down_revision = "node_1"
 
 STATEMENTS = """
 ALTER TABLE membership ADD COLUMN last BLOB;
+ALTER TABLE membership ADD COLUMN keeps_pictures BOOLEAN NOT NULL DEFAULT 0;
 ALTER TABLE groups RENAME TO old_groups;
 ALTER TABLE images RENAME TO old_images;
 ALTER TABLE parcels RENAME TO old_parcels;
@@ -32,9 +34,12 @@ CREATE TABLE groups (
     FOREIGN KEY (round) REFERENCES rounds (number) ON DELETE CASCADE,
     FOREIGN KEY (parcel) REFERENCES parcels (number) ON DELETE SET NULL);
 CREATE TABLE images (
-    number INTEGER NOT NULL PRIMARY KEY, hash BLOB NOT NULL, "group" INTEGER,
+    number INTEGER NOT NULL PRIMARY KEY, hash BLOB NOT NULL, "group" INTEGER, name TEXT,
     held_back BOOLEAN NOT NULL, guess TEXT, guessed_with INTEGER, UNIQUE (hash),
     FOREIGN KEY ("group") REFERENCES groups (number) ON DELETE CASCADE);
+CREATE TABLE copies (
+    image INTEGER NOT NULL PRIMARY KEY, data BLOB NOT NULL,
+    FOREIGN KEY (image) REFERENCES images (number) ON DELETE CASCADE);
 CREATE TABLE vectors (
     image INTEGER NOT NULL PRIMARY KEY, vector BLOB NOT NULL,
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE CASCADE);
@@ -59,7 +64,8 @@ INSERT INTO groups
         g.number IN undelivered, iif(g.number IN undelivered, NULL, packed), NULL,
         selected, retained, 0, 0
     FROM old_groups AS g JOIN rounds ON rounds.id = g.round;
-INSERT INTO images SELECT number, hash, "group", held_back, guess, guessed_with FROM old_images;
+INSERT INTO images SELECT number, hash, "group", NULL, held_back, guess, guessed_with
+    FROM old_images;
 INSERT INTO members SELECT number, "group" FROM images;
 INSERT INTO vectors SELECT number, vector FROM old_images;
 
