@@ -16,7 +16,8 @@ Classes = dict[str, list[Source]]  # by labels.key
 
 def own_data(folder: Path) -> tuple[Classes, Classes]:
     parts = {path.name.lower(): path for path in folder.glob("*/")}
-    test = next((parts[name] for name in ("test", "val", "validation") if name in parts), None)
+    names = ("test", "testing", "val", "valid", "validation")
+    test = next((parts[name] for name in names if name in parts), None)
     if test and "train" in parts:
         return _by_class(inputs.labelled(parts["train"])), _by_class(inputs.labelled(test))
     return hold_out(inputs.labelled(folder))

@@ -1,1 +1,3 @@
 """From a request's files and archives to pictures."""
+
+from fogsieve.datasets import archives as archives

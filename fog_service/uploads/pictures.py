@@ -1,34 +1,26 @@
 """From a request's files, archives and labels to batches of pictures."""
 
 import asyncio
-import re
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing
-from pathlib import Path
-
-from starlette.requests import Request
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
 
 from fog_service.features import decoding
 from fog_service.pictures import Item, Picture, Rejected
-from fog_service.uploads import archives, multipart_spool
-from fogsieve import class_folders, labels, limits
+from fog_service.uploads import multipart_spool
+from fogsieve import labels, limits
+from fogsieve.datasets import archives, text
+from fogsieve.datasets.examples import Cropper
+from fogsieve.datasets.files import is_junk, parts_of
+from fogsieve.datasets.layouts import Finder
 from fogsieve.errors import InvalidError
 
 BATCH_PICTURES = 128
 BATCH_BYTES = 16 * 2**20  # a batch ends with the picture that passes this
+LABELS_BYTES = 8 * 2**20  # of an archive's labels files, which take up to 50 times that once parsed
 
-_NOT_UTF8 = re.compile("[\ud800-\udfff]")
 _NO_LABEL = (
     "no label, and not a zip or tar of class folders; give one with --label or the field 'label'"
 )
-
-
-@asynccontextmanager
-async def receive(request: Request, scratch: Path) -> AsyncIterator["UploadedForm"]:
-    """Take in the whole request, which stays readable inside the block."""
-    with closing(multipart_spool.Form(scratch)) as form:
-        await multipart_spool.fill(form, request)
-        yield UploadedForm(form)
 
 
 class UploadedForm:
@@ -36,27 +28,38 @@ class UploadedForm:
         self._form = form
         # A few loose files, all in memory already: their batches cost no more of it, and no time.
         self.light = form.in_memory and not any(map(self._is_archive, form.files))
+        self.count = 0  # of loose files and archives' entries; known once the first batch is
 
-    async def batches(self, labelled: bool) -> AsyncIterator[list[Item]]:
-        """The pictures in request order. Whatever refuses the request is raised before any."""
-        items, more = self._items(labelled), True
+    async def batches(
+        self, labelled: bool, encoding: str | None = None
+    ) -> AsyncIterator[list[Item]]:
+        """The pictures in request order. Whatever refuses the request is raised before any.
+
+        `encoding` is that of the archives' names and labels files, where they are not UTF-8.
+        """
+        text.require_known(encoding)
+        items, more = self._items(labelled, encoding), True
         while more:
             batch, more = _take(items) if self.light else await asyncio.to_thread(_take, items)
             if batch:
                 yield batch
 
-    def _items(self, labelled: bool) -> Iterator[Item]:
+    def _items(self, labelled: bool, encoding: str | None) -> Iterator[Item]:
         form = self._form
         given = self._labels() if labelled else [None] * len(form.files)
         allowance = archives.Allowance()
-        opened = [self._archive(file, allowance) for file in form.files]
+        opened = [self._archive(file, allowance, encoding) for file in form.files]
+        self.count = sum(len(a.entries) if isinstance(a, archives.Archive) else 1 for a in opened)
         # One label for loose files and archives together leaves an archive its own classes.
         shared = len(form.labels) == 1 and None in opened
         junk = [labelled and self._is_junk(file) for file in form.files]
         only_junk = all(junk)
         for file, label, archive, skip in zip(form.files, given, opened, junk, strict=True):
             if isinstance(archive, archives.Archive):
-                yield from _unpack(file.name, archive, labelled, label, shared)
+                if labelled and (label is None or (shared and _may_hold_classes(archive))):
+                    yield from _by_class(file.name, archive, label, encoding)
+                else:
+                    yield from _all_of(file.name, archive, label)
             elif archive:
                 yield archive
             elif not skip:
@@ -66,16 +69,14 @@ class UploadedForm:
 
     def _is_junk(self, file: multipart_spool.File) -> bool:
         """A picture that was sent by name counts, even a hidden one."""
-        return class_folders.is_junk(file.name) and not decoding.is_image(
-            self._form.open(file).read(2**20)
-        )
+        return is_junk(file.name) and not decoding.is_image(self._form.open(file).read(2**20))
 
     def _loose(self, file: multipart_spool.File, labelled: bool, label: str | None) -> Item:
         if file.size > limits.IMAGE_BYTES:
             return Rejected(file.name, archives.TOO_LARGE)
         if labelled and label is None:
             return Rejected(file.name, _NO_LABEL)
-        return _picture(file.name, label, self._form.open(file).read())
+        return _picture(file.name, label, self._form.open(file).read)
 
     def _labels(self) -> list[str | None]:
         given, files = self._form.labels, len(self._form.files)
@@ -92,49 +93,51 @@ class UploadedForm:
         return archives.is_archive(self._form.open(file).read(archives.SIGNATURE_BYTES))
 
     def _archive(
-        self, file: multipart_spool.File, allowance: archives.Allowance
+        self, file: multipart_spool.File, allowance: archives.Allowance, encoding: str | None
     ) -> archives.Archive | Rejected | None:
         if not self._is_archive(file):
             return None
         try:
-            return archives.Archive(self._form.open(file), allowance)
+            return archives.Archive(self._form.open(file), allowance, encoding)
         except InvalidError as error:
             return Rejected(file.name, str(error))
 
 
-def _unpack(
-    name: str, archive: archives.Archive, labelled: bool, label: str | None, shared: bool
+def _may_hold_classes(archive: archives.Archive) -> bool:
+    return len({parts_of(path)[:-1] for path in archive.files("").pictures} - {()}) > 1
+
+
+def _all_of(name: str, archive: archives.Archive, label: str | None) -> Iterator[Item]:
+    for entry in archive.entries:
+        yield _picture(f"{name}/{entry.path}", label, partial(archive.read, entry))
+
+
+def _by_class(
+    name: str, archive: archives.Archive, label: str | None, encoding: str | None
 ) -> Iterator[Item]:
-    entries = [entry for entry in archive.entries if not class_folders.is_junk(entry.path)]
-    if not entries:
-        yield Rejected(name, "the archive holds no files")
-    folders: dict[str, str | None] = {}
-    if labelled and (label is None or shared):
-        try:
-            folders = class_folders.class_labels([entry.path for entry in entries])
-        except InvalidError as error:
-            yield Rejected(name, str(error))
-            return
-        if label and len(set(folders.values()) - {None}) < 2:
-            folders = {}
-    for entry in entries:
-        path = f"{name}/{entry.path.encode(errors='surrogateescape').decode(errors='replace')}"
-        own = folders.get(entry.path) if folders else label
-        try:
-            if labelled and own is None:
-                raise InvalidError("not in a class folder; move it into one, or give a label")
-            if own and _NOT_UTF8.search(own):
-                raise InvalidError("its folder's name is not UTF-8; pack it with UTF-8 names")
-            yield _picture(path, own, archive.read(entry))
-        except InvalidError as error:
-            yield Rejected(path, str(error))
-
-
-def _picture(name: str, label: str | None, data: bytes) -> Item:
+    """Under the archive's own classes. A `label` that came with it counts if it has only one."""
     try:
-        return Picture(name, data, label and labels.clean(label))
+        examples = Finder(encoding).examples(archive.files(name, LABELS_BYTES))
     except InvalidError as error:
-        return Rejected(name, str(error))
+        yield Rejected(name, archives.legible(str(error)))
+        return
+    if label and len({example.label for example in examples} - {None}) < 2:
+        yield from _all_of(name, archive, label)
+        return
+    cropper = Cropper(archive.read_path)
+    for example in examples:
+        path = f"{name}/{example.name}"
+        if example.error:
+            yield Rejected(archives.legible(path), archives.legible(example.error))
+        else:
+            yield _picture(path, example.label, partial(cropper.content, example))
+
+
+def _picture(name: str, label: str | None, read: Callable[[], bytes]) -> Item:
+    try:
+        return Picture(archives.legible(name), read(), label and labels.clean(label))
+    except InvalidError as error:
+        return Rejected(archives.legible(name), str(error))
 
 
 def _take(items: Iterator[Item]) -> tuple[list[Item], bool]:

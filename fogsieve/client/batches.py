@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from fogsieve import limits
 from fogsieve.client.inputs import Source
+from fogsieve.errors import InvalidError
 
 BATCH_FILES = 64
 BATCH_BYTES = 16 * 2**20
@@ -55,7 +56,7 @@ class Batch:
 def gather(sources: Iterable[Source], *, labelled: bool) -> Iterator[Batch]:
     batch = Batch()
     for file in map(_read, sources):
-        # Only an archive of class folders can be learned unlabelled, and labels go to all or none.
+        # A request's labels go to all of its files or to none.
         alone = file.data is None or (labelled and file.label is None)
         if batch.files and (alone or batch.size + len(file.data or b"") > BATCH_BYTES):
             yield batch
@@ -92,6 +93,8 @@ def _read(file: Source) -> Source:
     if file.data is not None or file.error:
         return file
     try:
+        if file.load:
+            return Source(file.name, file.load(), file.label)
         with open(file.name, "rb", buffering=0) as content:  # noqa: PTH123 (a Path a file is slow)
             size = os.fstat(content.fileno()).st_size
             if size > limits.REQUEST_BYTES:
@@ -100,5 +103,7 @@ def _read(file: Source) -> Source:
                     "if it is an archive, unpack it and give the folder"
                 )
             return file if size > BATCH_BYTES else Source(file.name, content.read(), file.label)
+    except InvalidError as error:
+        return file._replace(error=str(error))
     except OSError as error:
         return file._replace(error=f"it cannot be read: {error.strerror}")

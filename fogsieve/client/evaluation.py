@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from fogsieve import class_folders, labels
+from fogsieve import labels
 from fogsieve.client.inputs import Source
 from fogsieve.replies import ClassScore, Evaluation, Mistake, NodeHead, Rejection, Result
 
@@ -20,9 +20,7 @@ def with_truth(
     for file in files:
         prefix = file.name + "/"
         own = [r for r in results if r["name"] == file.name or r["name"].startswith(prefix)]
-        paths = ["" if r["name"] == file.name else r["name"].removeprefix(prefix) for r in own]
-        found = {} if file.label else class_folders.class_labels([path for path in paths if path])
-        yield from ((file.label or found.get(path), r) for path, r in zip(paths, own, strict=True))
+        yield from ((file.label, result) for result in own)
 
 
 def sort_out(

@@ -2,12 +2,19 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Sized
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol, TypeAlias
 
-from fogsieve import class_folders, labels
+from fogsieve import labels
+from fogsieve.datasets import archives, text
+from fogsieve.datasets.examples import Cropper, Example
+from fogsieve.datasets.files import Files, is_junk, read_from_disk
+from fogsieve.datasets.layouts import Finder
 from fogsieve.errors import InvalidError, NotFoundError
 
 
@@ -18,6 +25,13 @@ class Source(NamedTuple):
     data: bytes | None = None  # None: read the file called `name` when its turn comes
     label: str | None = None
     error: str | None = None  # why it will not be sent
+    load: Callable[[], bytes] | None = None  # for what is no file: a crop, or an archive's entry
+
+    def read(self) -> bytes:
+        """The content, or an InvalidError with the reason."""
+        if self.data is not None:
+            return self.data
+        return self.load() if self.load else read_from_disk(self.name)
 
 
 class Frame(Protocol):
@@ -37,12 +51,29 @@ def unlabelled(images: Images) -> Iterator[Source]:
         yield from _expand(item, index)
 
 
-def labelled(images: Images, label: Label = None) -> Iterator[Source]:
-    """With one label for all, one for each item, or else the labels that class folders give."""
-    items = _items(images)
+def labelled(
+    images: Images,
+    label: Label = None,
+    *,
+    labels_file: str | os.PathLike[str] | None = None,
+    encoding: str | None = None,
+    command: str = "learn",
+) -> Iterator[Source]:
+    """With one label for all, one for each item, those of a labels file, or else their own.
+
+    A folder's or an archive's own labels are its class folders, or its one labels file. One that is
+    refused is refused before the first source is given, with advice in terms of `command`.
+    """
+    text.require_known(encoding)
+    items, finder = _items(images), Finder(encoding, command)
+    if labels_file is not None:
+        if label is not None:
+            raise InvalidError("give one label or a labels file, not both")
+        yield from _by_labels_file(list(items), os.fspath(labels_file), finder)
+        return
     if label is None:
-        for index, item in enumerate(items):
-            yield from _by_class_folder(item) if _is_folder(item) else _expand(item, index)
+        each = (_by_own_labels(item, index, finder) for index, item in enumerate(items))
+        yield from chain.from_iterable(list(each) if isinstance(items, Sized) else each)
         return
     if isinstance(label, bytes):  # which would be read as one number for each image
         raise InvalidError("a label is text, not bytes")
@@ -72,12 +103,26 @@ def walk(folder: str, above: tuple[str, ...] = (), *, strict: bool = True) -> It
             raise InvalidError(f"cannot list {folder}: {error.strerror}") from error
         return
     for entry in entries:
-        if class_folders.is_junk(entry.name):
+        if is_junk(entry.name):
             continue
         if Path(entry).is_dir() if entry.is_symlink() else entry.is_dir():
             yield from walk(entry.path, (*above, real), strict=strict)
         elif entry.is_symlink() or entry.is_file():  # a broken link is reported when it is read
             yield entry.path
+
+
+def open_archive(source: Source, encoding: str | None) -> archives.Archive | None:
+    """None if the source is not an archive, or cannot be opened at all."""
+    with suppress(OSError), ExitStack() as stack:
+        file: IO[bytes] = io.BytesIO(source.data or b"")
+        if source.data is None:
+            file = stack.enter_context(Path(source.name).open("rb"))
+        if archives.is_archive(file.read(archives.SIGNATURE_BYTES)):
+            file.seek(0)
+            archive = archives.Archive(file, archives.Allowance(), encoding)
+            weakref.finalize(archive, stack.pop_all().close)  # its entries are read later
+            return archive
+    return None
 
 
 def _items(images: Any) -> Iterable[Any]:
@@ -121,19 +166,53 @@ def _files(folder: str) -> list[str]:
     raise InvalidError(f"there are no files in {folder}")
 
 
-def _by_class_folder(item: Any) -> Iterator[Source]:
-    folder = os.fspath(item)
-    paths = {path[len(folder) :].lstrip(os.sep): path for path in _files(folder)}
-    found = class_folders.class_labels(list(paths))
-    if not any(found.values()):
-        raise InvalidError(
-            f"{folder} holds no class folders. "
-            "Name its class with --label, or give the folder above it."
-        )
-    for relative, label in found.items():
-        try:
-            if label is None:
-                raise InvalidError("it is not in a class folder")
-            yield Source(paths[relative], label=labels.clean(label))
-        except InvalidError as error:
-            yield Source(paths[relative], error=str(error))
+def _by_own_labels(item: Any, index: int, finder: Finder) -> list[Source]:
+    if _is_folder(item):
+        files = _on_disk(os.fspath(item), _files(os.fspath(item)))
+        return _sources(files, finder.examples(files), None)
+    (source,) = _expand(item, index)
+    try:
+        archive = None if source.label or source.error else open_archive(source, finder.encoding)
+    except InvalidError as error:
+        return [Source(source.name, error=str(error))]
+    if archive is None:
+        return [source]
+    files = archive.files(source.name)
+    return _sources(files, finder.examples(files), archive)
+
+
+def _by_labels_file(items: list[Any], file: str, finder: Finder) -> list[Source]:
+    if not Path(file).is_file():
+        raise NotFoundError(f"there is no labels file {file}")
+    if not items or not all(isinstance(item, str | os.PathLike) for item in items):
+        raise InvalidError("a labels file names pictures by their paths, so give folders or files")
+    sources = list(unlabelled(items))
+    is_one = len(items) == 1
+    archive = open_archive(sources[0], finder.encoding) if is_one and len(sources) == 1 else None
+    if archive:
+        files = archive.files(sources[0].name)
+    elif is_one and _is_folder(items[0]):
+        files = _on_disk(os.fspath(items[0]), [source.name for source in sources])
+    else:
+        paths = [str(Path(source.name).absolute()) for source in sources]
+        files = _on_disk(os.path.commonpath([Path(path).parent for path in paths]), paths)
+    examples = finder.examples_by(files, Path(file).absolute().as_posix(), read_from_disk(file))
+    return _sources(files, examples, archive)
+
+
+def _on_disk(folder: str, paths: list[str]) -> Files:
+    return Files.on_disk(folder, [path[len(folder) :].lstrip(os.sep) for path in paths])
+
+
+def _sources(
+    files: Files, examples: list[Example], archive: archives.Archive | None
+) -> list[Source]:
+    cropper = Cropper(
+        archive.read_path if archive else lambda path: read_from_disk(files.name(path))
+    )
+    sources = []
+    for example in examples:
+        name = archives.legible(files.name(example.name)) if archive else files.name(example.name)
+        load = partial(cropper.content, example) if archive or example.box else None
+        sources.append(Source(name, label=example.label, error=example.error, load=load))
+    return sources

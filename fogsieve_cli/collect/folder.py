@@ -13,8 +13,9 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from fogsieve import class_folders, labels
+from fogsieve import labels
 from fogsieve.client import inputs
+from fogsieve.datasets.files import is_junk
 from fogsieve.errors import ConflictError, InvalidError
 from fogsieve.files import replacing
 
@@ -33,7 +34,7 @@ class Origin:
 class Folder:
     def __init__(self, out: Path, label: str) -> None:
         name = labels.clean(label)
-        if "/" in name or "\\" in name or name in (".", "..") or class_folders.is_junk(name):
+        if "/" in name or "\\" in name or name in (".", "..") or is_junk(name):
             raise InvalidError(f"{name!r} cannot name a class folder: no slashes or leading dot")
         self.path = out / name
         self.aside = out / ".set-aside" / name

@@ -3,7 +3,7 @@
 import fogsieve
 from fogsieve.client import inputs
 from fogsieve.replies import FOG_URL, Evaluation
-from fogsieve_cli.commands.learn import Label, Labelled
+from fogsieve_cli.commands.learn import Encoding, Label, Labelled, LabelsFile
 from fogsieve_cli.options import Ca, Fog, Json
 from fogsieve_cli.output import (
     count,
@@ -17,10 +17,18 @@ from fogsieve_cli.output import (
 
 
 def evaluate(
-    paths: Labelled, label: Label = None, fog: Fog = FOG_URL, ca: Ca = None, json: Json = False
+    paths: Labelled,
+    label: Label = None,
+    labels: LabelsFile = None,
+    encoding: Encoding = None,
+    fog: Fog = FOG_URL,
+    ca: Ca = None,
+    json: Json = False,
 ) -> None:
-    """Score class folders without learning from them."""
-    files = list(inputs.labelled(paths, label))
+    """Score labelled images without learning from them."""
+    files = list(
+        inputs.labelled(paths, label, labels_file=labels, encoding=encoding, command="evaluate")
+    )
     with fogsieve.Client(fog, ca=ca) as client, progress("Scoring", len(files)) as advance:
         evaluation = client.evaluate(files, progress=advance)
     if json:

@@ -9,6 +9,7 @@ import fogsieve
 from fogsieve.client import inputs
 from fogsieve.errors import InvalidError
 from fogsieve.replies import FOG_URL
+from fogsieve_cli.commands.dry_run import show_what_would_be_taught
 from fogsieve_cli.commands.lesson_report import show_lesson
 from fogsieve_cli.options import Ca, Fog, Json
 from fogsieve_cli.output import (
@@ -25,11 +26,38 @@ Label = Annotated[
     str | None,
     typer.Option(envvar="FOGSIEVE_LABEL", metavar="NAME", help="One class for all the images."),
 ]
+LabelsFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--labels",
+        envvar="FOGSIEVE_LABELS",
+        metavar="FILE",
+        help="A CSV or COCO file that gives the images' classes.",
+    ),
+]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        envvar="FOGSIEVE_ENCODING",
+        metavar="NAME",
+        help="Of an archive's names or a labels file that are not UTF-8, such as cp932 or gbk.",
+    ),
+]
 
 
 def learn(
     paths: Labelled,
     label: Label = None,
+    labels: LabelsFile = None,
+    encoding: Encoding = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option(
+            "--dry-run",
+            envvar="FOGSIEVE_DRY_RUN",
+            help="Only show the classes and counts; needs no node.",
+        ),
+    ] = False,
     wait: Annotated[
         float | None,
         typer.Option(
@@ -44,7 +72,10 @@ def learn(
     json: Json = False,
 ) -> None:
     """Teach images, and wait until the node has the new head."""
-    files = list(inputs.labelled(paths, label))
+    files = list(inputs.labelled(paths, label, labels_file=labels, encoding=encoding))
+    if dry_run:
+        show_what_would_be_taught(files, encoding, json)
+        return
     with (
         fogsieve.Client(fog, ca=ca) as client,
         progress("Uploading", len(files), then="Waiting for the new head") as advance,

@@ -12,12 +12,15 @@ import zlib
 import httpx
 import numpy as np
 import pytest
+import zstandard
 from starlette.requests import Request
 
+from fog_service.api.receiving import Receiver
+from fog_service.pictures import Picture, Rejected
 from fog_service.uploads import pictures
-from fog_service.uploads.pictures import Picture, Rejected
 from fogsieve import limits
 from fogsieve.errors import FullError, InvalidError, TooLargeError
+from fogsieve.imaging.reading import describe
 from tests.pictures import class_files, picture, tarred, zipped
 
 PETS = class_files(["cat", "dog"], 1)
@@ -38,10 +41,11 @@ def request_of(chunks, headers=MULTIPART):
 
 @pytest.fixture
 def stream(tmp_path):
-    def stream(chunks, headers=MULTIPART, labelled=True, keep=lambda item: item):
+    def stream(chunks, headers=MULTIPART, labelled=True, keep=lambda item: item, encoding=None):
         async def run():
-            async with pictures.receive(request_of(chunks, headers), tmp_path) as upload:
-                return [keep(item) async for batch in upload.batches(labelled) for item in batch]
+            async with Receiver(tmp_path).receive(request_of(chunks, headers)) as upload:
+                batches = upload.batches(labelled, encoding)
+                return [keep(item) async for batch in batches for item in batch]
 
         try:
             return asyncio.run(run())
@@ -55,7 +59,7 @@ def stream(tmp_path):
 def send(stream):
     """Sends the parts in order: a text is a label, and bytes or (name, bytes) a file."""
 
-    def send(*parts, labelled=True):
+    def send(*parts, **options):
         fields = [
             ("label", (None, part))
             if isinstance(part, str)
@@ -63,7 +67,7 @@ def send(stream):
             for part in parts
         ]
         request = httpx.Request("POST", "/", files=fields, headers=MULTIPART)
-        return stream([request.read()], labelled=labelled)
+        return stream([request.read()], **options)
 
     return send
 
@@ -146,7 +150,8 @@ def test_malformed_requests_say_what_to_send(stream):
 def test_chunking_changes_nothing(stream, step):
     body = b"".join(framed([CAT], "é/猫".encode() + b"\xff"))
     chunks = [body[start : start + step] for start in range(0, len(body), step)]
-    assert stream(chunks, labelled=False) == [Picture("é/猫\ufffd", None, CAT)]
+    (item,) = stream(chunks, labelled=False)
+    assert (item.name, item.label, item.data) == ("é/猫\ufffd", None, CAT)
 
 
 def test_files_that_wait_on_disk_come_back_the_same(send):
@@ -186,12 +191,51 @@ def test_names_in_an_unknown_code_page_make_no_class(send):
     latin = tarred(dict.fromkeys(["p\udce2te/1", "p\udceate/1"], CAT))
     items = send(legacy, latin)
     assert labels(items) == [Rejected, "dog", Rejected, Rejected]
-    assert {"not UTF-8" in item.reason for item in items if isinstance(item, Rejected)} == {True}
+    assert {"--encoding" in item.reason for item in items if isinstance(item, Rejected)} == {True}
     assert items[-1].name == "upload/p\ufffdte/1"
 
     entry, name = zipfile.ZipInfo("NNNN/1"), "小猫/1".encode()
     entry.extra = struct.pack("<HHBI", 0x7075, 5 + len(name), 1, zlib.crc32(gbk + b"/1")) + name
     assert labels(send(zipped({entry: CAT}).replace(b"NNNN", gbk))) == ["小猫"]
+
+
+def legacy_zip(paths, encoding):
+    """As Windows packs it: names in a code page that it does not name."""
+    stored = [path.encode(encoding) for path in paths]
+    entries = [zipfile.ZipInfo(chr(ord("P") + n) * len(name)) for n, name in enumerate(stored)]
+    for entry in entries:
+        entry.create_system = 0
+    data = zipped(dict.fromkeys(entries, CAT), zipfile.ZIP_STORED)
+    for entry, name in zip(entries, stored, strict=True):
+        data = data.replace(entry.filename.encode(), name)
+    return data
+
+
+@pytest.mark.parametrize(
+    ("encoding", "classes"),
+    [("cp932", ["表", "ソース"]), ("gbk", ["猫", "狗"]), ("cp850", ["Möwe", "Bär"])],
+)
+def test_names_in_a_code_page_are_read_once_it_is_named(send, encoding, classes):
+    archive = legacy_zip([f"{name}/photo {name}.jpg" for name in classes], encoding)
+    assert labels(send(archive, encoding=encoding)) == classes
+    assert ["--encoding" in item.reason for item in send(archive)] == [True, True]
+    assert labels(send("all", archive)) == ["all", "all"]
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "base64", "idna", "\0"])
+def test_an_unknown_encoding_is_refused(send, encoding):
+    with pytest.raises(InvalidError, match="no encoding"):
+        send(zipped(PETS), encoding=encoding)
+
+
+def test_an_export_is_taught_under_its_own_labels(send, monkeypatch):
+    export = {"images/1.jpg": CAT, "images/2.jpg": CAT}
+    export["labels.csv"] = b"file,label,xmin,ymin,xmax,ymax\n1.jpg,cat\n2.jpg,ear,0,0,9,5"
+    whole, crop = send(tarred(export, "gz"))
+    assert (whole.label, whole.data) == ("cat", CAT)
+    assert (crop.label, describe(crop.data)) == ("ear", ("PNG", (9, 5)))
+    monkeypatch.setattr(pictures, "LABELS_BYTES", 10)
+    assert ["too large" in item.reason for item in send(zipped(export))] == [True]
 
 
 def test_entries_choose_no_path_and_links_are_not_followed(send, tmp_path):
@@ -220,7 +264,12 @@ def encrypted():
         (tarred(PETS, "gz")[:-500], "truncated"),
         (gzip.compress(CAT), "damaged"),
         (zipped({"cat/1": b"before"}, zipfile.ZIP_STORED).replace(b"before", b"after!"), "CRC"),
-        (zipped({"cat/1": CAT}, zipfile.ZIP_BZIP2), "deflate"),
+        (zipped({"images/1": CAT}), "not like classes"),
+        (zipped(PETS, zipfile.ZIP_BZIP2), "bzip2, and only deflate"),
+        (zipped(PETS, zipfile.ZIP_LZMA), "unpack it and give the folder"),
+        (b"7z\xbc\xaf\x27\x1c" + bytes(99), "7z archives cannot be read; unpack it"),
+        (b"Rar!\x1a\x07\1\0" + bytes(99), "RAR"),
+        (zstandard.compress(tarred(PETS)), "Zstandard"),
         (encrypted(), "password"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -307,7 +356,7 @@ def test_many_requests_at_once_share_the_memory(tmp_path):
     async def lightness(count):
         async with contextlib.AsyncExitStack() as stack:
             held = [
-                pictures.receive(request_of(framed(bytes(2**18) for _ in range(48))), tmp_path)
+                Receiver(tmp_path).receive(request_of(framed(bytes(2**18) for _ in range(48))))
                 for _ in range(count)
             ]
             return [(await stack.enter_async_context(each)).light for each in held]

@@ -17,7 +17,7 @@ def test_learn_predict_evaluate_and_status(fogsieve, tmp_path):
     assert f"Created 2 classes: {marked}, scratch" in ran.out
     assert "\\x1b[2J.jpg: not an image" in ran.out
     assert "than the image files" in ran.out
-    assert "than their float32 vectors (61.4 KB)" in ran.out
+    assert "than their float32 vectors (63.4 KB)" in ran.out
 
     assert fogsieve("predict", test).out.splitlines()[1].split()[1] == marked
     predictions = fogsieve("predict", test / "scratch", "--json", "--top", 1).json()

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fogsieve.class_folders import class_labels
+from fogsieve.datasets.class_folders import class_labels
 from fogsieve.errors import InvalidError
 
 
@@ -30,6 +30,16 @@ def labels(paths: str):
         ("train/1 tram/1 test/1", ["train", "tram", "test"]),
         ("train/old/1 tram/old/1", ["train", "tram"]),
         ("freight_train/a/1 passenger_train/1", ["freight_train", "passenger_train"]),
+        ("photos/1 drawings/1", ["photos", "drawings"]),
+        ("gloves/1 masks/1", ["gloves", "masks"]),
+        ("mask/1 no_mask/1", ["mask", "no_mask"]),
+        ("valid/1 not_valid/1", ["valid", "not_valid"]),
+        ("cat_images/1 dog_images/1", ["cat_images", "dog_images"]),
+        ("cat/train/1 cat/test/1 dog/train/1", ["cat", "cat", "dog"]),
+        ("dataset/images/cat/1", ["cat"]),
+        ("images/cat/1 images/dog/1 masks/cat/1 masks/dog/1", ["cat", "dog"]),
+        ("cat/images/1 cat/masks/1 dog/images/1 dog/masks/1", ["cat", "dog"]),
+        ("cat/1 cat/1:Zone.Identifier cat/2\uf03aZone.Identifier", ["cat"]),
         ("../../etc/1 cat/1", [None, "cat"]),
     ],
 )
@@ -44,6 +54,19 @@ def test_classes(paths, expected):
         "set/Training/cat/1 set/Validation/dog/1",
         "seg_train/cat/1 seg_test/1",
         "train/1 test/1",
+        "train/1",
+        "train2017/1",
+        "train/1 val/1 test/1 extra/1",
+        "train/cat/1 train/dog/1 unlabeled/1",
+        "images/1 labels.csv",
+        "export/Images/1",
+        "images/1 masks/1",
+        "images/1 depth/1",
+        "JPEGImages/1 SegmentationClass/1",
+        "dataset/1",
+        "photos/1",
+        "fold_0/cat/1 fold_1/cat/1",
+        "cat/1 dog/1 images/1",
         "0 1 2 3 extra/1",
         "cat/1 cat/2 cat/3 cat/in/4 cat/out/5",
     ],

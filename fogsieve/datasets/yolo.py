@@ -1,0 +1,95 @@
+"""Labels from a YOLO export: a text file of numbered boxes for each picture, and the names."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+
+from fogsieve.datasets.examples import FRACTIONS, Box, Example
+from fogsieve.datasets.files import Files, is_note
+from fogsieve.errors import InvalidError
+
+NAME_FILES = (
+    "data.yaml",
+    "dataset.yaml",
+    "data.yml",
+    "classes.txt",
+    "obj.names",
+    "_darknet.labels",
+)
+SAMPLE_PICTURES = 20  # looked at to tell an export by; pictures of nothing have no text file
+LEVELS_UP = 2  # from `train/images` or `images/train` to the export's own folder
+
+
+def is_export(files: Files, *, beside: bool) -> bool:
+    """Whether the pictures have boxes in a `labels` folder, or, if `beside`, next to them too."""
+    for _, text_file in _text_files(files, beside)[:SAMPLE_PICTURES]:
+        with suppress(InvalidError, ValueError):
+            if list(_boxes(files.load(text_file))):
+                return True
+    return False
+
+
+def name_files(files: Files) -> list[str]:
+    """Where the class names may be, as absolute paths, the likeliest first."""
+    notes = [files.absolute(path) for path in files.paths if is_note(path)]
+    near = [files.absolute("../" * up) for up in range(1, LEVELS_UP + 1)]
+    return [
+        *(path for name in NAME_FILES for path in notes if posixpath.basename(path) == name),
+        *(path for path in notes if path.endswith((".yaml", ".yml"))),
+        *(posixpath.join(folder, name) for folder in near for name in NAME_FILES),
+    ]
+
+
+def names(text: str, file: str) -> dict[str, str]:
+    """The class names by number, from the `names` of a YAML file or from a file of lines."""
+    if not file.lower().endswith((".yaml", ".yml")):
+        return {str(number): line for number, line in enumerate(text.splitlines()) if line.strip()}
+    import yaml  # slow to import
+
+    try:
+        listed = yaml.load(text, yaml.BaseLoader)["names"]  # as text: a class `no` is not False
+        pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
+        return {str(number): name for number, name in pairs if isinstance(name, str)}
+    except (yaml.YAMLError, LookupError, TypeError, RecursionError):
+        raise InvalidError("it has no list of class `names`") from None
+
+
+def read(files: Files, classes: dict[str, str]) -> Iterator[Example]:
+    """The boxes of all pictures, which are named by their absolute paths."""
+    for picture, text_file in _text_files(files, beside=True):
+        try:
+            boxes = list(_boxes(files.load(text_file)))
+        except InvalidError:
+            continue
+        except ValueError:
+            yield Example(picture, error="a line of its text file is no class number and box")
+            continue
+        for number, box in boxes:
+            unnamed = None if number in classes else f"its class {number} has no name"
+            yield Example(picture, classes.get(number), box, unnamed)
+
+
+def _text_files(files: Files, beside: bool) -> list[tuple[str, str]]:
+    """Each picture with where its boxes may be, in the order that is quickest to read."""
+    order = {files.absolute(path): place for place, path in enumerate(files.paths)}
+    found = []
+    for picture in map(files.absolute, files.pictures):
+        next_to_it = posixpath.splitext(picture)[0] + ".txt"
+        above, images, below = next_to_it.rpartition("/images/")
+        if beside and next_to_it in order:
+            found.append((picture, next_to_it))
+        elif images:
+            found.append((picture, f"{above}/labels/{below}"))
+    return sorted(found, key=lambda pair: order.get(pair[1], len(order)))
+
+
+def _boxes(data: bytes) -> Iterator[tuple[str, Box]]:
+    """A line is a class and a box's centre and size, or a class and an outline's points."""
+    for number, *words in filter(None, map(bytes.split, data.lstrip(b"\xef\xbb\xbf").splitlines())):
+        values = [float(word) for word in words]
+        if len(values) >= 6 and len(values) % 2 == 0 and max(values) < 2:
+            xs, ys = values[::2], values[1::2]
+        else:  # a confidence or key points may follow
+            x, y, width, height = values[:4]
+            xs, ys = [x - width / 2, x + width / 2], [y - height / 2, y + height / 2]
+        yield str(int(number)), Box(min(xs), min(ys), max(xs), max(ys), FRACTIONS)
