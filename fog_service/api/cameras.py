@@ -10,6 +10,7 @@ from fastapi import APIRouter, Body, Query, Request, Response
 from pydantic import with_config
 
 from fog_service.api.receiving import Receiver
+from fog_service.api.teaching import Round
 from fog_service.cameras.camera import Camera
 from fog_service.cameras.frames import WHOLE
 from fog_service.cameras.site import Site
@@ -80,15 +81,17 @@ def routes(node: Node, site: Site) -> APIRouter:
         return Response(data, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
 
     @router.post("/{name}/regions/{region}/teach")
-    async def teach(name: str, region: str, label: Annotated[str, Body(embed=True)]) -> Upload:
-        """Add what the region shows now to the open round, and the class to the region's list."""
+    async def teach(
+        name: str, region: str, label: Annotated[str, Body(embed=True)], round: Round = None
+    ) -> Upload:
+        """Add what the region shows now to a round, and the class to the region's list."""
         label, box, frame = labels.clean(label), site.region(name, region).box, site.frame(name)
 
         async def one_picture() -> AsyncIterator[list[Item]]:
             data = await asyncio.to_thread(frame.jpeg, box, TAUGHT_QUALITY)
             yield [Picture(f"{name}/{region}", data, label)]
 
-        reply = await learn(node, one_picture())
+        reply = await learn(node, one_picture(), ticket=round)
         await site.allow(name, region, label)
         return reply
 

@@ -94,10 +94,14 @@ class CameraMethods(Connection):
             raise self._refusal(response)
         return response.content
 
-    def teach_region(self, camera: str, region: str, label: str) -> Upload:
-        """Add what the region shows now to the open round; `close_round` has it learned."""
+    def teach_region(
+        self, camera: str, region: str, label: str, *, round: str | None = None
+    ) -> Upload:
+        """Add what the region shows now to that round or the shared one; `close_round` follows."""
         path = f"{_path(camera)}/regions/{quote(region, safe='')}/teach"
-        upload: Upload = self._call("POST", path, json={"label": label})
+        upload: Upload = self._call(
+            "POST", path, json={"label": label}, params={"round": round} if round else {}
+        )
         return upload
 
     def events(self, after: int = 0, *, last: int | None = None) -> list[Event]:

@@ -1,5 +1,6 @@
 """`fogsieve camera …` and `fogsieve events`."""
 
+import secrets
 from pathlib import Path
 from typing import Annotated
 
@@ -124,7 +125,8 @@ def teach(
 ) -> None:
     """Teach what a region shows now, and wait until it is learned."""
     with fogsieve.Client(fog, ca=ca) as client:
-        upload, closing = client.teach_region(name, region, label), client.close_round()
+        upload = client.teach_region(name, region, label, round=secrets.token_hex(8))
+        closing = client.close_round(round=upload["round"])
     if json:
         emit_json({**upload, **closing})
     else:

@@ -4,7 +4,7 @@ import { api } from "../shared/api.js";
 import { $, bar, count, draw, el, empty, name, notice, pill, quiet, when } from "../shared/view.js";
 import * as actions from "./camera-actions.js";
 import { onBoxDrawn, showPicture, stateText } from "./camera-view.js";
-import { learn, verdict } from "./rounds.js";
+import { learn, newRound, verdict } from "./rounds.js";
 
 const EVENTS_SHOWN = 8;
 const CLASS_BUTTONS = 8; // for a region that lists no classes, if the node knows no more than this
@@ -115,9 +115,9 @@ async function teach(region, label) {
   if (!label) return;
   const tell = (...parts) => $("taught").replaceChildren(...parts);
   try {
-    const path = `${actions.pathOf(current().name)}/regions/${encodeURIComponent(region)}/teach`;
+    const path = `${actions.pathOf(current().name)}/regions/${encodeURIComponent(region)}/teach?round=${newRound()}`;
     const sent = await api(path, { method: "POST", json: { label } });
-    tell(...verdict(sent, await learn((text, share) => tell(el("p", {}, text), bar(share, true)))));
+    tell(...verdict(sent, await learn(sent.round, (text, share) => tell(el("p", {}, text), bar(share, true)))));
   } catch (error) {
     tell(notice("bad", error.message));
   }

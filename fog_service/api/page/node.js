@@ -4,7 +4,7 @@ import {
 } from "../shared/view.js";
 import { showCameras } from "./cameras.js";
 import { PACK, isArchive, onChoice, onDrop, pack } from "./files.js";
-import { learn, verdict } from "./rounds.js";
+import { learn, newRound, verdict } from "./rounds.js";
 
 const THUMBNAILS = 7;
 
@@ -78,7 +78,7 @@ async function upload(chosen, label) {
   show(0);
   onStatus = (status) => show(handled(status) - before);
   try {
-    return await api("images", { method: "POST", body });
+    return await api(`images?round=${newRound()}`, { method: "POST", body });
   } catch (error) {
     if (error.reply?.rejected) return error.reply;
     throw error;
@@ -107,7 +107,7 @@ async function teach() {
   }
   stage(staged.slice(chosen.length)); // more may have been dropped meanwhile
   if (!staged.length) $("label").value = "";
-  const round = await learn((text, share) => tell(el("p", {}, text), bar(share, true)));
+  const round = await learn(sent.round, (text, share) => tell(el("p", {}, text), bar(share, true)));
   await refresh();
   tell(verdict(sent, round), thumbnails(chosen), rejections(sent.rejected, false));
 }

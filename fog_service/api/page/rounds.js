@@ -5,11 +5,15 @@ import { count, notice, number } from "../shared/view.js";
 
 const LINK_GRACE_POLLS = 2;
 
+// An id for a round of the page's own, so that nobody else's uploads are closed or waited for.
+export const newRound = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
+
 // `progress` is told each step, and how far along it is.
-export async function learn(progress) {
+export async function learn(round, progress) {
   progress("Sending vectors to the server…", 0.75);
+  await api(`rounds?round=${round}`, { method: "POST" });
   for (let down = 0; ; ) {
-    const reply = await api("rounds?wait=2", { method: "POST" });
+    const reply = await api(`rounds/${round}?wait=2`);
     if (reply.state !== "queued") return reply;
     const { link, outbox } = await api("status");
     down = link.connected ? 0 : down + 1;

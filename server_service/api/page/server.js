@@ -47,7 +47,7 @@ const state = ({ nodes, head, training, held }) => [
   pill("", head ? `Head ${head.version}, ${count(head.classes, "class")}` : "No head yet"),
 ];
 
-const notices = ({ held, head, training, warnings = [] }) => [
+const notices = ({ held, head, training, warnings }) => [
   held && notice("warn", `Rolled back to head ${head.version}. New rounds are stored, but not learned.`,
     button("Release", "the rollback", actions.release)),
   training.error && notice("bad", `Training failed and will be retried: ${training.error}`),
