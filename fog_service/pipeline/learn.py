@@ -14,7 +14,7 @@ from fog_service.pipeline.prefetch import Batches, prefetched
 from fog_service.store import lessons
 from fog_service.store.lessons import Arrival
 from fog_service.store.round_writer import Accepted
-from fogsieve import labels
+from fogsieve import labels, wire_names
 from fogsieve.errors import FullError, InvalidError
 from fogsieve.replies import Upload
 
@@ -48,7 +48,12 @@ async def _extract(node: Node, batch: list[Item]) -> tuple[list[Arrival], list[R
 
     def look_up() -> tuple[list[Arrival], list[int]]:
         arrivals = [
-            Arrival(p.hash or lessons.image_hash(p.data), p.label or "", p.size, name=p.name)
+            Arrival(
+                p.hash or lessons.image_hash(p.data),
+                p.label or "",
+                p.size,
+                name=wire_names.shown(p.name),
+            )
             for p in pictures
         ]
         with node.db.read() as connection:
