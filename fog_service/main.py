@@ -1,6 +1,7 @@
 """Puts the node together and runs it."""
 
 import asyncio
+import gc
 import logging
 import time
 from collections.abc import Iterator
@@ -49,6 +50,8 @@ def run(settings: NodeSettings) -> None:
 
     async def work() -> None:
         await node.backbone.follow(invitation.terms)
+        # A full collection holds the interpreter's lock while it walks all that was imported.
+        gc.freeze()
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
         await race(Dialler(node).run(), node.run(), site.run(), _keep_saving(node))
 

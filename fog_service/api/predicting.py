@@ -9,6 +9,10 @@ from pydantic_core import to_json
 from fog_service.api.receiving import Receiver, form_schema
 from fog_service.node import Node
 from fog_service.pipeline.predict import predict
+from fog_service.pipeline.prefetch import Batches
+from fog_service.uploads.pictures import UploadedForm
+from fogsieve import limits
+from fogsieve.errors import TooLargeError
 from fogsieve.replies import Predictions
 
 
@@ -17,11 +21,15 @@ def routes(node: Node) -> APIRouter:
     receiver = Receiver(node.settings.data)
 
     @router.post("/predict", response_model=Predictions, openapi_extra=form_schema())
-    async def predict_images(request: Request, top: Annotated[int, Query(ge=1)] = 5) -> Response:
-        """Label images, in request order."""
+    async def predict_images(
+        request: Request, top: Annotated[int, Query(ge=1)] = 5, encoding: str | None = None
+    ) -> Response:
+        """Label images, in request order. One may be the bare body, as cameras send it."""
         node.head.require()
         async with receiver.receive(request, from_camera=True) as form:
-            classifier, batches = node.head.require(), form.batches(labelled=False)
+            classifier = node.head.require()
+            top = min(top, len(classifier.head.classes))
+            batches = _within_limit(form, top, encoding)
             answered = predict(node, classifier, batches, top, receiver.room_for(form))
             # JSON is made batch by batch: an archive's answers as objects would be huge.
             async with aclosing(answered):
@@ -30,3 +38,14 @@ def routes(node: Node) -> APIRouter:
         return Response(reply, media_type="application/json")
 
     return router
+
+
+async def _within_limit(form: UploadedForm, top: int, encoding: str | None) -> Batches:
+    """The request's batches, unless its reply would be too large."""
+    async for batch in form.batches(labelled=False, encoding=encoding):
+        if form.count * top > limits.REPLY_GUESSES:
+            raise TooLargeError(
+                f"a reply may list at most {limits.REPLY_GUESSES:,} classes in all, and {top:,} for"
+                f" each of {form.count:,} pictures are more: lower `top`, or send them in parts"
+            )
+        yield batch

@@ -14,6 +14,8 @@ from fog_service.pipeline.prefetch import Batches, prefetched
 from fogsieve.errors import InvalidError
 from fogsieve.replies import Result
 
+QUICK_GUESSES = 2000  # about 2 ms of work; more would keep other requests waiting
+
 
 async def predict(
     node: Node,
@@ -45,4 +47,6 @@ async def answer(node: Node, classifier: Classifier, batch: list[Item], top: int
             return {"name": item.name, "error": str(outcome)}
         return cast(Result, {"name": item.name} | next(answers))
 
+    if len(batch) * top > QUICK_GUESSES:
+        return await asyncio.to_thread(list, map(result, batch))
     return list(map(result, batch))

@@ -1,3 +1,1 @@
 """From a request's files and archives to pictures."""
-
-from fogsieve.datasets import archives as archives

@@ -15,8 +15,8 @@ import multipart
 from starlette.requests import ClientDisconnect, Request
 
 from fog_service.features import decoding
-from fog_service.uploads import archives
 from fogsieve import limits
+from fogsieve.datasets import archives
 from fogsieve.errors import FullError, InvalidError, TooLargeError
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TypedDict
 Readings = Counter[str]
 
 IMAGE_STAGES = ("accepted", "duplicate", "rejected", "selected", "retained", "predicted")
-BYTE_STAGES = ("uploaded", "float32", "selected", "retained", "encoded", "video")
+BYTE_STAGES = ("uploaded", "float32", "selected", "retained", "encoded", "video", "backbone")
 CAMERA_COUNTS = ("total", "online", "offline", "overloaded", "events", "answers", "unknown")
 DIRECTIONS = ("sent", "received")
 TIMED_STAGES = ("decode", "cnn", "selection", "transfer", "upload_to_head")
@@ -74,6 +74,7 @@ NUMBERS = {
     "cameras.events": 108,
     "cameras.answers": 109,
     "cameras.unknown": 110,
+    "bytes.backbone": 111,  # fetched beside the link, and so in neither "sent" nor "received"
 }
 _NAMES = {number: name for name, number in NUMBERS.items()}
 

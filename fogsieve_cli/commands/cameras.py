@@ -66,10 +66,19 @@ def region(
     ] = None,
     classes: Annotated[
         list[str] | None,
-        typer.Option("--class", metavar="NAME", help="A class that can appear here; repeat it."),
+        typer.Option(
+            "--class",
+            envvar="FOGSIEVE_CLASS",
+            metavar="NAME",
+            help="A class that can appear here; repeat it.",
+        ),
     ] = None,
-    any_class: Annotated[bool, typer.Option("--any-class", help="Drop its list.")] = False,
-    remove: Annotated[bool, typer.Option("--remove", help="Remove the region.")] = False,
+    any_class: Annotated[
+        bool, typer.Option("--any-class", envvar="FOGSIEVE_ANY_CLASS", help="Drop its list.")
+    ] = False,
+    remove: Annotated[
+        bool, typer.Option("--remove", envvar="FOGSIEVE_REMOVE", help="Remove the region.")
+    ] = False,
     fog: Fog = FOG_URL,
     ca: Ca = None,
     json: Json = False,
@@ -141,7 +150,9 @@ def teach(
 def picture(
     name: Name,
     file: Annotated[Path, typer.Argument(dir_okay=False, help="The JPEG file to write.")],
-    region: Annotated[str | None, typer.Option(metavar="NAME", help="Only this region.")] = None,
+    region: Annotated[
+        str | None, typer.Option(envvar="FOGSIEVE_REGION", metavar="NAME", help="Only this region.")
+    ] = None,
     fog: Fog = FOG_URL,
     ca: Ca = None,
 ) -> None:
@@ -170,10 +181,18 @@ def post(
 def events(
     after: Annotated[
         int | None,
-        typer.Option(min=0, metavar="ID", help=f"All after this id, not the last {RECENT_EVENTS}."),
+        typer.Option(
+            envvar="FOGSIEVE_AFTER",
+            min=0,
+            metavar="ID",
+            help=f"All after this id, not the last {RECENT_EVENTS}.",
+        ),
     ] = None,
     follow: Annotated[
-        bool, typer.Option("--follow", "-f", help="Go on with new events, one a line.")
+        bool,
+        typer.Option(
+            "--follow", "-f", envvar="FOGSIEVE_FOLLOW", help="Go on with new events, one a line."
+        ),
     ] = False,
     fog: Fog = FOG_URL,
     ca: Ca = None,
