@@ -4,11 +4,15 @@
 FROM python:3.13.12-slim-trixie AS base
 RUN useradd --uid 10001 --create-home fogsieve \
     && install -d -o fogsieve -g fogsieve /data /invite
+# The official image has no bytecode, and a read-only container would compile at every start.
+RUN python -c 'import compileall, re, sysconfig; compileall.compile_dir( \
+sysconfig.get_path("stdlib"), quiet=1, rx=re.compile("site-packages|idlelib|test|tkinter|turtle"))'
 ENV PATH=/opt/venv/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     FOGSIEVE_DATA=/data \
     FOGSIEVE_LISTEN_ALL=true
-HEALTHCHECK --interval=5s --timeout=10s --start-period=2m CMD ["python", "/opt/venv/healthcheck.py"]
+HEALTHCHECK --interval=5s --timeout=10s --start-period=2m \
+    CMD ["python", "-IS", "/opt/venv/healthcheck.py"]
 ENTRYPOINT ["fogsieve"]
 
 FROM base AS tools
@@ -27,10 +31,31 @@ RUN sed -n '/^dependencies/,/^]/p' pyproject.toml > dependencies \
 FROM tools AS node-libraries
 COPY constraints.txt .
 COPY --from=lists /src/node.txt .
-# The image has no drivers for OpenVINO's GPU and NPU plugins.
-RUN uv pip install -c constraints.txt -r node.txt \
-    && rm -f /opt/venv/lib/*/site-packages/openvino/libs/cache.json \
-        /opt/venv/lib/*/site-packages/openvino/libs/*_intel_[gn]pu_*
+RUN uv pip install -c constraints.txt -r node.txt
+# Delete what a node never loads. Only the result is copied into the image.
+RUN python <<END
+import sysconfig
+from importlib import import_module
+from pathlib import Path
+
+PACKAGES = Path(sysconfig.get_path("platlib"))
+# imagecodecs' modules for PNG, and for COMPRESSIONS in fogsieve/imaging/sensor_files.py.
+CODECS = ("deflate", "imcd", "jpeg8", "ljpeg", "lzma", "png", "zlib", "zstd")
+UNUSED = (
+    # The image has no drivers for OpenVINO's GPU and NPU plugins, and reads no models but ONNX.
+    "openvino/libs/cache.json",
+    "openvino/libs/*_intel_[gn]pu_*",
+    *(f"openvino/libs/*_{name}_*frontend*" for name in ("tensorflow", "paddle", "pytorch", "jax")),
+)
+
+for codec in CODECS:
+    import_module(f"imagecodecs._{codec}")
+loaded = Path("/proc/self/maps").read_text()
+libraries = [*PACKAGES.glob("imagecodecs/*.so"), *PACKAGES.glob("imagecodecs.libs/*")]
+unused = [library for library in libraries if library.name not in loaded]
+for file in [*unused, *(file for pattern in UNUSED for file in PACKAGES.glob(pattern))]:
+    file.unlink()
+END
 
 FROM tools AS torch
 ARG TORCH_BACKEND=cpu
@@ -48,8 +73,14 @@ FROM all-libraries AS export
 COPY fogsieve/errors.py fogsieve/feature_space.py fogsieve/
 COPY fog_service/features/backbones fog_service/features/backbones
 ARG BACKBONE=default
-RUN PYTHONPATH=/src python -c 'import os, pathlib; from fog_service.features.backbones import export; \
-export(os.environ["BACKBONE"], pathlib.Path("/cache"))'
+RUN PYTHONPATH=/src python <<END
+import os, pathlib
+from fog_service.features.backbones import export
+from fogsieve.feature_space import fleet_backbone
+
+for profile in ("lean", "paper"):
+    export(fleet_backbone(os.environ["BACKBONE"], None, profile), pathlib.Path("/cache"))
+END
 
 FROM tools AS package
 COPY . .

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fogsieve.errors import NotFoundError
+from fogsieve.errors import InvalidError, NotFoundError
 from fogsieve_cli.options import Json
 from fogsieve_cli.output import count, emit_json, rejections, say, warn
 
@@ -43,7 +43,9 @@ def collect(
     ] = 64,
     contact: Annotated[
         str,
-        typer.Option(envvar="FOGSIEVE_CONTACT", help="Your email or URL, which sites will see."),
+        typer.Option(
+            envvar="FOGSIEVE_CONTACT", help="Your email or URL, which sites see; commons: needs it."
+        ),
     ] = "",
     commons_api: Annotated[
         str, typer.Option(envvar="FOGSIEVE_COMMONS_API", metavar="URL", help="Another MediaWiki.")
@@ -54,11 +56,17 @@ def collect(
     json: Json = False,
 ) -> None:
     """Fill a class folder from the web, and set the junk aside."""
-    from fogsieve_cli.collect.downloads import Finder
+    from fogsieve_cli.collect.downloads import KEYWORDS, Finder
     from fogsieve_cli.collect.fetcher import Manners
     from fogsieve_cli.collect.folder import Folder
     from fogsieve_cli.collect.run import clean, download
 
+    searches = any(source.startswith(KEYWORDS) for source in sources)
+    if searches and not contact.strip():
+        raise InvalidError(
+            f"Wikimedia requires a contact with each request, so {KEYWORDS} needs "
+            "--contact with your email address or a page about you"
+        )
     finder = Finder(sources, commons_api)
     manners = Manners(delay, int(megabytes * 1e6), 60 * minutes, contact)
     with Folder(out, label) as folder:

@@ -14,6 +14,7 @@ import typer
 
 from fog_service.settings import NodeSettings
 from fogsieve.errors import UnavailableError
+from fogsieve_cli.output import say, size
 from server_service.settings import ServerSettings
 
 Command = Callable[..., None]
@@ -110,9 +111,16 @@ def prepare(
 ) -> None:
     """Export a backbone ahead of time, so that a node starts with no network and no torch."""
     from fog_service.features.backbones import default_cache, export
-    from fogsieve.feature_space import resolve
+    from fogsieve.feature_space import fleet_backbone
 
-    export(resolve(backbone), cache or default_cache())
+    cache = cache or default_cache()
+    # "default" has two forms, and which one a node needs is its fleet's to say.
+    for name in dict.fromkeys(fleet_backbone(backbone, None, each) for each in ("lean", "paper")):
+        before = set(cache.glob("*"))
+        model = export(name, cache).onnx
+        done = "Already exported" if model.parent in before else "Exported"
+        say(f"{done}: {name}, {size(model.stat().st_size)}, in {model.parent}")
+    say(f"A node with --cache {cache} now starts without torch or a network.")
 
 
 def migrate(

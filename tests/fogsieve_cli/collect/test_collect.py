@@ -59,6 +59,24 @@ def test_a_label_must_be_able_to_name_a_class_folder(command, tmp_path, label):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_search_needs_a_contact(command, tmp_path):
+    with Site() as site:
+        line = [
+            "collect",
+            "commons:owl",
+            "--label",
+            "x",
+            "--out",
+            tmp_path,
+            "--commons-api",
+            site.url,
+        ]
+        assert "--contact" in command(*line).err
+        assert not site.visits
+        command(*line, "--contact", "me@example.org")
+    assert "me@example.org" in site.visits[0].headers["User-Agent"]
+
+
 def test_collecting_nothing_is_a_failure(command, tmp_path):
     with Site() as site:
         ran = command("collect", site.url, "--label", "x", "--out", tmp_path, "--delay", 0)
