@@ -6,7 +6,7 @@ READY := .venv/ready
 PROTOC = $(BIN)/python -m grpc_tools.protoc -I protos protos/fogsieve/v1/link.proto \
 	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1)
 
-.PHONY: demo test check stubs dashboards test-wheel test-compose test-replicas test-kubernetes chaos bench
+.PHONY: demo test check stubs dashboards test-installs test-compose test-replicas test-kubernetes chaos bench
 
 demo: $(READY)
 	$(BIN)/fogsieve demo
@@ -28,15 +28,8 @@ stubs: $(READY)
 dashboards: $(READY)
 	$(BIN)/python deploy/grafana/generate.py
 
-test-compose test-replicas test-kubernetes: test-%: $(READY)
+test-installs test-compose test-replicas test-kubernetes: test-%: $(READY)
 	$(BIN)/pytest -m deployment tests/deploy/test_$*.py
-
-# The built wheel, with only the dependencies that it declares, away from the checkout.
-test-wheel: $(READY)
-	set -e; out=$$(mktemp -d); trap 'rm -rf $$out' EXIT; \
-		uv build --quiet --wheel --out-dir $$out; uv venv --quiet $$out/env; \
-		VIRTUAL_ENV=$$out/env sh deploy/install --quiet -c constraints.txt $$out/*.whl; \
-		cd $$out; env/bin/fogsieve demo
 
 FAULTS ?= 200
 SEED ?= 0

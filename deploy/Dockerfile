@@ -23,39 +23,12 @@ WORKDIR /src
 # Each later stage takes only its own list, and is rebuilt only when that list changes.
 FROM tools AS lists
 COPY constraints.txt pyproject.toml ./
-RUN sed -n '/^dependencies/,/^]/p' pyproject.toml > dependencies \
-    && grep -oP '^  "\K[^"]+' dependencies > all.txt \
-    && sed '/nothing below this line/,$d' dependencies | grep -oP '^  "\K[^"]+' > node.txt \
+RUN uv pip compile --quiet --no-deps --no-strip-extras -c constraints.txt pyproject.toml -o all.txt \
     && grep -E '^(torch|torchvision|numpy|pillow)==' constraints.txt > torch.txt
 
 FROM tools AS node-libraries
-COPY constraints.txt .
-COPY --from=lists /src/node.txt .
-RUN uv pip install -c constraints.txt -r node.txt
-# Delete what a node never loads. Only the result is copied into the image.
-RUN python <<END
-import sysconfig
-from importlib import import_module
-from pathlib import Path
-
-PACKAGES = Path(sysconfig.get_path("platlib"))
-# imagecodecs' modules for PNG, and for COMPRESSIONS in fogsieve/imaging/sensor_files.py.
-CODECS = ("deflate", "imcd", "jpeg8", "ljpeg", "lzma", "png", "zlib", "zstd")
-UNUSED = (
-    # The image has no drivers for OpenVINO's GPU and NPU plugins, and reads no models but ONNX.
-    "openvino/libs/cache.json",
-    "openvino/libs/*_intel_[gn]pu_*",
-    *(f"openvino/libs/*_{name}_*frontend*" for name in ("tensorflow", "paddle", "pytorch", "jax")),
-)
-
-for codec in CODECS:
-    import_module(f"imagecodecs._{codec}")
-loaded = Path("/proc/self/maps").read_text()
-libraries = [*PACKAGES.glob("imagecodecs/*.so"), *PACKAGES.glob("imagecodecs.libs/*")]
-unused = [library for library in libraries if library.name not in loaded]
-for file in [*unused, *(file for pattern in UNUSED for file in PACKAGES.glob(pattern))]:
-    file.unlink()
-END
+COPY constraints.txt deploy/trim.py deploy/node/pyproject.toml ./
+RUN uv pip install -c constraints.txt -r pyproject.toml --extra tiff && python trim.py
 
 FROM tools AS torch
 ARG TORCH_BACKEND=cpu
@@ -73,23 +46,20 @@ FROM all-libraries AS export
 COPY fogsieve/errors.py fogsieve/feature_space.py fogsieve/
 COPY fog_service/features/backbones fog_service/features/backbones
 ARG BACKBONE=default
-RUN PYTHONPATH=/src python <<END
-import os, pathlib
-from fog_service.features.backbones import export
-from fogsieve.feature_space import fleet_backbone
-
-for profile in ("lean", "paper"):
-    export(fleet_backbone(os.environ["BACKBONE"], None, profile), pathlib.Path("/cache"))
-END
+RUN PYTHONPATH=/src python -c 'import os, pathlib; from fog_service.features.backbones import export; \
+from fogsieve.feature_space import fleet_backbone as backbone; \
+[export(backbone(os.environ["BACKBONE"], None, profile), pathlib.Path("/cache")) for profile in ("lean", "paper")]'
 
 FROM tools AS package
 COPY . .
-RUN uv pip install --no-deps --prefix /package . && install -m 644 deploy/healthcheck.py /package
+RUN uv pip install --no-deps --prefix /full . \
+    && uv pip install --no-deps --prefix /node ./deploy/node \
+    && for prefix in /full /node; do install -m 644 deploy/healthcheck.py $prefix; done
 
 FROM all-libraries AS full
 ENV FOGSIEVE_CACHE=/data/cache HF_HOME=/data/cache/huggingface TORCH_HOME=/data/cache/torch
 USER 10001
-COPY --from=package /package /opt/venv
+COPY --from=package /full /opt/venv
 CMD ["server"]
 
 FROM base AS fog
@@ -97,5 +67,5 @@ ENV FOGSIEVE_CACHE=/cache
 USER 10001
 COPY --from=node-libraries /opt/venv /opt/venv
 COPY --from=export --chown=10001:10001 /cache /cache
-COPY --from=package /package /opt/venv
+COPY --from=package /node /opt/venv
 CMD ["fog"]

@@ -1,7 +1,6 @@
 """Files gathered into requests, several of which are kept in flight."""
 
 import os
-import re
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,15 +8,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from fogsieve import limits
+from fogsieve import limits, wire_names
 from fogsieve.client.inputs import Source
 from fogsieve.errors import InvalidError
 
 BATCH_FILES = 64
 BATCH_BYTES = 16 * 2**20
 IN_FLIGHT = 3  # one being decoded, one being written, one arriving
-
-AWKWARD = re.compile(r"[^\w.-]", re.ASCII)
 
 T = TypeVar("T")
 
@@ -44,13 +41,11 @@ class Batch:
         return self.opaque or earlier.opaque or not self.checksums.isdisjoint(earlier.checksums)
 
     def wire_name(self, index: int) -> str:
-        """Plain and unique, since a real path may not survive a header or may look like junk."""
-        return f"{index}:{AWKWARD.sub('_', self.files[index].name.rpartition(os.sep)[2])}"
+        return wire_names.encode(index, self.files[index].name)
 
     def own_name(self, wire_name: str) -> str:
-        """The way back, also for an archive's entry, which the node calls ARCHIVE/PATH."""
-        file, slash, entry = wire_name.partition("/")
-        return self.files[int(file.partition(":")[0])].name + slash + entry
+        index, entry = wire_names.split(wire_name)
+        return self.files[index].name + entry
 
 
 def gather(sources: Iterable[Source], *, labelled: bool) -> Iterator[Batch]:

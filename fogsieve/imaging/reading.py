@@ -115,7 +115,7 @@ def _open(data: bytes) -> Image.Image | sensor_files.Tiff:
         if not data.startswith(sensor_files.TIFF_SIGNATURES):
             raise
         return sensor_files.Tiff(data)
-    return sensor_files.Tiff(data) if sensor_files.is_deep_tiff(image) else image
+    return sensor_files.Tiff(data) if sensor_files.is_beyond_pillow(image) else image
 
 
 def _read(data: bytes, side: int | None, finish: Finish[T]) -> T:

@@ -3,6 +3,7 @@
 import io
 import logging
 import math
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ COMPRESSIONS = ("NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA", "
 
 _PHOTOMETRICS = ("MINISBLACK", "MINISWHITE", "RGB", "CFA", "LINEAR_RAW")
 _PILLOWS_OWN = ("CMYK", "LAB")  # modes of printers and editors, whose samples fill their range
+_PILLOWS_GREYS = {("I;16", b"II"), ("I;16B", b"MM"), ("F", b"II")}  # by mode and byte order
+_BLACK_IS_ZERO = 1  # as a photometric interpretation
 _SAMPLE_BYTES = 8 * limits.IMAGE_PIXELS  # the largest picture, as 16-bit RGBA
 _UNSIGNED = 1  # as a TIFF sample format
 _PREMULTIPLIED_ALPHA, _ALPHA = 1, 2  # as kinds of extra sample
@@ -31,8 +34,12 @@ for library in (
     logging.getLogger(library).setLevel(logging.CRITICAL)
 
 
-def is_deep_tiff(image: Image.Image) -> bool:
+def is_beyond_pillow(image: Image.Image) -> bool:
+    """Whether Pillow, which has opened this TIFF file, would misread its samples."""
     if not isinstance(image, TiffImagePlugin.TiffImageFile) or image.mode in _PILLOWS_OWN:
+        return False
+    is_plain_grey = image.tag_v2.get(ExifTags.Base.PhotometricInterpretation) == _BLACK_IS_ZERO
+    if is_plain_grey and (image.mode, image.tag_v2.prefix) in _PILLOWS_GREYS:
         return False
     bits = image.tag_v2.get(ExifTags.Base.BitsPerSample, [1])
     formats = image.tag_v2.get(ExifTags.Base.SampleFormat, [_UNSIGNED])
@@ -48,9 +55,7 @@ def shown(image: Image.Image, data: bytes) -> Image.Image:
             grey[samples == image.info["transparency"]] = 255
         return Image.fromarray(grey)
     if image.format == "PNG" and data[_PNG_DEPTH] == 16:  # of which Pillow keeps the high bytes
-        import imagecodecs
-
-        samples = imagecodecs.png_decode(data)
+        samples = _png_samples(data)
         has_alpha = samples.shape[2] in (2, 4)
         return _image(samples[..., :-1], samples[..., -1]) if has_alpha else _image(samples)
     return image
@@ -101,9 +106,24 @@ class Tiff:
             fault, remedy = f"{page.bitspersample}-bit {colours} colours", "grey or RGB colours"
         elif self.sample_bytes > _SAMPLE_BYTES:
             fault, remedy = f"over {_SAMPLE_BYTES // 10**6} MB of samples", "fewer bands or pixels"
+        elif (compression != "NONE" or page.bitspersample % 8) and not find_spec("imagecodecs"):
+            raise InvalidError(
+                "this compressed TIFF image needs a library that the small install leaves out; "
+                "run `pip install imagecodecs` there, or save the image with no compression"
+            )
         else:
             return
         raise InvalidError(f"a TIFF image with {fault} cannot be read; save it with {remedy}")
+
+
+def _png_samples(data: bytes) -> grey_levels.Samples:
+    import av  # slow to import
+
+    decoder = av.CodecContext.create("png", "r")
+    frame, *_ = [*decoder.decode(av.Packet(data)), *decoder.decode(None)]
+    channels = len(frame.format.components)
+    rows = np.frombuffer(memoryview(frame.planes[0]), ">u2").reshape(frame.height, -1)
+    return rows[:, : frame.width * channels].reshape(frame.height, -1, channels).astype(np.uint16)
 
 
 def _image(bands: grey_levels.Samples, alpha: grey_levels.Samples | None = None) -> Image.Image:

@@ -102,6 +102,20 @@ def test_any_layout_shows_its_scene_unless_it_is_cut_short(options, high, dtype,
         whole(data[: len(data) // 2])
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("dtype", ["u2", "i2", "u4", "f4"])
+@pytest.mark.parametrize("options", [{"predictor": True}, {"tile": (16, 16)}], ids=str)
+def test_compressed_grey_shows_its_scene(order, dtype, options):
+    data = tiff(scaled(GREY, 7000, 9000, dtype), compression="lzw", byteorder=order, **options)
+    assert error(data, GREY) < 1.5
+
+
+def test_a_deep_png_that_is_cut_short_is_refused():
+    data = png(scaled(COLOUR, 0, 4095, "u2"))
+    with pytest.raises(InvalidError, match="truncated"):
+        whole(data[: len(data) // 2])
+
+
 def test_what_a_tiffs_tags_say_is_followed():
     deep, colour = scaled(GREY, 0, 4095, "u2"), scaled(COLOUR, 0, 4095, "u2")
     assert error(tiff(deep, photometric="miniswhite"), 1 - GREY) < 1.5
