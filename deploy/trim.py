@@ -1,12 +1,13 @@
 """Deletes the parts of the node image's libraries that a node never loads."""
 
 import sysconfig
-from importlib import import_module
 from pathlib import Path
 
+import imagecodecs
+
 PACKAGES = Path(sysconfig.get_path("platlib"))
-# imagecodecs' modules for COMPRESSIONS in fogsieve/imaging/sensor_files.py.
-CODECS = ("deflate", "imcd", "jpeg8", "ljpeg", "lzma", "zlib", "zstd")
+# What tifffile calls for the COMPRESSIONS in fogsieve/imaging/sensor_files.py.
+CODECS = ("deflate", "floatpred", "jpeg8", "ljpeg", "lzma", "lzw", "packbits", "zlib", "zstd")
 UNUSED = (
     # The image has no drivers for OpenVINO's GPU and NPU plugins, and reads no models but ONNX.
     "openvino/libs/cache.json",
@@ -18,7 +19,7 @@ UNUSED = (
 )
 
 for codec in CODECS:
-    import_module(f"imagecodecs._{codec}")
+    assert getattr(imagecodecs, codec.upper()).available, codec  # asking loads it
 loaded = Path("/proc/self/maps").read_text()
 libraries = [*PACKAGES.glob("imagecodecs/*.so"), *PACKAGES.glob("imagecodecs.libs/*")]
 unused = [library for library in libraries if library.name not in loaded]

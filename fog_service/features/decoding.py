@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import pic_scale
-from PIL import Image, JpegImagePlugin
+from PIL import Image, ImageFile, JpegImagePlugin
 
 from fog_service.pictures import Content, Pixels
 from fogsieve.errors import InvalidError
@@ -16,6 +16,9 @@ from fogsieve.imaging import jpeg, reading
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 _BICUBIC = pic_scale.Resampling.BICUBIC
+# pic-scale asks Pillow for a frame's bytes, which it makes in blocks of this size and then joins.
+# In one piece they are copied once less under the interpreter's lock.
+ImageFile.MAXBLOCK = 2**20
 
 
 def is_image(data: bytes) -> bool:
