@@ -1,7 +1,7 @@
 """Which class each file belongs to, by the folders that it is in."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from fogsieve.datasets.files import Parts, is_junk, is_note, parts_of
 from fogsieve.errors import InvalidError
@@ -107,9 +107,10 @@ def _wraps(folder: str, files: list[Parts]) -> bool:
 
 
 def _refuse_structure(root: Parts, files: list[Parts]) -> None:
-    folders = {parts[0] for parts in files}
-    nested = {parts[0] for parts in files if len(parts) > 2}
-    if structure := sorted(_structure_among(folders, nested)):
+    subfolders: dict[str, set[str]] = {parts[0]: set() for parts in files}
+    for parts in files:
+        subfolders[parts[0]].update(parts[1:-1][:1])
+    if structure := sorted(_structure_among(subfolders)):
         names = " and ".join(map(repr, structure[:4]))
         seem = "looks like a part" if len(structure) == 1 else "look like parts"
         raise LayoutError(
@@ -118,12 +119,19 @@ def _refuse_structure(root: Parts, files: list[Parts]) -> None:
         )
 
 
-def _structure_among(folders: Collection[str], nested: set[str]) -> set[str]:
-    """Those of some folders side by side that are no classes. `nested` ones hold folders."""
+def _structure_among(folders: dict[str, set[str]]) -> set[str]:
+    """Those of some folders side by side, each given with its subfolders, that are no classes."""
     matches = {name: match for name in folders if (match := _SPLIT.fullmatch(name))}
     words = {match["word"].lower() for match in matches.values()}
+
+    def holds_classes(split: str) -> bool:
+        inside = folders[split]
+        is_train = split_of(split) == "train" and not matches[split]["prefix"]
+        beside_another = bool(inside) and len(words) > 1
+        return beside_another or (is_train and len(inside) > 1) or not inside.isdisjoint(folders)
+
     # `train` beside `tram` is a class, and so are `freight_train` and `not_valid`.
-    if len(words) > 1 and (nested & set(matches) or ("train" in words and len(words) > 2)):
+    if any(map(holds_classes, matches)) or ("train" in words and len(words) > 2):
         return set(matches)
     is_split_up = len(words) > 1 and "train" in words
     splits = {name for name, match in matches.items() if is_split_up or not match["prefix"]}

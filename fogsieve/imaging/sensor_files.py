@@ -3,6 +3,7 @@
 import io
 import logging
 import math
+import operator
 from importlib.util import find_spec
 from typing import Any
 
@@ -80,6 +81,9 @@ class Tiff:
         """In 8 bits a sample: three or more bands as RGB, and else the first as grey."""
         page = self._page
         self._require_readable()
+        ends = map(operator.add, page.dataoffsets, page.databytecounts)
+        if not page.is_contiguous and max(ends) > page.parent.filehandle.size:
+            raise EOFError("the file ends before its last samples")  # which tifffile makes zeros
         planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # the first slice of a volume
         bands = np.moveaxis(planes, 0, -1).reshape(*planes.shape[1:3], -1)
         alpha, kind = None, page.extrasamples[0] if page.extrasamples else None

@@ -64,6 +64,8 @@ def test_classes(paths, expected):
         "images/1 depth/1",
         "JPEGImages/1 SegmentationClass/1",
         "dataset/1",
+        "cat/1 dog/1 valid/cat/1",
+        "train/cat/1 train/dog/1 extra/1",
         "photos/1",
         "fold_0/cat/1 fold_1/cat/1",
         "cat/1 dog/1 images/1",
