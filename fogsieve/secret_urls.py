@@ -10,7 +10,7 @@ _HOST = r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(?::(?P<port>\d{1,5}))?(?P<path>[/
 # In order of trust: a login up to the last @ before the path, no login, a login that holds a /.
 _FORMS = [
     re.compile(rf"(?P<scheme>[a-zA-Z]+)://{login}{_HOST}")
-    for login in (r"(?P<login>[^/?]*)@", "(?P<login>)", r"(?P<login>.*)@")
+    for login in (r"(?P<login>[^/?]*)@", "(?P<login>)", r"(?P<login>[^/?@]*:.*)@")
 ]
 
 
@@ -26,7 +26,9 @@ class SecretUrl:
     @classmethod
     def parse(cls, url: str, schemes: tuple[str, ...], usage: str) -> "SecretUrl":
         """`usage` is the refusal's text, which never repeats the URL."""
-        match = next(filter(None, (form.fullmatch(url.strip()) for form in _FORMS)), None)
+        readings = filter(None, (form.fullmatch(url.strip()) for form in _FORMS))
+        # What passes for a host with no dot or colon is more likely a piece of the password.
+        match = max(readings, key=lambda each: bool({".", ":"} & set(each["host"])), default=None)
         if not match or not match[0].isprintable() or match["scheme"].lower() not in schemes:
             raise InvalidError(usage)
         port = int(match["port"]) if match["port"] else None

@@ -2,10 +2,11 @@
 
 import math
 
-# A change is to be reported within 3 s, so at most this long after the last look that lacked it.
-DEADLINE_SECONDS = 2.8
+# A change is to be reported within 3 s. This long after the last look that lacked it leaves 0.3 s
+# for a frame to arrive and be judged.
+DEADLINE_SECONDS = 2.7
 # What that leaves where looks are 2 s apart, as many cameras' key frames are.
-SHORTEST_HOLD_SECONDS = 0.8
+SHORTEST_HOLD_SECONDS = 0.7
 # Half of the 3 s that a change may last, so that one noticed late is still there at the end.
 LONGEST_HOLD_SECONDS = 1.5
 

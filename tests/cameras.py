@@ -218,6 +218,7 @@ class HttpCamera(_WebServer):
 
     def __init__(self, picture, login=None, tls=None):
         self.picture, self.login = picture, login
+        self.busy = 0  # how many more requests to turn away
         super().__init__(_CameraHandler, tls)
 
     def url(self, path, password=PASSWORD):
@@ -230,6 +231,9 @@ class _CameraHandler(_Handler):
         if camera.login and not self._is_logged_in():
             challenge = f'{camera.login.title()} realm="camera", nonce="n", qop="auth"'
             self.reply(401, WWW_Authenticate=challenge)
+        elif camera.busy:
+            camera.busy -= 1
+            self.reply(503)
         elif self.path == "/snapshot":
             self.reply(200, eventually(lambda: camera.picture), Content_Type="image/jpeg")
         elif self.path == "/mjpeg":

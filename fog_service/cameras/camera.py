@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Hashable, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -25,6 +26,9 @@ log = logging.getLogger(__name__)
 
 # Between attempts to connect: at first, and at most. One that gets no answer takes 7 s itself.
 PAUSE_SECONDS = (0.5, 4)
+# A camera that fails is offline once its last frame is this old, so one that is back at the next
+# attempts makes no events. Frames come 2 s apart, and so may the first after connecting.
+GRACE_SECONDS = 7
 REFUSED_PAUSE_SECONDS = 12  # cameras lock an account that fails to log in often
 
 
@@ -39,6 +43,8 @@ class Camera:
         self._looker, self._events = looker, events
         self._lock = asyncio.Lock()  # held by whoever changes the regions
         self._watching: asyncio.Task[None] | None = None
+        self._giving_up: asyncio.Task[None] | None = None
+        self._last_seen = -math.inf
         self._wants_every_frame = False
 
     def row(self) -> CameraRow:
@@ -68,8 +74,9 @@ class Camera:
             self.start()
 
     def stop(self) -> None:
-        if self._watching:
-            self._watching.cancel()
+        for task in filter(None, (self._watching, self._giving_up)):
+            task.cancel()
+        self._giving_up, self._last_seen = None, -math.inf
 
     async def post(self, data: bytes) -> FrameAnswers:
         """Take one picture, which is steady by itself."""
@@ -87,7 +94,11 @@ class Camera:
     async def reconsider(self) -> None:
         """Apply the node's present head."""
         async with self._changing():
-            await self._looker.reconsider(list(self.regions.values()))
+            regions = list(self.regions.values())
+            if self.frame and (outdated := self._looker.of_another_backbone(regions)):
+                with suppress(FogsieveError):  # they are then unknown until the next frame
+                    await self._looker.look_once(self.name, self.frame, outdated)
+            await self._looker.reconsider(regions)
 
     async def redraw(self, outlines: Sequence[storage.Outline]) -> None:
         """Replace the regions. Those that keep their names keep their states, until judged anew."""
@@ -120,11 +131,12 @@ class Camera:
                             self._saw(frame)
                         pause = PAUSE_SECONDS[0]
             except FogsieveError as error:
-                await self._go_offline(str(error))
+                # The traceback is in a cycle with the connection's frames, and would keep them.
+                self._failed(str(error.with_traceback(None)))
                 pause = REFUSED_PAUSE_SECONDS if isinstance(error, UnauthorizedError) else pause
             except Exception as error:  # a fault of ours must not end the watch for good
                 log.exception("looking at camera %s failed", self.name)
-                await self._go_offline(f"looking at it failed ({type(error).__name__})")
+                self._failed(f"looking at it failed ({type(error).__name__})")
             await asyncio.sleep(pause)
             pause = min(2 * pause, PAUSE_SECONDS[1])
 
@@ -132,9 +144,17 @@ class Camera:
         if not self.online:
             log.info("camera %s is online", self.name)
             self._events.note_change()
+        if self._giving_up:
+            self._giving_up.cancel()
+        self._giving_up, self._last_seen = None, time.monotonic()
         self.frame, self.online, self.error = frame, True, None
 
+    def _failed(self, reason: str) -> None:
+        if not self._giving_up or self._giving_up.done():
+            self._giving_up = asyncio.create_task(self._go_offline(reason))
+
     async def _go_offline(self, reason: str) -> None:
+        await asyncio.sleep(max(0, self._last_seen + GRACE_SECONDS - time.monotonic()))
         if reason != self.error:
             log.warning("camera %s is offline: %s", self.name, reason)
         async with self._changing():

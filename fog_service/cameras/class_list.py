@@ -23,10 +23,13 @@ class ClassList:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.entries = list(entries)
         self._found: list[HeadClass | None] = [None] * len(self.entries)
+        self._followed: bytes | None = None  # the digest of the head
 
     def follow(self, classifier: Classifier | None) -> None:
-        if not self.entries:
+        digest = classifier.head.digest if classifier else b""
+        if not self.entries or digest == self._followed:
             return
+        self._followed = digest
         by_key = classifier.by_key if classifier else {}
         by_id = {each.id: each for each in by_key.values()}
         for n, (name, class_id) in enumerate(self.entries):

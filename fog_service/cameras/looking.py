@@ -53,6 +53,12 @@ class Looker:
 
         await asyncio.to_thread(apply)
 
+    def of_another_backbone(self, regions: Sequence[Region]) -> list[Region]:
+        """Those whose last vectors mean nothing to the node's head."""
+        classifier = self._node.head.classifier
+        space = classifier and classifier.head.space.fingerprint
+        return [each for each in regions if space and each.settled and each.settled.space != space]
+
     def count_bytes(self, size: int) -> None:
         self._node.totals.add({"bytes.video": size})
 

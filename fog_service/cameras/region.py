@@ -71,6 +71,7 @@ class Region:
         if classifier is None or classifier.head.space.fingerprint != sighting.space:
             # A state must not outlive the last class.
             return NO_ANSWER if self.state == NO_ANSWER else Answer(unknown=True)
+        self.classes.follow(classifier)
         state = self.state if lean else NO_ANSWER
         return answer(classifier.head, sighting.vector, self.classes.ids, state)
 

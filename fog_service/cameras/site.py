@@ -42,6 +42,8 @@ class Site:
             camera = self._cameras[name] = Camera(name, secret, self._looker, self.events)
             camera.source = Source(source) if source else None
             camera.regions = {region.name: region for region in regions}
+            for region in regions:
+                region.classes.follow(node.head.classifier)
 
     async def run(self) -> None:
         """Watch the cameras, once the backbone is ready."""

@@ -75,6 +75,7 @@ class Broker:
             with suppress(RuntimeError):  # the connection has just gone
                 self._client.publish(*farewell, qos=1, retain=True).wait_for_publish(1)
         self._client.disconnect()
+        del self._client  # its callbacks refer to this object, and the cycle would keep its sockets
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         await self._bell.until(lambda: condition() or self.failure, ANSWER_SECONDS)

@@ -92,8 +92,8 @@ class Mqtt(Outlet):
         wanted = self._topics.retained(self._cameras())
         messages = topics.changes(self._standing, wanted)
         if everything:
-            messages += [message for message in wanted.items() if message not in messages]
+            messages += [each for each in wanted.items() if self._standing.get(each[0]) == each[1]]
         if messages:
             await broker.publish([(topic, payload, True) for topic, payload in messages])
             self._standing = self.notes["retained"] = wanted
-            await self.save()
+            await self.save(self.notes)

@@ -39,14 +39,17 @@ class Outlet:
         return {"name": self.name, "address": str(self.url), "waiting": waiting, "error": error}
 
     async def run(self) -> None:
-        await self.save()
+        await self.save(notes=self.notes)
         while True:
             try:
                 await self.deliver()
-            except FogsieveError as error:
-                if str(error) != self.error:
-                    log.warning("events wait for %s: %s", self.url, error)
-                self.error = str(error)
+            except Exception as error:  # whatever it is, the cameras go on
+                # Another library's message might quote the URL.
+                is_ours = isinstance(error, FogsieveError)
+                reason = str(error) if is_ours else f"sending failed ({type(error).__name__})"
+                if reason != self.error:
+                    log.warning("events wait for %s: %s", self.url, reason)
+                self.error = reason
             await asyncio.sleep(self._pause)
             self._pause = min(2 * self._pause, PAUSE_SECONDS[1])
 
@@ -66,8 +69,10 @@ class Outlet:
             self.delivered += lost
         return batch
 
-    async def save(self) -> None:
-        values = {"delivered": self.delivered, "notes": self.notes}
-        upsert = insert(outlets).values(name=self.name, **values).on_conflict_do_update(set_=values)
+    async def save(self, notes: dict[str, Any] | None = None) -> None:
+        """Store the place in the log, and `notes` if they have changed."""
+        values = {"delivered": self.delivered} | ({} if notes is None else {"notes": notes})
+        row = insert(outlets).values({"name": self.name, "notes": {}} | values)
+        upsert = row.on_conflict_do_update(set_=values)
         with suppress(FogsieveError):  # on a full disk, a restart sends some events again
             await self.events.db.writing(lambda connection: connection.execute(upsert))

@@ -1,7 +1,7 @@
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fogsieve.errors import InvalidError
@@ -15,6 +15,8 @@ def parse(url):
 
 
 @given(PASSWORDS, st.sampled_from(["10.0.0.5:554", "cam.local", "[::1]:8554"]), st.booleans())
+@example("Pw@a/b", "10.0.0.5:554", False)
+@example("123/a", "cam.local", False)
 def test_a_password_is_read_whether_or_not_it_is_escaped(password, host, escaped):
     url = parse(f"rtsp://admin:{quote(password, safe='') if escaped else password}@{host}/a?b=c")
     assert ("admin", password) in url.logins()
