@@ -37,9 +37,9 @@ def run(settings: NodeSettings) -> None:
     node = Node(settings)
     site = Site(node)
     _join(node)
+    node.membership.load()  # which says what to do if it has not joined
     if not node.keeps_pictures:
         log.info("keeping no copies of pictures, and no inbox; --keep-pictures on changes that")
-    invitation, _ = node.membership.load()
     # The CNN has every core; BLAS threads that spin between small products would take them from it.
     threadpool_limits(1, user_api="blas")
 
@@ -49,11 +49,15 @@ def run(settings: NodeSettings) -> None:
         yield from metrics.gauges(own, [])
 
     async def work() -> None:
-        await node.backbone.follow(invitation.terms)
+        await node.backbone.start()
+        await race(Dialler(node).run(), node.run(), once_ready(), _keep_saving(node))
+
+    async def once_ready() -> None:
+        await node.bell.until(lambda: node.backbone.ready)
         # A full collection holds the interpreter's lock while it walks all that was imported.
         gc.freeze()
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
-        await race(Dialler(node).run(), node.run(), site.run(), _keep_saving(node))
+        await site.run()
 
     app = rest.create_app(
         "fogsieve node",

@@ -1,6 +1,6 @@
 """The node's parts, put together."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
@@ -9,6 +9,7 @@ from fog_service.state.backbone import Backbone
 from fog_service.state.head import CurrentHead
 from fog_service.state.link import LinkState
 from fog_service.state.outbox import Outbox
+from fog_service.state.recomputing import keep_recomputing
 from fog_service.state.rounds import Rounds
 from fog_service.store import schema
 from fog_service.store.disk_budget import DiskBudget, keep_ballast
@@ -16,7 +17,7 @@ from fog_service.store.membership import Membership
 from fog_service.store.totals import Totals
 from fogsieve.errors import InvalidError
 from fogsieve.service.database import Sqlite
-from fogsieve.service.tasks import Bell, race
+from fogsieve.service.tasks import Bell, persist, race
 
 
 class Node:
@@ -34,10 +35,12 @@ class Node:
         self.disk_budget = DiskBudget(self.db, disk_budget)
         self.totals = Totals(self.db)
         self.bell = Bell()  # rung when the head, the rounds or the link change
-        self.backbone = Backbone(settings, self.membership, self.totals)
-        self.head = CurrentHead(self.db, self.backbone, self.totals, self.bell)
         self.link = LinkState(self.bell)
-        self.outbox = Outbox(self.db, self.backbone, self.totals, self.bell)
+        self.backbone = Backbone(
+            settings, self.db, self.membership, self.link, self.totals, self.bell
+        )
+        self.head = CurrentHead(self.db, self.backbone, self.totals, self.bell)
+        self.outbox = Outbox(self.db, self.backbone, self.head, self.totals, self.bell)
         self.rounds = Rounds(
             self.db, self.head, self.link, self.outbox, self.totals, self.bell, settings.round_idle
         )
@@ -63,8 +66,11 @@ class Node:
         )
 
     async def run(self) -> None:
-        """Close, pack and conclude rounds, for as long as the node runs."""
-        await race(self.rounds.run(), self.outbox.keep_packing())
+        """Every part's own work, once `backbone.start` has been awaited."""
+        recompute = partial(keep_recomputing, self.db, self.backbone, self.outbox, self.bell)
+        await race(
+            self.backbone.run(), self.rounds.run(), self.outbox.keep_packing(), persist(recompute)
+        )
 
 
 def _size(text: str) -> int:

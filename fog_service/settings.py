@@ -14,7 +14,6 @@ class NodeSettings(ServiceSettings):
     join_file: Path | None = setting(None, "A file that holds, or will hold, the token.")
     address: str | None = setting(None, "HOST:PORT of a server that has moved.")
     backbone: str | None = setting(None, "Where this node finds the server's backbone.")
-    cache: Path | None = setting(None, "The folder for exported backbones.")
     precision: str = setting("auto", "The CNN's arithmetic: auto, float32, bf16 or float16.")
     keep_pictures: str | None = setting(None, "on or off: small copies and the inbox. Remembered.")
     disk_budget: str = setting("8GB", "The most that the node stores.")

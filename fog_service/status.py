@@ -42,6 +42,7 @@ def status(node: Node) -> NodeStatus:
     totals["images"]["open"] = still_open
     return {
         **totals,
+        "name": link.name,
         "head": _describe(classifier) if classifier else None,
         "outbox": counts["outbox.depth"] + unpacked,
         "refused": refused,
@@ -49,7 +50,7 @@ def status(node: Node) -> NodeStatus:
         "warnings": [FORGETTING.format(forgotten)] if forgotten and is_short else [],
         "link": {"connected": link.connected, "address": link.address, "error": link.error},
         "profile": terms.profile.name if terms else None,
-        "backbone": terms.backbone if terms else None,
+        "backbone": node.backbone.space.backbone if terms else None,
     }
 
 

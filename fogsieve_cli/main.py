@@ -10,6 +10,7 @@ import typer
 
 from fogsieve.errors import FogsieveError
 from fogsieve_cli.commands import (
+    backbone,
     cameras,
     collect,
     compare,
@@ -53,6 +54,7 @@ COMMANDS: list[Callable[..., None]] = [
     manage.rollback,
     manage.release,
     manage.revoke,
+    backbone.backbone,
     export_backup.export,
     export_backup.backup,
     export_backup.restore,

@@ -87,6 +87,8 @@ def savings(moved: Mapping[str, int]) -> None:
     for stage, baseline in (("uploaded", "the image files"), ("float32", "their float32 vectors")):
         if link and moved[stage]:
             say(f"  {ratio(moved[stage], link)} than {baseline} ({size(moved[stage])})")
+    if moved.get("backbone"):
+        say(f"Backbones from the server, besides: {size(moved['backbone'])}")
 
 
 @contextmanager

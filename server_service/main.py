@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from fogsieve.errors import UnavailableError
 from fogsieve.link import counters, metrics
 from fogsieve.service import rest
 from fogsieve.service.access import require_key_if_exposed
-from server_service.api import routes
+from server_service.api import backbone, routes
 from server_service.api.fleet_status import FleetStatus
 from server_service.link.broadcast import Broadcast
 from server_service.link.grpc_server import LinkServer
 from server_service.settings import ServerSettings
+from server_service.store.exports import Export, Exports
 from server_service.store.founding import open_store
 from server_service.store.local_invite import keep_invited
 from server_service.store.marks import marks
@@ -28,7 +29,8 @@ log = logging.getLogger(__name__)
 BODY_LIMIT = 64 * 1024
 
 
-def run(settings: ServerSettings) -> None:
+def run(settings: ServerSettings, export: Callable[[str], Export]) -> None:
+    """`export` makes a backbone's export, for nodes that lack it."""
     require_key_if_exposed(settings)
     host = settings.listen_on(settings.rest_host)
     listener = rest.listen(host, settings.server_port, "--server-port")
@@ -59,7 +61,8 @@ def run(settings: ServerSettings) -> None:
     leading = Gauge("fogsieve_trainer", "1 on the replica that trains.", registry=registry)
     leading.set_function(lambda: trainer.leading)
     broadcast = Broadcast(store.db)
-    link = LinkServer(store, broadcast, observe)
+    exports = Exports(store.db, export)
+    link = LinkServer(store, broadcast, exports, observe)
 
     def require_ready() -> None:
         if not (link.serving and trainer.warm):
@@ -90,6 +93,7 @@ def run(settings: ServerSettings) -> None:
     )
     app.include_router(routes.reading_routes(store, settings.data))
     app.include_router(routes.changing_routes(store, address))
+    app.include_router(backbone.routes(store, exports))
     log.info(
         "profile %s, backbone %s, REST on port %d, gRPC on port %d",
         store.terms.profile.name,

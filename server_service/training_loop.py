@@ -11,13 +11,14 @@ import sqlalchemy as sa
 
 from fogsieve.coding.parcels import Retained
 from fogsieve.errors import FogsieveError
+from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import Head, HeadClass
 from fogsieve.service import devices
 from fogsieve.service.cores import cores
-from server_service.store import classes, heads, schema
+from server_service.store import classes, heads, schema, spaces
 from server_service.store.founding import Store
-from server_service.store.marks import Marks, marks
-from server_service.store.schema import groups
+from server_service.store.marks import Marks, count_change, marks
+from server_service.store.schema import groups, summaries
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +76,8 @@ class TrainingLoop:
     def _is_due(self) -> bool:
         with self._store.db.read() as connection:
             now = marks(connection)
+            if now.move and not now.held and spaces.ready_move(connection):
+                return True
         if now.held or not (now.has_untrained_changes or now.error):
             self._behind_since = None
             return False
@@ -83,41 +86,60 @@ class TrainingLoop:
         return bool(now.has_untrained_round or now.error or waited > PARTIAL_ROUND_SECONDS)
 
     def train(self) -> None:
-        """One run, on the store as it is now."""
+        """One run, on the store as it is now: in the new space, if a move is ready to end."""
         with self._store.db.read() as connection:
-            before = marks(connection)
-            members = classes.members(connection)
-            head, seconds = self._fit(connection, before, members) if members else (None, (0, 0))
+            before, move = marks(connection), spaces.ready_move(connection)
+            space = move.space if move else before.space
+            members = _members(connection, space) if space else ()
+            last = Head.from_bytes(heads.stored(connection, before.head)) if before.head else None
+            head, seconds = None, (0.0, 0.0)
+            if space and members:
+                head, seconds = self._fit(connection, before, members, space, last)
         with self._store.db.announce() as connection:
             now = marks(connection)
-            if now.held or (now.head, now.trained) != (before.head, before.trained):
+            if now.held or (now.head, now.trained, now.space) != (
+                before.head,
+                before.trained,
+                before.space,
+            ):
                 return  # rolled back meanwhile, or a replica took over and was quicker
+            if move:
+                if now.move != move:
+                    return
+                spaces.switch(connection, move.space)
+                log.info("the fleet now uses %s", move.space)
             if head:
-                heads.publish(connection, head, seconds)
+                heads.publish(connection, head, last, seconds)
             elif not members:
                 connection.execute(schema.store.update().values(head=None))
             connection.execute(schema.store.update().values(trained=before.change, error=None))
+            if move:  # vectors in the new space that came during the run were no change until now
+                count_change(connection, "wanted")
         self._behind_since = None
         if head:
             log.info("published head %d with %d classes", head.version, len(members))
 
     def _fit(
-        self, connection: sa.Connection, before: Marks, members: tuple[HeadClass, ...]
+        self,
+        connection: sa.Connection,
+        before: Marks,
+        members: tuple[HeadClass, ...],
+        space: FeatureSpace,
+        last: Head | None,
     ) -> tuple[Head | None, tuple[float, float]]:
         """The head to publish, if it is worth its bytes, and the seconds to balance and train."""
         from server_service.learning import training_run
 
-        terms, space = self._store.terms, before.space
-        assert space is not None
+        terms = self._store.terms
         order = training_run.Order(
             members,
             space,
             heads.next_version(connection),
-            Head.from_bytes(heads.stored(connection, before.head)) if before.head else None,
+            last if last and last.space == space else None,
             afresh=before.must_unlearn,
             force=before.must_publish,
         )
-        stored = _retained(connection, members)
+        stored = _retained(connection, members, space)
         run = training_run.run(order, stored, terms.profile, terms.seed, self._device)
         self._observe("balancing", run.balance_seconds)
         self._observe("training", run.train_seconds)
@@ -133,15 +155,26 @@ class TrainingLoop:
             pass  # the database is what failed, and the log has it
 
 
+def _usable(space: FeatureSpace) -> sa.Select[bytes, int]:
+    query = sa.select(summaries.c.data, groups.c.images).select_from(groups.join(summaries))
+    return query.where(
+        groups.c.images > 0, summaries.c.space == space.fingerprint, summaries.c.vectors > 0
+    )
+
+
+def _members(connection: sa.Connection, space: FeatureSpace) -> tuple[HeadClass, ...]:
+    return tuple(
+        m
+        for m in classes.members(connection)
+        if connection.scalar(_usable(space).where(groups.c.class_id == m.id).exists().select())
+    )
+
+
 def _retained(
-    connection: sa.Connection, members: tuple[HeadClass, ...]
+    connection: sa.Connection, members: tuple[HeadClass, ...], space: FeatureSpace
 ) -> Iterator[list[Retained]]:
     """One class at a time, so that memory follows the largest class and not the store."""
-    query = (
-        sa.select(groups.c.data, groups.c.images)
-        .where(groups.c.images > 0)
-        .order_by(groups.c.change, groups.c.images, groups.c.id)
-    )
+    query = _usable(space).order_by(groups.c.change, groups.c.images, groups.c.id)
     for member in members:
         stored = connection.execute(query.where(groups.c.class_id == member.id))
         yield [replace(Retained.from_bytes(data), images=images) for data, images in stored]

@@ -24,6 +24,8 @@ from server_service.settings import ServerSettings
 from server_service.store import classes, ingest, ledger, nodes, schema
 from server_service.store.founding import open_store
 
+FINGERPRINT = "0" * 16
+
 
 def look(db, function, *args):
     with db.read() as connection:
@@ -76,7 +78,12 @@ class ServerStore(Stored):
 
     def vectors(self):
         """{class name: the pictures that its stored vectors are}"""
-        query = schema.groups.join(schema.classes).select().where(schema.groups.c.images > 0)
+        query = (
+            schema.groups.join(schema.classes)
+            .join(schema.summaries)
+            .select()
+            .where(schema.groups.c.images > 0)
+        )
         found = defaultdict(list)
         for row in look(self.db, lambda connection: connection.execute(query).all()):
             found[row.name] += Retained.from_bytes(row.data).vectors[:, 0].astype(int).tolist()
@@ -86,7 +93,7 @@ class ServerStore(Stored):
 class NodeStore(Stored):
     def __init__(self, folder, server, token):
         self.folder, self.server, self.token = folder, server, token
-        self.space = FeatureSpace(server.store.terms.backbone, "0" * 16, 2)
+        self.space = FeatureSpace(server.store.terms.backbone, FINGERPRINT, 2)
         self.classes = {}  # of the head that it last received
         self.open()
 
@@ -98,19 +105,21 @@ class NodeStore(Stored):
 
     def upload(self, ticket, picture, label):
         arrival = lessons.Arrival(_hash(picture), label, 1, np.full(2, picture, "f4"))
-        return change(self.db, lessons.accept, ticket, [arrival], self.classes)
+        return change(self.db, lessons.accept, ticket, [arrival], FINGERPRINT, self.classes)
 
     def remove(self, ticket, picture):
         """False if a clone has only inherited it."""
         with suppress(NotFoundError):
-            return change(self.db, taught.edit, ticket, {_hash(picture): None}, self.classes)
+            return change(
+                self.db, taught.edit, ticket, {_hash(picture): None}, FINGERPRINT, self.classes
+            )
         return False
 
     def close_rounds(self):
         change(self.db, rounds.close)
 
     def pack(self):
-        while packing.pack_next(self.db, self.server.store.terms, self.space, lambda *_: None):
+        while packing.Packer(self.db, self.server.store.terms, [self.space]).pack_next():
             pass
 
     def sync(self, parcels=None):
@@ -128,7 +137,13 @@ class NodeStore(Stored):
         if not change(self.db, outbox.resume, last):
             mine = {entry.id: entry.revision for entry in look(self.db, reconcile.inventory)}
             pages = look(server.db, ledger.entries, node.id, mine, mine)
-            change(self.db, reconcile.merge, [e for page in pages for e in page.entries], last)
+            change(
+                self.db,
+                reconcile.merge,
+                [e for page in pages for e in page.entries],
+                last,
+                [FINGERPRINT],
+            )
         for group, fate in look(server.db, ledger.untold, node.id).items():
             change(self.db, node_ledger.take_back, [group], fate)
         while True:

@@ -23,12 +23,14 @@ def routes(node: Node) -> APIRouter:
     label = {"type": "array", "items": {"type": "string"}}
 
     @router.post("/images", response_model=Upload, openapi_extra=form_schema(label=label))
-    async def upload_images(request: Request, round: Round = None) -> Response:
+    async def upload_images(
+        request: Request, round: Round = None, encoding: str | None = None
+    ) -> Response:
         """Teach images, or archives of class folders. `label` comes once, or once per file."""
         node.backbone.require_ready()
         async with receiver.receive(request) as form:
             reply = await learn.learn(
-                node, form.batches(labelled=True), receiver.room_for(form), round
+                node, form.batches(labelled=True, encoding=encoding), receiver.room_for(form), round
             )
         return JSONResponse(reply, 200 if reply["accepted"] or reply["duplicate"] else 422)
 

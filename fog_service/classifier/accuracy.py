@@ -28,11 +28,6 @@ CLASSES_TRIED, FIRST_WITNESSES = 128, 2
 OVERALL_FALL, CLASS_FALL, FEWEST_LOST = 0.15, 0.4, 4
 
 _LIVE = groups.c.fate == pb.LIVE
-_VECTORS = (
-    sa.select(groups.c.key, vectors.c.vector)
-    .select_from(images.join(groups).join(vectors))
-    .where(_LIVE)
-)
 
 
 class Regression(NamedTuple):
@@ -60,7 +55,8 @@ def score(connection: sa.Connection, classifier: Classifier) -> Scores:
     optimistic = set()
     scarce = [key for key, each in classifier.by_key.items() if guesses[each.id] < GUESSES_SUFFICE]
     held_back = (
-        _VECTORS.where(
+        _vectors(classifier)
+        .where(
             images.c.held_back == sa.true(),
             images.c.guess.is_(None),
             (groups.c.key + "").in_(scarce),
@@ -76,7 +72,7 @@ def score(connection: sa.Connection, classifier: Classifier) -> Scores:
 
 def regression(connection: sa.Connection, old: Classifier, new: Classifier) -> Regression | None:
     """Whether the new head does clearly worse on the first images of the old classes."""
-    first = _VECTORS.where(groups.c.key == sa.bindparam("key")).order_by(groups.c.number)
+    first = _vectors(new).where(groups.c.key == sa.bindparam("key")).order_by(groups.c.number)
     to_blame: set[str] = set()
 
     def falls(keys: Iterable[str], witnesses: int) -> dict[str, list[int]]:
@@ -111,6 +107,12 @@ def regression(connection: sa.Connection, old: Classifier, new: Classifier) -> R
         f" To undo it: fogsieve rollback {old.head.version}"
     )
     return Regression(sentence, to_blame)
+
+
+def _vectors(classifier: Classifier) -> sa.Select[str, bytes]:
+    """Each taught picture's key, and its vector in the classifier's space."""
+    query = sa.select(groups.c.key, vectors.c.vector).select_from(images.join(groups).join(vectors))
+    return query.where(_LIVE, vectors.c.space == classifier.head.space.fingerprint)
 
 
 def _answers(

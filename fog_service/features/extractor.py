@@ -64,15 +64,17 @@ class Extractor:
 
     def __init__(
         self,
-        backbone: str,
+        backbone: str | backbones.Export,
         *,
-        cache: Path,
+        cache: Path | None = None,
         device: str = "auto",
         precision: str = "auto",
         observe: Callable[[str, float], None] = lambda stage, seconds: None,
     ) -> None:
         malloc_tuning.limit_hoarding()
-        export, threads = backbones.export(backbone, cache), cores()
+        if isinstance(backbone, str):
+            backbone = backbones.export(backbone, cache or backbones.default_cache())
+        export, threads = backbone, cores()
         self.space, self.onnx = export.space, export.onnx
         self._run = runners.start(export, device, precision, threads)
         self._run(self._run.decode([_sample()]))  # so that the first request is not the slow one

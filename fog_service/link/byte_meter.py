@@ -5,8 +5,9 @@ gRPC tells nothing of TLS, framing or pings, so it dials a loopback socket that 
 
 import asyncio
 import contextlib
+import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 
 from fog_service.store.totals import Totals
 from fogsieve.addresses import split_address
@@ -25,6 +26,7 @@ class ByteMeter:
         saved = totals.read()
         self._day, self._spent = saved["budget.day"], saved["budget.spent"]
         self.heard = time.monotonic()  # when bytes last came from the server
+        self._backbone_bytes = 0  # how many of the next to be received are a backbone's
 
     def allowance(self) -> int:
         """How many bytes may cross next; 0 until the UTC day ends once the budget is spent."""
@@ -34,6 +36,20 @@ class ByteMeter:
         if self._budget is None:
             return READ_BYTES
         return max(0, min(READ_BYTES, self._budget - self._spent))
+
+    def left_of(self, share: float) -> float:
+        """What is unspent of this share of today's budget."""
+        self.allowance()
+        return math.inf if self._budget is None else share * self._budget - self._spent
+
+    @contextlib.contextmanager
+    def carrying_backbone(self, size: int) -> Iterator[None]:
+        """Count a piece of this size, and its framing, apart from learning's bytes."""
+        self._backbone_bytes = size + size // 200 + 256
+        try:
+            yield
+        finally:
+            self._backbone_bytes = 0
 
     @contextlib.asynccontextmanager
     async def relay(self, address: str) -> AsyncIterator[str]:
@@ -74,6 +90,9 @@ class ByteMeter:
             if writer.is_closing():
                 return
             self._spent += len(data)
-            self._totals.add({f"bytes.{direction}": len(data), "budget.spent": len(data)})
+            apart = min(len(data), self._backbone_bytes) if direction == "received" else 0
+            self._backbone_bytes -= apart
+            counts = {f"bytes.{direction}": len(data) - apart, "bytes.backbone": apart}
+            self._totals.add(counts | {"budget.spent": len(data)})
             writer.write(data)
             await writer.drain()

@@ -97,7 +97,7 @@ class Dialler:
             with suppress(OSError):
                 await asyncio.to_thread(node.membership.join, file.read_text())
         invitation, disk = await asyncio.to_thread(node.membership.load)
-        node.link.dialling(invitation.address)
+        node.link.dialling(invitation)
         hello = pb.Hello(
             secret=invitation.secret,
             disk=disk,
@@ -138,9 +138,7 @@ class Dialler:
             require_selector(terms.profile)
         except InvalidError as error:
             raise ConflictError(str(error)) from None
-        await node.backbone.follow(terms)
-        if welcome.HasField("space"):
-            messages.space_from_proto(welcome.space).require(node.backbone.space)
+        await node.backbone.follow(terms, messages.spaces_from_proto(welcome.spaces))
         log.info("link: connected to %s", node.link.address)
 
 

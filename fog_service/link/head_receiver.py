@@ -21,6 +21,11 @@ class HeadReceiver:
         self.digest = node.head.digest
 
     @property
+    def busy(self) -> bool:
+        """An update is on its way."""
+        return bool(self._arriving.data)
+
+    @property
     def partial(self) -> pb.Partial:
         return self._arriving.partial
 
@@ -46,8 +51,6 @@ class HeadReceiver:
             try:
                 base = old.head if old and on_base else None
                 head = await asyncio.to_thread(head_updates.patch, base, update) if update else None
-                if head:
-                    head.space.require(node.backbone.space)
                 await node.head.install(head)
             except Exception as error:
                 self._arriving = Assembler()

@@ -3,18 +3,22 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import grpc
 
 from fog_service import status
 from fog_service.link.byte_meter import ByteMeter
+from fog_service.link.export_fetcher import ExportFetcher
 from fog_service.link.head_receiver import HeadReceiver
 from fog_service.node import Node
-from fog_service.store import outbox, reconcile
+from fog_service.store import outbox, reconcile, summaries
+from fogsieve import labels
 from fogsieve.errors import InvalidError, UnavailableError
-from fogsieve.link import chunks, counters, quality
+from fogsieve.link import chunks, counters, messages, quality
 from fogsieve.link.counters import Readings
 from fogsieve.link.quality import Scores
 from fogsieve.service.tasks import race
@@ -42,6 +46,9 @@ class NodeSession:
         self._ledger_news = asyncio.Queue[pb.Down]()
         self._installing = asyncio.Queue[asyncio.Future[None]]()
         self._receipts = asyncio.Queue[pb.Receipt]()
+        self._pieces = asyncio.Queue[pb.Piece]()
+        self._censuses = asyncio.Queue[pb.Space]()
+        self._fetcher = ExportFetcher(node, meter, heads, self._ask_for_piece)
         self._reported: Readings | None = None
         self._report = pb.Report()  # the next one, so far
         self._updates = 0
@@ -53,12 +60,15 @@ class NodeSession:
             await agree(welcome)
             if not await self._node.outbox.resume(welcome.last):
                 await self._compare_ledgers(welcome.last)
-            self._link.welcomed()
+            self._link.welcomed(welcome.name)
             await race(
                 self._listen(),
                 self._heed(),
                 self._count_heads(),
                 self._deliver(welcome.parcel),
+                self._fetcher.run(),
+                self._keep_telling_of_fetching(),
+                self._answer_censuses(),
                 self._keep_scoring(),
                 self._keep_reporting(),
             )
@@ -106,6 +116,15 @@ class NodeSession:
                 case "receipt" | "standing" | "dropped":
                     self._owed.pop(kind, None)
                     self._ledger_news.put_nowait(message)
+                case "spaces":  # at once, since the next head may be in a new one
+                    fleet = messages.spaces_from_proto(message.spaces)
+                    terms = replace(self._node.backbone.terms, backbone=fleet.active.backbone)
+                    await self._node.backbone.follow(terms, fleet)
+                case "census":
+                    self._censuses.put_nowait(message.census)
+                case "piece":
+                    self._owed.pop("piece", None)
+                    self._pieces.put_nowait(message.piece)
                 case "head":
                     self._owed["head"] = time.monotonic()
                     if installed := self._heads.add(message.head):
@@ -150,6 +169,34 @@ class NodeSession:
         self._link.delivered()
         self._node.totals.observe("transfer", time.monotonic() - started)
         self._note_news()
+
+    async def _ask_for_piece(self, want: pb.Want) -> pb.Piece:
+        self._owed["piece"] = time.monotonic()
+        await self._send(pb.Up(want=want))
+        return await self._pieces.get()
+
+    async def _keep_telling_of_fetching(self) -> None:
+        while True:
+            self._report.fetching.CopyFrom(state := self._fetcher.state)
+            self._note_news()
+            await self._node.bell.until_changed(lambda: self._fetcher.state, state)
+
+    async def _answer_censuses(self) -> None:
+        node = self._node
+        while True:
+            space = messages.space_from_proto(await self._censuses.get())
+            work, by_label = await node.db.reading(summaries.census, space.fingerprint)
+            known = node.head.classifier.by_key if node.head.classifier else {}
+            lacking = Counter[str]()
+            for label, count in by_label.items():
+                lacking[known[key].name if (key := labels.key(label)) in known else label] += count
+            has_export = bool(await asyncio.to_thread(node.backbone.find, space))
+            self._report.holdings.CopyFrom(
+                pb.Holdings(
+                    fingerprint=space.fingerprint, has_export=has_export, work=work, lacking=lacking
+                )
+            )
+            self._note_news()
 
     async def _keep_scoring(self) -> None:
         """After each head and each learned round, which also moves the node's timings."""

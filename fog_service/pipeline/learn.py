@@ -16,6 +16,7 @@ from fog_service.store.lessons import Arrival
 from fog_service.store.round_writer import Accepted
 from fogsieve import labels, wire_names
 from fogsieve.errors import FullError, InvalidError
+from fogsieve.feature_space import FeatureSpace
 from fogsieve.replies import Upload
 
 
@@ -27,9 +28,9 @@ async def learn(
     reply = Upload(accepted=0, duplicate=0, corrected=0, rejected=[], round=ticket)
     try:
         async with aclosing(prefetched(batches, lambda b: _extract(node, b), room)) as extracted:
-            async for batch, (arrivals, rejected) in extracted:
-                while (accepted := await _accept(node, ticket, arrivals)) is None:
-                    arrivals, rejected = await _extract(node, batch)
+            async for batch, (arrivals, space, rejected) in extracted:
+                while (accepted := await _accept(node, ticket, arrivals, space)) is None:
+                    arrivals, space, rejected = await _extract(node, batch)
                 node.totals.add({"images.rejected": len(rejected)})
                 reply["accepted"] += accepted.new + accepted.moved.total()
                 reply["duplicate"] += accepted.duplicate
@@ -41,10 +42,13 @@ async def learn(
     return reply
 
 
-async def _extract(node: Node, batch: list[Item]) -> tuple[list[Arrival], list[Rejected]]:
+async def _extract(
+    node: Node, batch: list[Item]
+) -> tuple[list[Arrival], FeatureSpace, list[Rejected]]:
     """Run the CNN on the pictures of which the node lacks the vector, or a copy that it wants."""
     pictures = [item for item in batch if isinstance(item, Picture)]
     rejected = [item for item in batch if isinstance(item, Rejected)]
+    space = node.backbone.space
 
     def look_up() -> tuple[list[Arrival], list[int]]:
         arrivals = [
@@ -57,7 +61,9 @@ async def _extract(node: Node, batch: list[Item]) -> tuple[list[Arrival], list[R
             for p in pictures
         ]
         with node.db.read() as connection:
-            known = lessons.remembered(connection, [arrival.hash for arrival in arrivals])
+            known = lessons.remembered(
+                connection, [arrival.hash for arrival in arrivals], space.fingerprint
+            )
         held = {
             hash
             for hash, picture in known.items()
@@ -68,7 +74,7 @@ async def _extract(node: Node, batch: list[Item]) -> tuple[list[Arrival], list[R
         return arrivals, unseen
 
     arrivals, unseen = await asyncio.to_thread(look_up)
-    extractor, contents = node.backbone.extractor, [pictures[n].data for n in unseen]
+    extractor, contents = node.backbone.extractor_for(space), [pictures[n].data for n in unseen]
     submit = extractor.submit_with_copies if node.keeps_pictures else extractor.submit
     results: Sequence[Result | Copied] = await asyncio.wrap_future(submit(contents))  # type: ignore[arg-type]
     unreadable = set()
@@ -80,18 +86,20 @@ async def _extract(node: Node, batch: list[Item]) -> tuple[list[Arrival], list[R
             arrivals[n].vector, arrivals[n].copy = result
         else:
             arrivals[n].vector = result
-    return [arrival for n, arrival in enumerate(arrivals) if n not in unreadable], rejected
+    return [arrival for n, arrival in enumerate(arrivals) if n not in unreadable], space, rejected
 
 
-async def _accept(node: Node, ticket: str, arrivals: list[Arrival]) -> Accepted | None:
+async def _accept(
+    node: Node, ticket: str, arrivals: list[Arrival], space: FeatureSpace
+) -> Accepted | None:
     if not arrivals:
         return Accepted()
     classifier = node.head.classifier
     known = classifier.by_key if classifier else {}
-    if classifier and classifier.head.space == node.backbone.space:
+    if classifier and classifier.head.space == space:
         unseen = [a for a in arrivals if a.vector is not None and labels.key(a.label) in known]
         await asyncio.to_thread(_guess, classifier, unseen)
-    return await node.rounds.accept(ticket, arrivals, known)
+    return await node.rounds.accept(ticket, arrivals, space, known)
 
 
 def _guess(classifier: Classifier, arrivals: list[Arrival]) -> None:

@@ -34,7 +34,9 @@ async def predict(
 async def answer(node: Node, classifier: Classifier, batch: list[Item], top: int) -> list[Result]:
     """One result for each item: its `top` best classes, or why it has none."""
     pictures = [item.data for item in batch if isinstance(item, Picture)]
-    extracted = await asyncio.wrap_future(node.backbone.extractor.submit(pictures, urgent=True))
+    extracted = await asyncio.wrap_future(
+        node.backbone.extractor_for(classifier.head.space).submit(pictures, urgent=True)
+    )
     vectors = [vector for vector in extracted if not isinstance(vector, InvalidError)]
     node.totals.add({"images.predicted": len(vectors)})
     answers = classifier.answers(np.stack(vectors), top) if vectors else iter(())

@@ -11,7 +11,7 @@ from fog_service.classifier.answers import Classifier
 from fog_service.state.backbone import Backbone
 from fog_service.store import schema
 from fog_service.store.totals import Totals
-from fogsieve.errors import ConflictError, FogsieveError
+from fogsieve.errors import ConflictError, FogsieveError, InvalidError
 from fogsieve.head import Head
 from fogsieve.link.quality import Scores
 from fogsieve.service.database import Database
@@ -24,6 +24,8 @@ class CurrentHead:
         with db.read() as connection:
             stored = connection.scalar(sa.select(schema.head.c.data))
         self._classifier = Classifier(Head.from_bytes(stored)) if stored else None
+        if self._classifier:
+            backbone.expect(self._classifier.head.space)
         self.assessed: bytes | None = (
             self.digest
         )  # the last head to be compared with its forerunner
@@ -46,12 +48,24 @@ class CurrentHead:
         self._backbone.require_ready()
         if (classifier := self._classifier) is None:
             raise ConflictError("there is no head yet: teach some images with `fogsieve learn`")
-        classifier.head.space.require(self._backbone.space)
         return classifier
 
     async def install(self, head: Head | None) -> None:
-        """Predict with this head from now on, also after a restart."""
+        """Predict with this head from now on, also after a restart.
+
+        The last head keeps serving, with its own backbone, until this one's is running.
+        """
+        backbone = self._backbone
+        if head:
+            await self._bell.until(
+                lambda: backbone.has(head.space) or head.space != backbone.fleet.active
+            )
+            if not backbone.has(head.space):
+                raise InvalidError(
+                    f"the fleet no longer uses this head's feature space {head.space}"
+                )
         self._classifier = await asyncio.to_thread(self._store, head)
+        backbone.serve(head.space if head else None)
         self._bell.ring()
 
     async def assess(self, old: Classifier | None) -> None:
@@ -70,9 +84,7 @@ class CurrentHead:
         return taken
 
     def scores(self) -> Scores:
-        if (
-            classifier := self._classifier
-        ) is None or classifier.head.space != self._backbone.space:
+        if (classifier := self._classifier) is None:
             return Scores()
         with self._db.read() as connection:
             return accuracy.score(connection, classifier)

@@ -3,6 +3,7 @@
 import time
 
 from fogsieve.errors import ConflictError, UnauthorizedError
+from fogsieve.link.tokens import JoinToken
 from fogsieve.service.tasks import Bell
 from fogsieve.v1 import link_pb2 as pb
 
@@ -13,6 +14,7 @@ class LinkState:
     def __init__(self, bell: Bell) -> None:
         self._bell = bell
         self.address: str | None = None
+        self.name: str | None = None  # the node's, as its token or the server gave it
         self.connected = False
         self.error: str | None = None
         self.refused = False  # the error is one that dialling again will not mend
@@ -36,10 +38,11 @@ class LinkState:
     def want(self) -> None:
         self.wanted = time.monotonic()
 
-    def dialling(self, address: str) -> None:
-        self.address = address
+    def dialling(self, token: JoinToken) -> None:
+        self.address, self.name = token.address, token.name or self.name
 
-    def welcomed(self) -> None:
+    def welcomed(self, name: str) -> None:
+        self.name = name
         self.connected, self.refused, self.error = True, False, None
         self.standing, self._trained = None, {}
         self._bell.ring()

@@ -6,9 +6,11 @@ from collections import deque
 from collections.abc import Sequence
 
 from fog_service.state.backbone import Backbone
-from fog_service.store import ledger, outbox, packing, reconcile, rounds
+from fog_service.state.head import CurrentHead
+from fog_service.store import ledger, outbox, packing, reconcile, rounds, summaries
 from fog_service.store.totals import Totals
 from fogsieve.errors import FogsieveError
+from fogsieve.feature_space import FeatureSpace
 from fogsieve.service.database import Database
 from fogsieve.service.tasks import Bell
 from fogsieve.v1 import link_pb2 as pb
@@ -21,24 +23,33 @@ RETRY_SECONDS = 5
 class Outbox:
     """Rounds are packed and delivered in the order of their ranks, so one rank marks each stage."""
 
-    def __init__(self, db: Database, backbone: Backbone, totals: Totals, bell: Bell) -> None:
+    def __init__(
+        self, db: Database, backbone: Backbone, head: CurrentHead, totals: Totals, bell: Bell
+    ) -> None:
         self._db, self._backbone, self._totals, self._bell = db, backbone, totals, bell
+        self._head = head
         self._asked, self._done = 1, 0  # times that packing was asked for, and has been done
         self._looking = asyncio.Lock()
         self._packed: deque[tuple[int, int]] = deque()  # a rank, and the last parcel that it needs
         self._stored: deque[tuple[int, int]] = deque()  # a rank, and the server's change with it
         self.packed_rank = self.delivered_rank = 0
         self.error: str | None = None
+        self.passes = 0
+        self._spaces: list[FeatureSpace] = []  # that the last pass packed in
         with db.read() as connection:
             self._position = outbox.position(connection)
 
     @property
     def packed(self) -> bool:
-        return self._done == self._asked
+        return self._done == self._asked and self._spaces == self._backbone.wanted
 
     @property
     def delivered(self) -> bool:
         return self.packed and not self._position.waiting
+
+    @property
+    def has_parcels(self) -> bool:
+        return bool(self._position.waiting)
 
     @property
     def change(self) -> int:
@@ -47,6 +58,8 @@ class Outbox:
 
     def rank_within(self, change: int) -> int:
         """The last round that the server had stored by this change of its own, or 0."""
+        if self._spaces[:1] != self._backbone.wanted[:1]:
+            return 0
         return max((rank for rank, needed in self._stored if needed <= change), default=0)
 
     def forget_up_to(self, rank: int) -> None:
@@ -72,7 +85,10 @@ class Outbox:
         return resumed
 
     async def reconcile(self, entries: Sequence[pb.Entry], last: pb.Receipt) -> None:
-        await self._db.writing(reconcile.merge, entries, last)
+        spaces = [space.fingerprint for space in self._backbone.wanted] + [
+            *self._backbone.fleet.kept
+        ]
+        await self._db.writing(reconcile.merge, entries, last, spaces)
         await self._changed()
 
     async def settle(self, receipt: pb.Receipt) -> None:
@@ -87,7 +103,7 @@ class Outbox:
 
     async def keep_packing(self) -> None:
         while True:
-            await self._bell.until(lambda: not self.packed)
+            await self._bell.until(lambda: self._backbone.wanted and not self.packed)
             try:
                 await self._pack()
             except Exception as error:
@@ -96,14 +112,20 @@ class Outbox:
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def _pack(self) -> None:
-        asked, backbone = self._asked, self._backbone
+        asked, spaces, classifier = self._asked, self._backbone.wanted, self._head.classifier
+        if spaces[:1] != self._spaces[:1]:  # what was delivered has yet to be given in this space
+            self.packed_rank = 0
+            self._packed.clear()
+            self._stored.clear()
+        head = classifier.head if classifier else None
+        packer = packing.Packer(self._db, self._backbone.terms, spaces, head, self._totals.observe)
         rank = await self._db.reading(rounds.last_rank)
-        while await asyncio.to_thread(
-            packing.pack_next, self._db, backbone.terms, backbone.space, self._totals.observe
-        ):
+        while await asyncio.to_thread(packer.pack_next):
             await self._look()
-        await self._look(packed_rank=rank)
-        self._done, self.error = asked, None
+        unfinished = await self._db.reading(summaries.any_stale, spaces[0].fingerprint)
+        await self._look(packed_rank=0 if unfinished else rank)
+        self._done, self._spaces, self.error = asked, spaces, None
+        self.passes += 1
         self._bell.ring()
 
     async def _changed(self) -> None:

@@ -1,10 +1,9 @@
 """The node's rounds: taking pictures in, closing, and noting when each is learned."""
 
 import asyncio
-import logging
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
@@ -14,14 +13,11 @@ from fog_service.state.outbox import Outbox
 from fog_service.store import lessons, rounds, taught
 from fog_service.store.round_writer import Accepted, Classes
 from fog_service.store.totals import Totals
-from fogsieve.errors import FogsieveError
+from fogsieve.feature_space import FeatureSpace
 from fogsieve.service.database import Database
-from fogsieve.service.tasks import Bell, race
-
-log = logging.getLogger(__name__)
+from fogsieve.service.tasks import Bell, persist, race
 
 TICK_SECONDS = 1
-RETRY_SECONDS = 5
 
 
 class Rounds:
@@ -54,11 +50,17 @@ class Rounds:
         return self._shared
 
     async def accept(
-        self, ticket: str, arrivals: Sequence[lessons.Arrival], classes: Classes
+        self,
+        ticket: str,
+        arrivals: Sequence[lessons.Arrival],
+        space: FeatureSpace,
+        classes: Classes,
     ) -> Accepted | None:
         """See `store.lessons.accept`."""
         await self._close_leftovers()
-        accepted = await self._db.writing(lessons.accept, ticket, arrivals, classes)
+        accepted = await self._db.writing(
+            lessons.accept, ticket, arrivals, space.fingerprint, classes
+        )
         return accepted and self._note(ticket, accepted)
 
     async def edit(self, ticket: str, labels: Mapping[bytes, str | None]) -> Accepted:
@@ -66,7 +68,9 @@ class Rounds:
         await self._close_leftovers()
         classifier = self._head.classifier
         classes = classifier.by_key if classifier else {}
-        return self._note(ticket, await self._db.writing(taught.edit, ticket, labels, classes))
+        space = classifier.head.space.fingerprint if classifier else ""
+        accepted = await self._db.writing(taught.edit, ticket, labels, space, classes)
+        return self._note(ticket, accepted)
 
     def _note(self, ticket: str, accepted: Accepted) -> Accepted:
         if ticket == self._shared:
@@ -97,7 +101,7 @@ class Rounds:
         return closed
 
     async def run(self) -> None:
-        await race(_persist(self._keep_closing), _persist(self._keep_concluding))
+        await race(persist(self._keep_closing), persist(self._keep_concluding))
 
     async def _close_leftovers(self) -> None:
         """If this disk is an old copy, the server may hold more of its open rounds than it does."""
@@ -152,18 +156,6 @@ class Rounds:
         self.learned_rank = rank
         self._outbox.forget_up_to(rank)
         self._bell.ring()
-
-
-async def _persist(work: Callable[[], Awaitable[None]]) -> None:
-    """Start the work again whenever it fails, as it does while the disk is full."""
-    while True:
-        try:
-            await work()
-        except Exception as error:
-            log.error(
-                "this will be retried: %s", error, exc_info=not isinstance(error, FogsieveError)
-            )
-            await asyncio.sleep(RETRY_SECONDS)
 
 
 def _new_ticket() -> str:

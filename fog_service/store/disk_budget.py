@@ -10,7 +10,7 @@ from typing import Protocol
 import sqlalchemy as sa
 
 from fog_service.store import outbox
-from fog_service.store.schema import copies, groups, images, repeats, rounds, vectors
+from fog_service.store.schema import copies, groups, images, repeats, rounds, summaries, vectors
 from fog_service.store.totals import commit_counts
 from fogsieve.errors import FullError
 from fogsieve.files import replacing
@@ -110,6 +110,11 @@ def _forget_vectors(connection: sa.Connection) -> bool:
     """Those of the oldest delivered group. Its pictures stay known, and can still be corrected."""
     not_repeated = vectors.c.image.not_in(sa.select(repeats.c.image))
     delivered = (groups.c.due + 0 == 0) & (groups.c.parcel + 0).is_(None)  # + 0: by no index
+    delivered &= ~sa.exists().where(
+        summaries.c.group == groups.c.number,
+        summaries.c.revision.is_(None),
+        summaries.c.space == vectors.c.space,
+    )
     query = sa.select(images.c.group).select_from(vectors.join(images).join(groups))
     oldest = connection.scalar(
         query.where(delivered, not_repeated).order_by(vectors.c.image).limit(1)

@@ -9,9 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from fog_service.pictures import Content
-from fog_service.store import rounds, schema
+from fog_service.store import rounds, schema, summaries
 from fog_service.store.round_writer import Accepted, Classes, RoundWriter, StoredPicture
-from fog_service.store.schema import copies, groups, images, repeats, vectors
+from fog_service.store.schema import copies, groups, images, repeats
 from fog_service.store.totals import commit_counts
 from fogsieve import labels
 from fogsieve.link.counters import Readings
@@ -41,8 +41,8 @@ def image_hash(data: Content) -> bytes:
 _PICTURES: sa.Select[*tuple[Any, ...]] = sa.select(
     images.c.number,
     images.c.hash,
-    sa.exists().where(vectors.c.image == images.c.number),
-    sa.exists().where(copies.c.image == images.c.number),
+    summaries.has_vector(images.c.number, sa.bindparam("space")),
+    summaries.has_copy(images.c.number),
     *(images.c.group, groups.c.key, groups.c.label, groups.c.fate, groups.c.round),
     schema.rounds.c.rank,
 ).select_from(images.outerjoin(groups).outerjoin(schema.rounds))
@@ -51,29 +51,33 @@ _ADD_IMAGES = images.insert().returning(images.c.hash, images.c.number)
 _THIS_IMAGE = images.c.number == sa.bindparam("image")
 
 
-def remembered(connection: sa.Connection, hashes: Sequence[bytes]) -> dict[bytes, StoredPicture]:
+def remembered(
+    connection: sa.Connection, hashes: Sequence[bytes], space: str
+) -> dict[bytes, StoredPicture]:
     """The pictures that the node knows, by their hashes or by their fingerprints alone."""
     fingerprints = {each[:FINGERPRINT_BYTES]: each for each in hashes}
-    rows = connection.execute(_BY_HASH, {"hashes": [*hashes, *fingerprints]})
+    rows = connection.execute(_BY_HASH, {"hashes": [*hashes, *fingerprints], "space": space})
     return {fingerprints.get(row.hash, row.hash): StoredPicture(*row) for row in rows}
 
 
 def accept(
-    connection: sa.Connection, ticket: str, arrivals: Sequence[Arrival], classes: Classes
+    connection: sa.Connection,
+    ticket: str,
+    arrivals: Sequence[Arrival],
+    space: str,
+    classes: Classes,
 ) -> Accepted | None:
     """Add the pictures to the ticket's open round. Of two labels for one, the later wins.
 
+    `space` is the fingerprint of their vectors'.
     The result is None, with nothing stored, if a vector that was left out has been forgotten since.
     """
-    pictures = remembered(connection, [arrival.hash for arrival in arrivals])
+    pictures = remembered(connection, [arrival.hash for arrival in arrivals], space)
     given = {a.hash: a for a in arrivals if a.vector is not None}
     held = {hash for hash, picture in pictures.items() if picture.has_vector}
     if any(arrival.hash not in held and arrival.hash not in given for arrival in arrivals):
         return None
-    _store_vectors(connection, [a for hash, a in given.items() if hash not in held], pictures)
-    uncopied = (a for a in given.values() if a.copy and not pictures[a.hash].has_copy)
-    if rows := [{"image": pictures[a.hash].number, "data": a.copy} for a in uncopied]:
-        connection.execute(copies.insert(), rows)
+    _store(connection, list(given.values()), space, pictures)
 
     lesson, counts = RoundWriter(connection, ticket, classes), Readings()
     for arrival in arrivals:
@@ -102,7 +106,7 @@ def confirm_repeats(connection: sa.Connection, rank: int, classes: Classes) -> b
     query = _PICTURES.join(repeats, repeats.c.image == images.c.number).where(delivered.exists())
     lost = defaultdict(list)
     for *columns, label, ticket in connection.execute(
-        query.add_columns(repeats.c.label, delivered.scalar_subquery())
+        query.add_columns(repeats.c.label, delivered.scalar_subquery()), {"space": ""}
     ):
         if not has_label(picture := StoredPicture(*columns), label, classes):
             lost[ticket].append((picture, label))
@@ -127,20 +131,18 @@ def has_label(picture: StoredPicture, label: str, classes: Classes) -> bool:
     return classes.get(picture.key, picture.key) == classes.get(key, key)
 
 
-def _store_vectors(
-    connection: sa.Connection, arrivals: Sequence[Arrival], pictures: dict[bytes, StoredPicture]
+def _store(
+    connection: sa.Connection,
+    arrivals: Sequence[Arrival],
+    space: str,
+    pictures: dict[bytes, StoredPicture],
 ) -> None:
-    """Also adds the new ones to `pictures`."""
-    if known := [
-        {"image": pictures[a.hash].number, "hash": a.hash, "name": a.name}
-        for a in arrivals
-        if a.hash in pictures
-    ]:
-        connection.execute(images.update().where(_THIS_IMAGE), known)  # it may be a fingerprint
-        # A group that changed while it lacked these vectors can be summarised anew now.
-        theirs = groups.c.number.in_(
-            {pictures[a.hash].group for a in arrivals if a.hash in pictures}
-        )
+    """Their vectors and copies. New ones are added to `pictures`."""
+    if known := [a for a in arrivals if a.hash in pictures]:
+        rows = [{"image": pictures[a.hash].number, "hash": a.hash, "name": a.name} for a in known]
+        connection.execute(images.update().where(_THIS_IMAGE), rows)  # it may be a fingerprint
+        # A group that had to do without these can be summarised anew now.
+        theirs = groups.c.number.in_({pictures[a.hash].group for a in known})
         connection.execute(groups.update().where(theirs).values(due=groups.c.due + 1))
     if new := [
         {"hash": a.hash, "name": a.name, "guess": a.guess, "guessed_with": a.guessed_with}
@@ -149,9 +151,7 @@ def _store_vectors(
     ]:
         added = connection.execute(_ADD_IMAGES, new)
         pictures |= {hash: StoredPicture(number, hash, True, False) for hash, number in added}
-    if rows := [
-        {"image": pictures[a.hash].number, "vector": a.vector.astype("<f4", copy=False).tobytes()}
-        for a in arrivals
-        if a.vector is not None
-    ]:
-        connection.execute(vectors.insert(), rows)
+    summaries.keep_vectors(connection, space, {pictures[a.hash].number: a.vector for a in arrivals})
+    uncopied = (a for a in arrivals if a.copy and not pictures[a.hash].has_copy)
+    if new_copies := [{"image": pictures[a.hash].number, "data": a.copy} for a in uncopied]:
+        connection.execute(copies.insert(), new_copies)

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from fog_service.store.schema import copies, images, membership
+from fog_service.store.schema import copies, head, images, membership
 from fogsieve.addresses import split_address
 from fogsieve.errors import ConflictError, InvalidError
 from fogsieve.feature_space import FeatureSpace
@@ -29,11 +29,12 @@ class Membership:
             "terms": messages.terms_to_proto(invitation.terms).SerializeToString(),
         }
         with self._db.write() as connection:
-            known = connection.scalar(sa.select(membership.c.token))
+            known = connection.execute(membership.select()).first()
             if known is None:
                 connection.execute(membership.insert().values(disk=secrets.randbits(63)), values)
-            elif known != values["token"]:
-                self._require_same_backbone(connection, invitation.terms)
+            elif known.token != values["token"]:
+                if from_token(known.token).certificate != invitation.certificate:
+                    _leave_fleet(connection, _spaces(known).active, invitation.terms)
                 connection.execute(membership.update(), values)
 
     def move(self, address: str) -> None:
@@ -63,32 +64,36 @@ class Membership:
         terms = messages.terms_from_proto(pb.Terms.FromString(row.terms))
         return replace(from_token(row.token), address=row.address, terms=terms), row.disk
 
-    def adopt(self, terms: messages.Terms) -> None:
+    def spaces(self) -> messages.Spaces:
+        with self._db.read() as connection:
+            return _spaces(connection.execute(membership.select()).one())
+
+    def adopt(self, terms: messages.Terms, spaces: messages.Spaces) -> None:
         with self._db.write() as connection:
-            self._require_same_backbone(connection, terms)
-            stored = messages.terms_to_proto(terms).SerializeToString()
-            connection.execute(_update_if_changed(membership.c.terms, stored))
+            for column, message in (
+                (membership.c.terms, messages.terms_to_proto(terms)),
+                (membership.c.spaces, messages.spaces_to_proto(spaces)),
+            ):
+                connection.execute(_update_if_changed(column, message.SerializeToString()))
 
-    def settle(self, space: FeatureSpace) -> None:
-        """Declare the space of the vectors to come, which must be that of the ones held."""
-        with self._db.write() as connection:
-            if held := self._held_space(connection):
-                held.require(space)
-            stored = messages.space_to_proto(space).SerializeToString()
-            connection.execute(_update_if_changed(membership.c.space, stored))
 
-    def _require_same_backbone(self, connection: sa.Connection, terms: messages.Terms) -> None:
-        held = self._held_space(connection)
-        if held and held.backbone != terms.backbone:
-            raise ConflictError(
-                f"this node holds images in feature space {held}, and the server uses"
-                f" {terms.backbone}: join it with a new --data folder and teach the images again"
-            )
+def _spaces(row: sa.Row[Any]) -> messages.Spaces:
+    if row.spaces:
+        return messages.spaces_from_proto(pb.Spaces.FromString(row.spaces))
+    return messages.Spaces(messages.unfixed(pb.Terms.FromString(row.terms).backbone))
 
-    def _held_space(self, connection: sa.Connection) -> FeatureSpace | None:
-        query = sa.select(membership.c.space).where(sa.exists(images.select()))
-        stored = connection.scalar(query)
-        return messages.space_from_proto(pb.Space.FromString(stored)) if stored else None
+
+def _leave_fleet(connection: sa.Connection, held: FeatureSpace, terms: messages.Terms) -> None:
+    """Another server gets all that the node holds, if it uses the same backbone."""
+    if held.backbone == terms.backbone:
+        return
+    if connection.scalar(sa.exists(images.select()).select()):
+        raise ConflictError(
+            f"this node holds images in feature space {held}, and that server uses"
+            f" {terms.backbone}: join it with a new --data folder and teach the images again"
+        )
+    connection.execute(membership.update().values(spaces=None))
+    connection.execute(head.delete())
 
 
 def _update_if_changed(column: sa.Column[Any], value: object) -> sa.Update:

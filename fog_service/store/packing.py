@@ -1,186 +1,202 @@
-"""From due groups to parcels in the outbox."""
+"""From what is due to parcels in the outbox."""
 
-import hashlib
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-import numpy as np
 import sqlalchemy as sa
 
-from fog_service.selection.packing import Group, groups_in_first_parcel, pack
-from fog_service.selection.summarise import Outcome
-from fog_service.store import outbox
-from fog_service.store.schema import groups, images, members, rounds, vectors
+from fog_service.selection.packing import groups_in_first_parcel, pack
+from fog_service.store import drafts, outbox
+from fog_service.store.drafts import Draft, Row
+from fog_service.store.schema import groups, images, members, rounds, summaries
+from fog_service.store.summaries import computable, stale
 from fog_service.store.totals import commit_counts
 from fogsieve import limits
 from fogsieve.feature_space import FeatureSpace
+from fogsieve.head import Head
 from fogsieve.link import messages
 from fogsieve.link.counters import Readings
-from fogsieve.link.messages import COVER_BYTES, FINGERPRINT_BYTES
 from fogsieve.service.database import Database
 from fogsieve.v1 import link_pb2 as pb
 
-EARLIER_GROUPS = 200  # of a class, at most, are counted to tell how large it is already
-
-_DUE = (
+_UNSENT = groups.c.revision.is_(None) & groups.c.round.is_not(None)
+_EDITED = sa.select(groups).where(groups.c.due > 0, ~_UNSENT).limit(limits.PARCEL_IMAGES)
+_NEW = (
     sa.select(groups, rounds.c.id.label("round_id"), rounds.c.rank, rounds.c.opened)
-    .outerjoin(rounds)
-    .where(groups.c.due > 0, groups.c.round.is_(None) | rounds.c.rank.is_not(None))
+    .join(rounds)
+    .where(groups.c.due > 0, _UNSENT, (rounds.c.rank + 0).is_not(None))
     .order_by(rounds.c.rank + 0, groups.c.number + 0)  # + 0: or SQLite would read every group
     .limit(limits.PARCEL_IMAGES)
 )
-_UNSENT = groups.c.revision.is_(None) & groups.c.round.is_not(None)
-
-
-@dataclass
-class _Draft:
-    """A due group, and what the server is to hear of it."""
-
-    row: sa.Row[Any]
-    message: pb.Group | None = None
-    pictures: list[int] = field(default_factory=list)  # that its vectors are to stand for
-    outcome: Outcome | None = None
 
 
 def is_due(connection: sa.Connection) -> bool:
-    return connection.execute(_DUE.limit(1)).first() is not None
+    """Whether a closed round has yet to be packed."""
+    return connection.execute(_NEW.limit(1)).first() is not None
 
 
-def pack_next(
-    db: Database, terms: messages.Terms, space: FeatureSpace, observe: Callable[[str, float], None]
-) -> bool:
-    """Deal with a parcel's worth of due groups, if there are any.
+@dataclass(frozen=True)
+class Packer:
+    db: Database
+    terms: messages.Terms
+    spaces: Sequence[FeatureSpace]  # the fleet's, and the one that it is moving to
+    head: Head | None = None
+    observe: Callable[[str, float], None] = lambda stage, seconds: None
 
-    News of earlier groups goes first, and then each closed round's own groups in turn.
-    """
-    started = time.perf_counter()
-    with db.read() as connection:
-        unsent = connection.execute(_DUE.where(_UNSENT)).all()
-        earlier = connection.execute(_DUE.where(~_UNSENT)).all()
-        due = earlier or [row for row in unsent if row.round == unsent[0].round]
-        if not due:
-            return False
-        drafts = _first_parcel(connection, due, space)
-        filled = [draft for draft in drafts if draft.pictures]
-        loaded = [_load(connection, draft, space) for draft in filled]
-        in_round = sa.select(groups.c.key, groups.c.number).where(groups.c.round == due[0].round)
-        peers = due if earlier else connection.execute(in_round).all()
+    def pack_next(self) -> bool:
+        """Deal with a parcel's worth of what is due, if anything is.
 
-    parcel = pb.Parcel(groups=[draft.message for draft in drafts if draft.message])
-    parcel.more = len(unsent) > (0 if earlier else len(drafts))
-    if not earlier:
-        parcel.round, parcel.opened = due[0].round_id, max(0, int(due[0].opened))
-    if filled:
-        first, keys = min(peer.number for peer in peers), {peer.key for peer in peers} - {""}
-        parcel.payload, outcomes = pack(loaded, first, keys, terms.profile, terms.seed)
-        parcel.space.CopyFrom(messages.space_to_proto(space))
-        for draft, outcome in zip(filled, outcomes, strict=True):
-            draft.outcome = outcome
-        observe("selection", time.perf_counter() - started)
+        News of earlier groups goes first, then each closed round in turn, and a move comes last.
+        """
+        active, *following = self.spaces
+        return (
+            self._pass_on_edits()
+            or self._revise(active)
+            or self._pack_round(active)
+            or any(map(self._revise, following))
+        )
 
-    with db.write() as connection:
-        edits = {(draft.row.number, draft.row.due) for draft in drafts}
-        now = sa.select(groups.c.number, groups.c.due).where(groups.c.number.in_(dict(edits)))
-        if set(connection.execute(now)) == edits:  # else the next call starts over
-            _store(connection, parcel, drafts, space)
-    return True
+    def _pass_on_edits(self) -> bool:
+        """A fate is confirmed to the server. Any other edit makes the group's summaries stale."""
+        with self.db.read() as connection:
+            if not connection.execute(_EDITED.limit(1)).first():
+                return False
+        with self.db.write() as connection:
+            edited = connection.execute(_EDITED).all()
+            numbers = [row.number for row in edited]
+            gone = [
+                pb.Group(id=r.id, fate=r.fate) for r in edited if r.fate in (pb.DELETED, pb.DROPPED)
+            ]
+            if gone:
+                outbox.append(connection, pb.Parcel(groups=gone, more=is_due(connection)))
+            theirs = summaries.update().where(summaries.c.group.in_(numbers))
+            connection.execute(theirs.values(stale=summaries.c.stale + 1))
+            connection.execute(groups.update().where(groups.c.number.in_(numbers)).values(due=0))
+        return True
+
+    def _revise(self, space: FeatureSpace) -> bool:
+        waits = sa.exists().where(members.c.group == groups.c.number, computable(space.fingerprint))
+        query = (
+            sa.select(groups, summaries.c.revision.label("sent"), summaries.c.missing)
+            .join(summaries)
+            .where(stale(space.fingerprint), groups.c.due + 0 == 0, ~waits)
+        )
+        started = time.perf_counter()
+        with self.db.read() as connection:
+            if not (due := connection.execute(query.limit(limits.PARCEL_IMAGES)).all()):
+                return False
+            batch = _first_parcel(connection, due, space, drafts.of_stale_summary)
+            parcel = pb.Parcel(more=space == self.spaces[0] and is_due(connection))
+            self._encode(connection, parcel, batch, space, peers=[draft.row for draft in batch])
+        self._store(parcel, batch, space, started)
+        return True
+
+    def _pack_round(self, space: FeatureSpace) -> bool:
+        started = time.perf_counter()
+        with self.db.read() as connection:
+            if not (new := connection.execute(_NEW).all()):
+                return False
+            first = new[0]
+            due = [row for row in new if row.round == first.round]
+            batch = _first_parcel(connection, due, space, drafts.of_new_group)
+            parcel = pb.Parcel(
+                round=first.round_id, opened=max(0, int(first.opened)), more=len(batch) < len(new)
+            )
+            peers = sa.select(groups.c.key, groups.c.number).where(groups.c.round == first.round)
+            self._encode(connection, parcel, batch, space, connection.execute(peers).all())
+        self._store(parcel, batch, space, started)
+        return True
+
+    def _encode(
+        self,
+        connection: sa.Connection,
+        parcel: pb.Parcel,
+        batch: list[Draft],
+        space: FeatureSpace,
+        peers: Sequence[Row],
+    ) -> None:
+        """`peers` are the groups that share one ANN_fog with these."""
+        parcel.groups.extend(draft.message for draft in batch if draft.message)
+        if any(draft.summarises for draft in batch):
+            parcel.space.CopyFrom(messages.space_to_proto(space))
+        if filled := [draft for draft in batch if draft.pictures]:
+            loaded = [drafts.load(connection, draft, space) for draft in filled]
+            first, keys = min(peer.number for peer in peers), {peer.key for peer in peers} - {""}
+            parcel.payload, outcomes = pack(
+                loaded, first, keys, self.terms.profile, self.terms.seed
+            )
+            for draft, outcome in zip(filled, outcomes, strict=True):
+                draft.outcome = outcome
+
+    def _store(
+        self, parcel: pb.Parcel, batch: list[Draft], space: FeatureSpace, started: float
+    ) -> None:
+        if parcel.payload:
+            self.observe("selection", time.perf_counter() - started)
+        with self.db.write() as connection:
+            edits = {draft.row.number: draft.row.due for draft in batch}
+            now = sa.select(groups.c.number, groups.c.due).where(groups.c.number.in_(edits))
+            if dict(connection.execute(now).all()) != edits:
+                return  # edited meanwhile; the next call starts over
+            number = outbox.append(connection, parcel) if parcel.groups else None
+            counts = Readings({"bytes.encoded": len(parcel.payload)})
+            for draft in batch:
+                self._mark_packed(connection, draft, space, number)
+                if draft.outcome and space == self.spaces[0]:
+                    counts.update(_keep_outcome(connection, draft, space))
+            commit_counts(connection, counts)
+
+    def _mark_packed(
+        self, connection: sa.Connection, draft: Draft, space: FeatureSpace, parcel: int | None
+    ) -> None:
+        group, message = draft.row.number, draft.message
+        values = {"parcel": parcel} if message else {}
+        if message and draft.row.revision is None:
+            values |= {
+                "due": 0,
+                "fate": message.fate,
+                "revision": messages.digest_of(message.roster),
+            }
+            if message.fate == pb.LIVE:
+                rows = [{"group": group, "space": each.fingerprint} for each in self.spaces]
+                connection.execute(summaries.insert().prefix_with("OR REPLACE"), rows)
+        if values:
+            connection.execute(groups.update().where(groups.c.number == group), values)
+        its = summaries.update().where(
+            summaries.c.group == group, summaries.c.space == space.fingerprint
+        )
+        if message and draft.summarises:
+            connection.execute(
+                its.values(stale=0, revision=message.revision, missing=message.missing)
+            )
+        elif not message:
+            connection.execute(its.values(stale=0))
 
 
 def _first_parcel(
-    connection: sa.Connection, due: Sequence[sa.Row[Any]], space: FeatureSpace
-) -> list[_Draft]:
+    connection: sa.Connection,
+    due: Sequence[Row],
+    space: FeatureSpace,
+    draft: Callable[[sa.Connection, Row, FeatureSpace], Draft],
+) -> list[Draft]:
     count = groups_in_first_parcel([row.images for row in due], space.dimensions)
-    drafts = [_draft(connection, row) for row in due[:count]]
-    return drafts[: groups_in_first_parcel([len(d.pictures) for d in drafts], space.dimensions)]
+    batch = [draft(connection, row, space) for row in due[:count]]
+    return batch[: groups_in_first_parcel([len(d.pictures) for d in batch], space.dimensions)]
 
 
-def _draft(connection: sa.Connection, row: sa.Row[Any]) -> _Draft:
-    if row.fate == pb.FOREIGN:
-        return _Draft(row)
-    has_vector = sa.exists().where(vectors.c.image == images.c.number).label("has_vector")
-    query = sa.select(images.c.number, images.c.hash, images.c.group, has_vector).select_from(
-        images.join(members)
-    )
-    # In the order of their hashes, in which uploading has no say.
-    roster = connection.execute(query.where(members.c.group == row.number).order_by("hash")).all()
-    message, unsent = pb.Group(id=row.id, fate=row.fate), row.revision is None
-    if unsent and not roster:
-        message.fate = pb.DROPPED
-    elif unsent:
-        message.label, message.known, message.roster = row.label, row.known, _fingerprints(roster)
-        message.covers.extend(_covers(connection, row))
-    if message.fate != pb.LIVE:
-        return _Draft(row, message)
-
-    # A group that is wholly covered is still sent once, so that the server can undo that alone.
-    standing = [each for each in roster if each.group == row.number] or (roster if unsent else [])
-    digest = hashlib.sha256(_fingerprints(roster) + _fingerprints(standing)).digest()
-    message.revision, message.images = 1 + int.from_bytes(digest[:3]), len(standing)
-    if message.revision == row.revision or not standing or not all(p.has_vector for p in standing):
-        return _Draft(row)  # the server keeps the vectors that it has, and counts the covers
-    return _Draft(row, message, [each.number for each in standing])
-
-
-def _fingerprints(pictures: Iterable[sa.Row[*tuple[Any, ...]]]) -> bytes:
-    return b"".join(picture.hash[:FINGERPRINT_BYTES] for picture in pictures)
-
-
-def _covers(connection: sa.Connection, row: sa.Row[Any]) -> list[pb.Cover]:
-    """The group's pictures that groups of earlier rounds have too."""
-    others = members.alias()
-    query = (
-        sa.select(groups.c.id, images.c.hash)
-        .select_from(members.join(images))
-        .join(others, others.c.image == members.c.image)
-        .join(groups, groups.c.number == others.c.group)
-        .join(rounds)
-        .where(members.c.group == row.number, rounds.c.rank + 0 < row.rank)
-    )
-    covered = defaultdict(list)
-    for group, hash in connection.execute(query):
-        covered[group].append(int.from_bytes(hash[:COVER_BYTES], signed=True))
-    return [pb.Cover(group=group, pictures=pictures) for group, pictures in covered.items()]
-
-
-def _load(connection: sa.Connection, draft: _Draft, space: FeatureSpace) -> Group:
-    row = draft.row
-    stored: dict[int, bytes] = dict(
-        connection.execute(vectors.select().where(vectors.c.image.in_(draft.pictures))).all()
-    )
-    values = np.frombuffer(bytearray().join(map(stored.pop, draft.pictures)), "<f4")
-    before = (groups.c.key == row.key) & (groups.c.number < row.number) & (groups.c.fate == pb.LIVE)
-    sizes = sa.select(groups.c.images).where(before).limit(EARLIER_GROUPS)
-    return Group(
-        row.number, row.key, values.reshape(-1, space.dimensions), sum(connection.scalars(sizes))
-    )
-
-
-def _store(
-    connection: sa.Connection, parcel: pb.Parcel, drafts: list[_Draft], space: FeatureSpace
-) -> None:
-    number = outbox.append(connection, parcel) if parcel.groups else None
-    counts = Readings({"bytes.encoded": len(parcel.payload)})
-    for draft in drafts:
-        row, values = draft.row, {"due": 0}
-        if draft.message and number:
-            values |= {
-                "parcel": number,
-                "revision": draft.message.revision or row.revision or 0,
-                "fate": draft.message.fate,
-            }
-        if outcome := draft.outcome:
-            for stage in ("selected", "retained"):
-                values[stage] = getattr(outcome, stage)
-                more = values[stage] - getattr(row, stage)
-                counts.update(
-                    {f"images.{stage}": more, f"bytes.{stage}": more * 4 * space.dimensions}
-                )
-            if row.revision is not None or len(outcome.held_back):
-                chosen = images.c.number.in_([draft.pictures[n] for n in outcome.held_back])
-                differs = (images.c.group == row.number) & (images.c.held_back != chosen)
-                connection.execute(images.update().where(differs).values(held_back=chosen))
-        connection.execute(groups.update().where(groups.c.number == row.number), values)
-    commit_counts(connection, counts)
+def _keep_outcome(connection: sa.Connection, draft: Draft, space: FeatureSpace) -> Readings:
+    """Note what selection did, and return how far that moves the totals."""
+    row, outcome = draft.row, draft.outcome
+    assert outcome
+    stages = {"selected": outcome.selected, "retained": outcome.retained}
+    connection.execute(groups.update().where(groups.c.number == row.number), stages)
+    if row.revision is not None or len(outcome.held_back):
+        chosen = images.c.number.in_([draft.pictures[n] for n in outcome.held_back])
+        differs = (images.c.group == row.number) & (images.c.held_back != chosen)
+        connection.execute(images.update().where(differs).values(held_back=chosen))
+    counts = Readings()
+    for stage, count in stages.items():
+        more = count - getattr(row, stage)
+        counts.update({f"images.{stage}": more, f"bytes.{stage}": more * 4 * space.dimensions})
+    return counts

@@ -5,16 +5,26 @@ server's lessons keep their order, and the ones that only the node has come afte
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from fog_service.store import ledger, outbox
 from fog_service.store.rounds import OPEN, last_rank
-from fog_service.store.schema import groups, images, members, parcels, repeats, rounds, vectors
-from fogsieve import labels
-from fogsieve.link.messages import FINGERPRINT_BYTES
+from fog_service.store.schema import (
+    groups,
+    images,
+    members,
+    parcels,
+    repeats,
+    rounds,
+    summaries,
+    vectors,
+)
+from fog_service.store.summaries import follow, has_copy
+from fogsieve import labels, limits
+from fogsieve.link.messages import FINGERPRINT_BYTES, space_tag
 from fogsieve.v1 import link_pb2 as pb
 
 _FINGERPRINT = sa.func.substr(images.c.hash, 1, FINGERPRINT_BYTES)
@@ -28,17 +38,32 @@ def inventory(connection: sa.Connection) -> list[pb.Entry]:
     return [pb.Entry(id=id, revision=revision) for id, revision in rows]
 
 
-def merge(connection: sa.Connection, entries: Sequence[pb.Entry], last: pb.Receipt) -> None:
-    """`entries` are the server's answer to the inventory, and `last` its latest receipt."""
+def merge(
+    connection: sa.Connection,
+    entries: Sequence[pb.Entry],
+    last: pb.Receipt,
+    spaces: Collection[str],
+) -> None:
+    """`entries` are the server's answer to the inventory, `last` is its latest receipt, and
+    `spaces` has the fingerprints of all that it keeps vectors in.
+    """
     theirs = {entry.id: entry for entry in entries}
     arrivals: dict[int, int] = {}  # for each round that the server has, the change that began it
     mine = {group.id: group for group in connection.execute(groups.select()).all()}
+    connection.execute(summaries.delete().where(summaries.c.space.not_in(spaces)))
+    packed = {
+        (row.group, row.space): row.revision for row in connection.execute(summaries.select())
+    }
     for group in mine.values():
         if group.id not in theirs:
             _send_again(connection, group)
     for entry in sorted(entries, key=lambda entry: entry.change):
         group = mine.get(entry.id) or _add(connection, entry)
         _agree(connection, group, entry)
+        for space in spaces:
+            revision = entry.summaries.get(space_tag(space))
+            if revision != packed.get((group.number, space)):
+                _take_summary(connection, group.number, space, revision)
         if entry.fate != pb.DROPPED:
             arrivals.setdefault(group.round, entry.change)
     _rank_again(connection, arrivals)
@@ -46,15 +71,18 @@ def merge(connection: sa.Connection, entries: Sequence[pb.Entry], last: pb.Recei
     connection.execute(members.delete().where(members.c.group.in_(dropped)))
     ledger.relabel(connection, sa.true())
     connection.execute(parcels.delete())
+    follow(connection, spaces, removed=())  # also in kept ones, where nothing comes of it yet
     outbox.agree(connection, last)
 
 
 def _send_again(connection: sa.Connection, group: sa.Row[Any]) -> None:
-    """A group that the server lacks. Pictures whose vectors the node lacks too are lost."""
+    """A group that the server lacks. Pictures of which the node has nothing are lost."""
     this = groups.c.number == group.number
     if group.fate == pb.LIVE:
-        lost = ~sa.exists().where(vectors.c.image == members.c.image)
+        in_any_space = sa.exists().where(vectors.c.image == members.c.image)
+        lost = ~in_any_space & ~has_copy(members.c.image)
         connection.execute(members.delete().where(members.c.group == group.number, lost))
+    connection.execute(summaries.delete().where(summaries.c.group == group.number))
     if group.fate != pb.FOREIGN:
         connection.execute(groups.update().where(this).values(revision=None, due=groups.c.due + 1))
 
@@ -91,6 +119,13 @@ def _agree(connection: sa.Connection, group: sa.Row[Any], entry: pb.Entry) -> No
     }
     if any(getattr(group, column) != value for column, value in values.items()):
         connection.execute(groups.update().where(groups.c.number == group.number), values)
+
+
+def _take_summary(connection: sa.Connection, group: int, space: str, revision: int | None) -> None:
+    """Note what the server has. Packing then sends a better one, if the node can make that."""
+    missing = limits.GROUP_IMAGES if revision == 0 else 0
+    values = {"group": group, "space": space, "revision": revision, "missing": missing}
+    connection.execute(summaries.insert().prefix_with("OR REPLACE"), values)
 
 
 def _take_roster(connection: sa.Connection, group: int, roster: bytes) -> None:

@@ -34,7 +34,7 @@ membership = Table(
     Column("token", Text, nullable=False),  # as it was given
     Column("address", Text, nullable=False),
     Column("terms", LargeBinary, nullable=False),  # the Terms message last heard
-    Column("space", LargeBinary),  # the Space message of the vectors held
+    Column("spaces", LargeBinary),  # and the Spaces message
     Column("last", LargeBinary),  # the Receipt at which node and server last agreed
     Column("keeps_pictures", Boolean, nullable=False, default=True),
 )
@@ -80,7 +80,7 @@ groups = Table(
     Column("fate", Integer, nullable=False, default=0),  # see link.proto
     Column("images", Integer, nullable=False, default=0),  # members that no later group covers
     Column("due", Integer, nullable=False, default=1, index=True),  # edits since it was packed
-    Column("revision", Integer),  # as packed; null if the server is not to have it yet
+    Column("revision", Integer),  # of its roster; null until it is packed
     Column("parcel", ForeignKey("parcels.number", ondelete="SET NULL"), index=True),
     Column("selected", Integer, nullable=False, default=0),
     Column("retained", Integer, nullable=False, default=0),
@@ -119,7 +119,20 @@ vectors = Table(
     "vectors",
     metadata,
     Column("image", ForeignKey("images.number", ondelete="CASCADE"), primary_key=True),
+    Column("space", Text, primary_key=True),  # its fingerprint
     Column("vector", LargeBinary, nullable=False),  # little-endian float32
+)
+
+# What the server has, or is about to get, of a group in a feature space.
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("group", ForeignKey("groups.number", ondelete="CASCADE"), primary_key=True),
+    Column("space", Text, primary_key=True),
+    Column("revision", Integer),  # null until it is packed, and 0 if that was without vectors
+    Column("missing", Integer, nullable=False, default=0),  # pictures that it leaves out
+    Column("stale", Integer, nullable=False, default=1),  # counts reasons to look at it again
+    Index("ix_summaries_stale", "space", "stale"),
 )
 
 members = Table(

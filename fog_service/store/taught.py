@@ -53,10 +53,14 @@ def copy(connection: sa.Connection, hash: bytes) -> bytes:
 
 
 def edit(
-    connection: sa.Connection, ticket: str, labels: Mapping[bytes, str | None], classes: Classes
+    connection: sa.Connection,
+    ticket: str,
+    labels: Mapping[bytes, str | None],
+    space: str,
+    classes: Classes,
 ) -> Accepted:
     """Give pictures, by their hashes, other labels in the ticket's round. None removes one."""
-    pictures = lessons.remembered(connection, list(labels))
+    pictures = lessons.remembered(connection, list(labels), space)
     writer = RoundWriter(connection, ticket, classes)
     for hash, label in labels.items():
         picture = pictures.get(hash)
@@ -66,7 +70,7 @@ def edit(
             writer.remove(picture)
         elif lessons.has_label(picture, label, classes):
             writer.repeat(picture, label)
-        elif picture.has_vector:
+        elif picture.has_vector or picture.has_copy:
             writer.teach(picture, label)
         else:
             raise ConflictError(

@@ -2,7 +2,8 @@
 
 import difflib
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -11,14 +12,18 @@ from fogsieve.client.connection import Connection
 from fogsieve.errors import ConflictError, NotFoundError
 from fogsieve.replies import (
     SERVER_URL,
+    BackboneStatus,
     ClassRow,
     HeadRow,
     Invitation,
+    MovePlan,
     NodeRow,
     Quality,
     RoundRow,
     ServerStatus,
 )
+
+POLL_SECONDS = 0.5
 
 Row = TypeVar("Row", ClassRow, NodeRow)
 
@@ -105,6 +110,81 @@ class Admin(Connection):
     def release(self) -> None:
         """End a rollback, and train on all that is stored."""
         self._call("POST", "/v1/heads/release")
+
+    def backbone(self) -> BackboneStatus:
+        """The fleet's backbone, any move that is under way, and how far each site is with it."""
+        return cast(BackboneStatus, self._call("GET", "/v1/backbone"))
+
+    def plan_backbone(self, name: str) -> MovePlan:
+        """What a move to that backbone would take and lose at each site. It changes nothing."""
+        body = {"name": name}
+        return cast(MovePlan, self._call("POST", "/v1/backbone/plan", seconds=None, json=body))
+
+    def change_backbone(
+        self,
+        name: str,
+        *,
+        without: Sequence[str] = (),
+        accept_loss: Sequence[str] = (),
+        wait: bool = True,
+        progress: Callable[[BackboneStatus], None] | None = None,
+    ) -> None:
+        """Move the fleet to another backbone, and with `wait` return once it has moved.
+
+        The switch does not wait for the nodes named in `without`. Any other node that lacks
+        pictures raises ConflictError, unless it is named in `accept_loss`. `progress` is called
+        about twice a second.
+        """
+        plan = self.plan_backbone(name)
+        if not plan["same"]:
+            body = {
+                "name": plan["backbone"],
+                "without": [self.find_node(node)["name"] for node in without],
+                "accept_loss": [self.find_node(node)["name"] for node in accept_loss],
+            }
+            self._call("PUT", "/v1/backbone", seconds=None, json=body)
+        while wait and not self._has_moved(plan, without, progress):
+            time.sleep(POLL_SECONDS)
+
+    def cancel_backbone_change(self) -> None:
+        """Stay with the present backbone. What was computed is kept for a later try."""
+        self._call("DELETE", "/v1/backbone/move")
+
+    def remove_old_vectors(self) -> None:
+        """Remove other backbones' vectors everywhere. Moving back then takes the nodes' copies."""
+        self._call("DELETE", "/v1/backbone/kept")
+
+    def _has_moved(
+        self,
+        plan: MovePlan,
+        without: Sequence[str],
+        progress: Callable[[BackboneStatus], None] | None,
+    ) -> bool:
+        """The server has switched, and so has every online node that was not left out."""
+        state = self.backbone()
+        if progress:
+            progress(state)
+        if plan["same"]:
+            return True
+        if plan["backbone"] not in (state["backbone"], state["moving_to"]):
+            raise ConflictError(f"the move to {plan['backbone']} was cancelled")
+        for site in state["sites"]:
+            if site["waited_for"] and site["done"] == site["pictures"]:
+                raise ConflictError(
+                    f"the move waits: the node {site['name']!r} has no copy of {site['lacking']:,}"
+                    " of its pictures. Upload them there again, or name it with --accept-loss"
+                )
+        if state["backbone"] != plan["backbone"]:
+            return False
+        head, left_out = self.status()["head"], set(map(labels.key, without))
+        stuck = {site["name"] for site in state["sites"] if site["error"]}
+        return head is None or all(
+            node["head"] == head["version"]
+            for node in self.nodes()
+            if node["online"]
+            and node["name"] not in stuck
+            and labels.key(node["name"]) not in left_out
+        )
 
     def export_head(self, file: str | os.PathLike[str], version: int | None = None) -> Path:
         """Save a head, by default the current one, as safetensors with its labels."""

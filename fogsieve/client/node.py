@@ -65,6 +65,8 @@ class Client(CameraMethods):
         images: Images,
         label: Label = None,
         *,
+        labels: str | os.PathLike[str] | None = None,
+        encoding: str | None = None,
         wait: float | None = None,
         progress: Progress | None = None,
     ) -> Lesson:
@@ -76,7 +78,9 @@ class Client(CameraMethods):
         """
         before = self.status()["bytes"]
         own = None if self._has_uploaded else secrets.token_hex(8)
-        upload = self.upload(images, label, round=own, progress=progress)
+        upload = self.upload(
+            images, label, labels=labels, encoding=encoding, round=own, progress=progress
+        )
         closing = self.close_round(wait, round=own)
         moved = {name: total - before[name] for name, total in self.status()["bytes"].items()}
         return {**upload, **closing, "bytes": moved}
@@ -86,17 +90,23 @@ class Client(CameraMethods):
         images: Images,
         label: Label = None,
         *,
+        labels: str | os.PathLike[str] | None = None,
+        encoding: str | None = None,
         round: str | None = None,
         progress: Progress | None = None,
     ) -> Upload:
         """Add images to a round, which stays open, and say what became of them.
 
-        `label` is one name for all, one for each item, or None for the names of class folders.
+        `label` is one name for all, or one for each item; `labels` is a CSV or COCO file. With
+        neither, a folder or archive gives its class folders, or its one labels file. `encoding` is
+        that of an archive's names or a labels file that are not UTF-8.
         `round` is an id of your choosing; without one they join the node's shared round.
         `progress` is called with each number of files done. Raises InvalidError if none is usable.
         """
         total = _no_upload()
-        files = _as_first_typed(inputs.labelled(images, label))
+        files = _as_first_typed(
+            inputs.labelled(images, label, labels_file=labels, encoding=encoding)
+        )
         for batch, reply in batches.pipeline(files, partial(self._upload, round), labelled=True):
             for count in ("accepted", "duplicate", "corrected"):
                 total[count] += reply[count]
@@ -162,15 +172,24 @@ class Client(CameraMethods):
         return total
 
     def evaluate(
-        self, images: Images, label: Label = None, *, progress: Progress | None = None
+        self,
+        images: Images,
+        label: Label = None,
+        *,
+        labels: str | os.PathLike[str] | None = None,
+        encoding: str | None = None,
+        progress: Progress | None = None,
     ) -> Evaluation:
-        """Score labelled images without learning from them; `label` is as for `upload`.
+        """Score labelled images without learning from them; they are given as to `upload`.
 
         Gives the accuracy overall and by class, worst first, and the most confident mistakes.
         """
         head = self.status()["head"]
         answers: list[tuple[str | None, Result]] = []
-        for batch, reply in self._predict(inputs.labelled(images, label), top=1):
+        files = inputs.labelled(
+            images, label, labels_file=labels, encoding=encoding, command="evaluate"
+        )
+        for batch, reply in self._predict(files, top=1):
             answers += evaluation.with_truth(batch.files, reply["results"])
             if progress:
                 progress(len(batch.files))

@@ -74,7 +74,7 @@ NUMBERS = {
     "cameras.events": 108,
     "cameras.answers": 109,
     "cameras.unknown": 110,
-    "bytes.backbone": 111,  # fetched beside the link, and so in neither "sent" nor "received"
+    "bytes.backbone": 111,  # exports from the server, which "received" leaves out
 }
 _NAMES = {number: name for name, number in NUMBERS.items()}
 

@@ -1,5 +1,6 @@
 """What both ends of the link agree on: options, chunking, and domain values as messages."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass
 
@@ -54,3 +55,40 @@ def space_to_proto(space: FeatureSpace) -> pb.Space:
 
 def space_from_proto(message: pb.Space) -> FeatureSpace:
     return FeatureSpace(message.backbone, message.fingerprint, message.dimensions, message.cells)
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """See link.proto."""
+
+    active: FeatureSpace
+    next: FeatureSpace | None = None
+    kept: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+
+
+def unfixed(backbone: str) -> FeatureSpace:
+    """A space of which only the backbone's name is known."""
+    return FeatureSpace(backbone, "", 0)
+
+
+def spaces_to_proto(spaces: Spaces) -> pb.Spaces:
+    active = space_to_proto(spaces.active)
+    following = space_to_proto(spaces.next) if spaces.next else None
+    return pb.Spaces(active=active, next=following, kept=spaces.kept, removed=spaces.removed)
+
+
+def spaces_from_proto(message: pb.Spaces) -> Spaces:
+    following = space_from_proto(message.next) if message.HasField("next") else None
+    active = space_from_proto(message.active)
+    return Spaces(active, following, tuple(message.kept), tuple(message.removed))
+
+
+def space_tag(fingerprint: str) -> int:
+    """Enough of it to tell a fleet's few spaces apart."""
+    return int.from_bytes(hashlib.sha256(fingerprint.encode()).digest()[:4])
+
+
+def digest_of(fingerprints: bytes) -> int:
+    """A revision: it tells two sets of pictures apart, takes 4 bytes, and is never 0."""
+    return 1 + int.from_bytes(hashlib.sha256(fingerprints).digest()[:3])

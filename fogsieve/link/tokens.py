@@ -20,6 +20,7 @@ class JoinToken:
     certificate: bytes  # DER
     secret: bytes = field(repr=False)
     terms: Terms
+    name: str = ""  # the node's; tokens of the first release have none
 
 
 def to_token(invitation: JoinToken) -> str:
@@ -28,6 +29,7 @@ def to_token(invitation: JoinToken) -> str:
         certificate=invitation.certificate,
         secret=invitation.secret,
         terms=terms_to_proto(invitation.terms),
+        name=invitation.name,
     )
     # zlib's checksum catches a token that was cut short or mistyped.
     packed = zlib.compress(message.SerializeToString())
@@ -45,4 +47,4 @@ def from_token(token: str) -> JoinToken:
         ) from None
     split_address(message.address)
     terms = terms_from_proto(message.terms)
-    return JoinToken(message.address, message.certificate, message.secret, terms)
+    return JoinToken(message.address, message.certificate, message.secret, terms, message.name)

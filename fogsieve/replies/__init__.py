@@ -1,5 +1,6 @@
 """The shapes of all replies: plain JSON values, as the routes give and the clients return them."""
 
+from fogsieve.replies.backbone import BackboneStatus, MovePlan, SitePlan, SiteProgress
 from fogsieve.replies.cameras import (
     CameraRow,
     CameraSpec,
@@ -22,6 +23,7 @@ SERVER_URL = "http://127.0.0.1:8080"
 __all__ = [
     "FOG_URL",
     "SERVER_URL",
+    "BackboneStatus",
     "CameraRow",
     "CameraSpec",
     "ClassRow",
@@ -37,6 +39,7 @@ __all__ = [
     "Lesson",
     "Link",
     "Mistake",
+    "MovePlan",
     "NamedScore",
     "NodeHead",
     "NodeRow",
@@ -52,6 +55,8 @@ __all__ = [
     "RoundRow",
     "Score",
     "ServerStatus",
+    "SitePlan",
+    "SiteProgress",
     "Training",
     "Upload",
 ]

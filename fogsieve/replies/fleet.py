@@ -40,6 +40,8 @@ class HeadRow(TypedDict):
     classes: int
     images: int
     current: bool
+    added: list[str]  # class names, against the head that was current before it
+    removed: list[str]
     balance_seconds: float
     train_seconds: float
 

@@ -18,6 +18,7 @@ class Link(TypedDict):
 
 
 class NodeStatus(TypedDict):
+    name: str | None
     profile: str | None
     backbone: str | None
     head: NodeHead | None

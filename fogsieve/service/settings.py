@@ -23,6 +23,7 @@ class ServiceSettings:
     )
     tls_cert: Path | None = setting(None, "A PEM certificate chain, to serve REST over TLS.")
     tls_key: Path | None = setting(None, "The PEM private key of that certificate.")
+    cache: Path | None = setting(None, "The folder for exported backbones.")
     device: str = setting("auto", "auto, cpu or cuda.")
 
     def listen_on(self, published: str) -> str:

@@ -1,9 +1,16 @@
-"""The two asyncio patterns that the services' loops are built from."""
+"""The asyncio patterns that the services' loops are built from."""
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
+
+from fogsieve.errors import FogsieveError
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 5
 
 
 async def race(*coroutines: Coroutine[Any, Any, None]) -> None:
@@ -41,3 +48,15 @@ class Bell:
     ) -> None:
         """Wait until `look` gives something other than `seen`."""
         await self.until(lambda: look() != seen, seconds)
+
+
+async def persist(work: Callable[[], Awaitable[None]]) -> None:
+    """Start the work again whenever it fails, as it does while the disk is full."""
+    while True:
+        try:
+            await work()
+        except Exception as error:
+            log.error(
+                "this will be retried: %s", error, exc_info=not isinstance(error, FogsieveError)
+            )
+            await asyncio.sleep(RETRY_SECONDS)

@@ -53,6 +53,7 @@ class Up(_message.Message):
     PARCEL_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
     LEDGER_FIELD_NUMBER: _builtins.int
+    WANT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -67,6 +68,10 @@ class Up(_message.Message):
     def ledger(self) -> Global___Ledger:
         """a page of the node's groups, by id and revision; answered by pages"""
 
+    @_builtins.property
+    def want(self) -> Global___Want:
+        """answered by a Piece"""
+
     def __init__(
         self,
         *,
@@ -74,12 +79,13 @@ class Up(_message.Message):
         parcel: Global___Chunk | None = ...,
         report: Global___Report | None = ...,
         ledger: Global___Ledger | None = ...,
+        want: Global___Want | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["hello", b"hello", "kind", b"kind", "ledger", b"ledger", "parcel", b"parcel", "report", b"report"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hello", b"hello", "kind", b"kind", "ledger", b"ledger", "parcel", b"parcel", "report", b"report", "want", b"want"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hello", b"hello", "kind", b"kind", "ledger", b"ledger", "parcel", b"parcel", "report", b"report"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hello", b"hello", "kind", b"kind", "ledger", b"ledger", "parcel", b"parcel", "report", b"report", "want", b"want"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "parcel", "report", "ledger"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "parcel", "report", "ledger", "want"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -96,6 +102,9 @@ class Down(_message.Message):
     DROPPED_FIELD_NUMBER: _builtins.int
     LEDGER_FIELD_NUMBER: _builtins.int
     ROLL_CALL_FIELD_NUMBER: _builtins.int
+    SPACES_FIELD_NUMBER: _builtins.int
+    CENSUS_FIELD_NUMBER: _builtins.int
+    PIECE_FIELD_NUMBER: _builtins.int
     roll_call: _builtins.bool
     """another process claims to be this node: report at once, as `present`"""
     @_builtins.property
@@ -114,6 +123,16 @@ class Down(_message.Message):
     def dropped(self) -> Global___Dropped: ...
     @_builtins.property
     def ledger(self) -> Global___Ledger: ...
+    @_builtins.property
+    def spaces(self) -> Global___Spaces:
+        """whenever they change"""
+
+    @_builtins.property
+    def census(self) -> Global___Space:
+        """report Holdings for a move to this space"""
+
+    @_builtins.property
+    def piece(self) -> Global___Piece: ...
     def __init__(
         self,
         *,
@@ -124,12 +143,15 @@ class Down(_message.Message):
         dropped: Global___Dropped | None = ...,
         ledger: Global___Ledger | None = ...,
         roll_call: _builtins.bool = ...,
+        spaces: Global___Spaces | None = ...,
+        census: Global___Space | None = ...,
+        piece: Global___Piece | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "head", b"head", "kind", b"kind", "ledger", b"ledger", "receipt", b"receipt", "roll_call", b"roll_call", "standing", b"standing", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["census", b"census", "dropped", b"dropped", "head", b"head", "kind", b"kind", "ledger", b"ledger", "piece", b"piece", "receipt", b"receipt", "roll_call", b"roll_call", "spaces", b"spaces", "standing", b"standing", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "head", b"head", "kind", b"kind", "ledger", b"ledger", "receipt", b"receipt", "roll_call", b"roll_call", "standing", b"standing", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["census", b"census", "dropped", b"dropped", "head", b"head", "kind", b"kind", "ledger", b"ledger", "piece", b"piece", "receipt", b"receipt", "roll_call", b"roll_call", "spaces", b"spaces", "standing", b"standing", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["welcome", "receipt", "head", "standing", "dropped", "ledger", "roll_call"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["welcome", "receipt", "head", "standing", "dropped", "ledger", "roll_call", "spaces", "census", "piece"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -183,17 +205,18 @@ class Welcome(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TERMS_FIELD_NUMBER: _builtins.int
-    SPACE_FIELD_NUMBER: _builtins.int
+    SPACES_FIELD_NUMBER: _builtins.int
     LAST_FIELD_NUMBER: _builtins.int
     PARCEL_FIELD_NUMBER: _builtins.int
     PROTOCOL_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     protocol: _builtins.int
+    name: _builtins.str
+    """the node's"""
     @_builtins.property
     def terms(self) -> Global___Terms: ...
     @_builtins.property
-    def space(self) -> Global___Space:
-        """unset until the store's first parcel fixes it"""
-
+    def spaces(self) -> Global___Spaces: ...
     @_builtins.property
     def last(self) -> Global___Receipt:
         """The node's last parcel in the store. If that is not where the node thinks they left off, one
@@ -206,14 +229,15 @@ class Welcome(_message.Message):
         self,
         *,
         terms: Global___Terms | None = ...,
-        space: Global___Space | None = ...,
+        spaces: Global___Spaces | None = ...,
         last: Global___Receipt | None = ...,
         parcel: Global___Partial | None = ...,
         protocol: _builtins.int = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["last", b"last", "parcel", b"parcel", "space", b"space", "terms", b"terms"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["last", b"last", "parcel", b"parcel", "spaces", b"spaces", "terms", b"terms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["last", b"last", "parcel", b"parcel", "protocol", b"protocol", "space", b"space", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["last", b"last", "name", b"name", "parcel", b"parcel", "protocol", b"protocol", "spaces", b"spaces", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -274,6 +298,115 @@ class Space(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Space: _TypeAlias = Space  # noqa: Y015
+
+@_typing.final
+class Spaces(_message.Message):
+    """The feature spaces of a fleet. A node gives each group vectors in `active` and in `next`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACTIVE_FIELD_NUMBER: _builtins.int
+    NEXT_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
+    REMOVED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def active(self) -> Global___Space:
+        """it has only a name until the store's first parcel fixes it"""
+
+    @_builtins.property
+    def next(self) -> Global___Space:
+        """while the fleet is moving"""
+
+    @_builtins.property
+    def kept(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """the fingerprints of others, whose vectors stay for a move back"""
+
+    @_builtins.property
+    def removed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """and of those whose vectors are to go"""
+
+    def __init__(
+        self,
+        *,
+        active: Global___Space | None = ...,
+        next: Global___Space | None = ...,
+        kept: _abc.Iterable[_builtins.str] | None = ...,
+        removed: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["active", b"active", "next", b"next"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active", b"active", "kept", b"kept", "next", b"next", "removed", b"removed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Spaces: _TypeAlias = Spaces  # noqa: Y015
+
+@_typing.final
+class Want(_message.Message):
+    """A node asks for a backbone's export piece by piece, while it has nothing else to do."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BACKBONE_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    LENGTH_FIELD_NUMBER: _builtins.int
+    backbone: _builtins.str
+    offset: _builtins.int
+    length: _builtins.int
+    def __init__(
+        self,
+        *,
+        backbone: _builtins.str = ...,
+        offset: _builtins.int = ...,
+        length: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backbone", b"backbone", "length", b"length", "offset", b"offset"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Want: _TypeAlias = Want  # noqa: Y015
+
+@_typing.final
+class Piece(_message.Message):
+    """With no size and no error, the server is still exporting."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPACE_FIELD_NUMBER: _builtins.int
+    SIDE_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    DIGEST_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    side: _builtins.int
+    """of the pictures that it takes"""
+    size: _builtins.int
+    """of the whole ONNX file"""
+    digest: _builtins.bytes
+    """SHA-256, likewise"""
+    data: _builtins.bytes
+    error: _builtins.str
+    @_builtins.property
+    def space(self) -> Global___Space: ...
+    def __init__(
+        self,
+        *,
+        space: Global___Space | None = ...,
+        side: _builtins.int = ...,
+        size: _builtins.int = ...,
+        digest: _builtins.bytes = ...,
+        data: _builtins.bytes = ...,
+        error: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["space", b"space"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "digest", b"digest", "error", b"error", "side", b"side", "size", b"size", "space", b"space"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Piece: _TypeAlias = Piece  # noqa: Y015
 
 @_typing.final
 class Chunk(_message.Message):
@@ -391,6 +524,7 @@ class Group(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     IMAGES_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
     FATE_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     ROSTER_FIELD_NUMBER: _builtins.int
@@ -401,6 +535,8 @@ class Group(_message.Message):
     """a digest of the pictures that its vectors stand for"""
     images: _builtins.int
     """how many those are; 0 if it comes without vectors"""
+    missing: _builtins.int
+    """pictures that they leave out, for want of a vector or a copy"""
     fate: Global___Fate.ValueType
     label: _builtins.str
     """The rest comes only while the server lacks the group."""
@@ -416,6 +552,7 @@ class Group(_message.Message):
         id: _builtins.int = ...,
         revision: _builtins.int = ...,
         images: _builtins.int = ...,
+        missing: _builtins.int = ...,
         fate: Global___Fate.ValueType = ...,
         label: _builtins.str = ...,
         roster: _builtins.bytes = ...,
@@ -424,7 +561,7 @@ class Group(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["covers", b"covers", "fate", b"fate", "id", b"id", "images", b"images", "known", b"known", "label", b"label", "revision", b"revision", "roster", b"roster"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["covers", b"covers", "fate", b"fate", "id", b"id", "images", b"images", "known", b"known", "label", b"label", "missing", b"missing", "revision", b"revision", "roster", b"roster"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -531,8 +668,29 @@ class Entry(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class SummariesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    SUMMARIES_FIELD_NUMBER: _builtins.int
     FATE_FIELD_NUMBER: _builtins.int
     CHANGE_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
@@ -540,8 +698,8 @@ class Entry(_message.Message):
     ROSTER_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     revision: _builtins.int
+    """a digest of its roster"""
     fate: Global___Fate.ValueType
-    """The rest comes only from the server."""
     change: _builtins.int
     """at which it arrived, which orders the lessons of one picture"""
     round: _builtins.int
@@ -549,11 +707,18 @@ class Entry(_message.Message):
     label: _builtins.str
     roster: _builtins.bytes
     """none for groups that the first release sent"""
+    @_builtins.property
+    def summaries(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
+        """The rest comes only from the server.
+        Group.revision, by each space's tag in messages.py
+        """
+
     def __init__(
         self,
         *,
         id: _builtins.int = ...,
         revision: _builtins.int = ...,
+        summaries: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
         fate: Global___Fate.ValueType = ...,
         change: _builtins.int = ...,
         round: _builtins.int = ...,
@@ -562,7 +727,7 @@ class Entry(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "fate", b"fate", "id", b"id", "label", b"label", "revision", b"revision", "roster", b"roster", "round", b"round"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "fate", b"fate", "id", b"id", "label", b"label", "revision", b"revision", "roster", b"roster", "round", b"round", "summaries", b"summaries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -654,6 +819,8 @@ class Report(_message.Message):
     READINGS_FIELD_NUMBER: _builtins.int
     QUALITY_FIELD_NUMBER: _builtins.int
     PRESENT_FIELD_NUMBER: _builtins.int
+    HOLDINGS_FIELD_NUMBER: _builtins.int
+    FETCHING_FIELD_NUMBER: _builtins.int
     updates: _builtins.int
     """head updates installed since Hello"""
     present: _builtins.bool
@@ -666,6 +833,14 @@ class Report(_message.Message):
     def quality(self) -> Global___Quality:
         """if changed"""
 
+    @_builtins.property
+    def holdings(self) -> Global___Holdings:
+        """answers a census"""
+
+    @_builtins.property
+    def fetching(self) -> Global___Fetching:
+        """if changed"""
+
     def __init__(
         self,
         *,
@@ -673,14 +848,97 @@ class Report(_message.Message):
         readings: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
         quality: Global___Quality | None = ...,
         present: _builtins.bool = ...,
+        holdings: Global___Holdings | None = ...,
+        fetching: Global___Fetching | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["quality", b"quality"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fetching", b"fetching", "holdings", b"holdings", "quality", b"quality"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["present", b"present", "quality", b"quality", "readings", b"readings", "updates", b"updates"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fetching", b"fetching", "holdings", b"holdings", "present", b"present", "quality", b"quality", "readings", b"readings", "updates", b"updates"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class Holdings(_message.Message):
+    """What a move to a space would take, and lose."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LackingEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    HAS_EXPORT_FIELD_NUMBER: _builtins.int
+    WORK_FIELD_NUMBER: _builtins.int
+    LACKING_FIELD_NUMBER: _builtins.int
+    fingerprint: _builtins.str
+    has_export: _builtins.bool
+    work: _builtins.int
+    """pictures to run the backbone on"""
+    @_builtins.property
+    def lacking(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """pictures with no copy, by class"""
+
+    def __init__(
+        self,
+        *,
+        fingerprint: _builtins.str = ...,
+        has_export: _builtins.bool = ...,
+        work: _builtins.int = ...,
+        lacking: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "has_export", b"has_export", "lacking", b"lacking", "work", b"work"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Holdings: _TypeAlias = Holdings  # noqa: Y015
+
+@_typing.final
+class Fetching(_message.Message):
+    """How getting a backbone goes. It is empty while the node lacks none."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LACKS_FIELD_NUMBER: _builtins.int
+    PERCENT_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    lacks: _builtins.bool
+    percent: _builtins.int
+    error: _builtins.str
+    def __init__(
+        self,
+        *,
+        lacks: _builtins.bool = ...,
+        percent: _builtins.int = ...,
+        error: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "lacks", b"lacks", "percent", b"percent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Fetching: _TypeAlias = Fetching  # noqa: Y015
 
 @_typing.final
 class Quality(_message.Message):
@@ -726,10 +984,12 @@ class JoinToken(_message.Message):
     CERTIFICATE_FIELD_NUMBER: _builtins.int
     SECRET_FIELD_NUMBER: _builtins.int
     TERMS_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     certificate: _builtins.bytes
     """DER"""
     secret: _builtins.bytes
+    name: _builtins.str
     @_builtins.property
     def terms(self) -> Global___Terms:
         """lets a node accept images before it first reaches the server"""
@@ -741,10 +1001,11 @@ class JoinToken(_message.Message):
         certificate: _builtins.bytes = ...,
         secret: _builtins.bytes = ...,
         terms: Global___Terms | None = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "certificate", b"certificate", "secret", b"secret", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "certificate", b"certificate", "name", b"name", "secret", b"secret", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

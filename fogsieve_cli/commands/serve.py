@@ -63,9 +63,11 @@ def log_as(service: str) -> None:
 def server(**options: Any) -> None:
     """Run the server alone."""
     log_as("server")
+    from fog_service.features.backbones import default_cache, export
     from server_service.main import run
 
-    run(ServerSettings(**options))
+    settings = ServerSettings(**options)
+    run(settings, lambda backbone: export(backbone, settings.cache or default_cache()))
     # A training run cannot be interrupted, and all that matters is in the database.
     os._exit(0)
 

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from fogsieve.link import counters, metrics, quality
 from fogsieve.link.messages import Terms
 from fogsieve.replies import Quality, ServerStatus
-from server_service.store import classes, heads, nodes
+from server_service.store import classes, heads, nodes, spaces
 from server_service.store.marks import marks
 
 
@@ -21,14 +21,14 @@ class FleetStatus:
         self._head = next((head for head in heads.listing(connection) if head["current"]), None)
         self._members = classes.members(connection)
         self._warnings = [f"Node {n.name!r}: {n.problem}." for n in self._nodes if n.problem]
-        self._warnings += classes.warnings(connection)
+        self._warnings += [*classes.warnings(connection), *spaces.warnings(connection)]
 
     def status(self, terms: Terms) -> ServerStatus:
         head = self._head
         members = [node for node in self._nodes if not node.revoked]
         return {
             "profile": terms.profile.name,
-            "backbone": terms.backbone,
+            "backbone": self._marks.backbone,
             "head": {"version": head["version"], "classes": head["classes"]} if head else None,
             "held": self._marks.held,
             "training": {

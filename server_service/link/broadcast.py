@@ -9,8 +9,9 @@ import sqlalchemy as sa
 
 from fogsieve.coding import head_updates
 from fogsieve.errors import UnavailableError
+from fogsieve.link.messages import Spaces
 from fogsieve.service.tasks import Bell
-from server_service.store import heads, schema
+from server_service.store import heads, schema, spaces
 from server_service.store.backends import Backend
 from server_service.store.marks import marks
 
@@ -23,6 +24,7 @@ class News:
     emptied: bool
     failing: bool
     orders: int
+    spaces: Spaces
 
 
 class Broadcast:
@@ -67,6 +69,7 @@ class Broadcast:
             now = marks(connection)
             query = sa.select(schema.heads.c.digest).where(schema.heads.c.version == now.head)
             digest = connection.scalar(query) or b""
+            fleet = spaces.current(connection)
         emptied = not digest and 0 < now.undone <= now.trained
         trained = 0 if now.held or now.must_unlearn else now.trained
-        return News(trained, digest, now.held, emptied, bool(now.error), now.orders)
+        return News(trained, digest, now.held, emptied, bool(now.error), now.orders, fleet)

@@ -15,6 +15,7 @@ from fogsieve.link import messages
 from fogsieve.v1 import link_pb2_grpc
 from server_service.link.broadcast import Broadcast
 from server_service.link.session import Context, ServerSession
+from server_service.store.exports import Exports
 from server_service.store.founding import Store
 from server_service.store.nodes import SupersededError
 
@@ -27,16 +28,23 @@ STATUS = {
 
 class LinkServer(link_pb2_grpc.LinkServicer):
     def __init__(
-        self, store: Store, broadcast: Broadcast, observe: Callable[[str, float], None]
+        self,
+        store: Store,
+        broadcast: Broadcast,
+        exports: Exports,
+        observe: Callable[[str, float], None],
     ) -> None:
         self._store = store
         self._broadcast = broadcast
+        self._exports = exports
         self._observe = observe
         self.serving = False
 
     async def Sync(self, _requests: object, context: Context) -> None:  # type: ignore[override]
         try:
-            await ServerSession(context, self._store, self._broadcast, self._observe).run()
+            await ServerSession(
+                context, self._store, self._broadcast, self._exports, self._observe
+            ).run()
         except SupersededError:
             return
         except FogsieveError as error:

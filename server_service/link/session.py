@@ -7,18 +7,20 @@ import logging
 import secrets
 import time
 from collections.abc import Callable
+from typing import Any
 
 import grpc
 import sqlalchemy as sa
 
 from fogsieve.errors import ConflictError, FogsieveError, InvalidError, UnavailableError
+from fogsieve.feature_space import FeatureSpace
 from fogsieve.link import chunks, counters, messages
 from fogsieve.service.tasks import Bell, race
 from fogsieve.v1 import link_pb2 as pb
 from server_service.link.broadcast import Broadcast, News
-from server_service.store import ingest, ledger, nodes, pieces
+from server_service.store import ingest, ledger, nodes, pieces, spaces
+from server_service.store.exports import Exports
 from server_service.store.founding import Store
-from server_service.store.marks import marks
 
 log = logging.getLogger(__name__)
 
@@ -38,18 +40,20 @@ class ServerSession:
         context: Context,
         store: Store,
         broadcast: Broadcast,
+        exports: Exports,
         observe: Callable[[str, float], None],
     ) -> None:
         self._context = context
         self._store = store
         self._broadcast = broadcast
+        self._exports = exports
         self._observe = observe
         self._session = secrets.randbits(63)
         self._writing = asyncio.Lock()
         self._bell = Bell()
         self._readings: dict[str, int] = {}
         self._told: News | None = None
-        self._orders_seen: int | None = None
+        self._orders_seen: tuple[int, messages.Spaces] | None = None
         self._fates_told: dict[int, int] = {}
         self._ordering = asyncio.Lock()
         self._listed: set[int] = set()  # the groups of the node's ledger, while it is sending that
@@ -100,16 +104,17 @@ class ServerSession:
         with self._store.db.announce() as connection:
             node = nodes.admit(connection, self._hello, self._session)
             self._parcel = pieces.load(connection, node.id)
-            space = marks(connection).space
+            terms, self._spaces = self._store.terms_now(connection), spaces.current(connection)
         self._node: int = node.id
         self._name: str = node.name
         last = pb.Receipt.FromString(node.receipt or b"")
         self._change = last.change
         self._saved = len(self._parcel.data)
         return pb.Welcome(
-            terms=messages.terms_to_proto(self._store.terms),
-            space=messages.space_to_proto(space) if space else None,
+            terms=messages.terms_to_proto(terms),
+            spaces=messages.spaces_to_proto(self._spaces),
             last=last,
+            name=node.name,
             protocol=messages.PROTOCOL,
             parcel=self._parcel.partial,
         )
@@ -127,6 +132,9 @@ class ServerSession:
                     await self._record(message.report)
                 case "ledger":
                     await self._compare(message.ledger)
+                case "want":
+                    piece = await asyncio.to_thread(self._exports.piece, message.want)
+                    await self._send(pb.Down(piece=piece))
                 case "hello":
                     raise InvalidError("a stream has one hello")
 
@@ -187,7 +195,8 @@ class ServerSession:
                 await self._send_head()
 
     def _has_orders(self) -> bool:
-        return self._broadcast.news.orders != self._orders_seen
+        news = self._broadcast.news
+        return (news.orders, news.spaces) != self._orders_seen
 
     def _lacks_head(self) -> bool:
         """A server that has not trained yet, as after a restore, leaves the node its head."""
@@ -205,16 +214,25 @@ class ServerSession:
         )
 
     async def _pass_orders(self) -> None:
-        def orders(connection: sa.Connection) -> tuple[bool, dict[int, int]]:
+        def orders(
+            connection: sa.Connection,
+        ) -> tuple[sa.Row[Any], messages.Spaces, dict[int, int]]:
             node = nodes.identify(connection, self._hello.secret)
             nodes.require_session(connection, self._node, self._session)
-            return node.roll_call, ledger.untold(connection, self._node)
+            return node, spaces.current(connection), ledger.untold(connection, self._node)
 
         async with self._ordering:
-            count = self._broadcast.news.orders
-            roll_call, fates = await self._store.db.reading(orders)
-            if roll_call:
+            news = self._broadcast.news
+            node, fleet, fates = await self._store.db.reading(orders)
+            if node.roll_call:
                 await self._send(pb.Down(roll_call=True))
+            if fleet != self._spaces:
+                self._spaces = fleet
+                await self._send(pb.Down(spaces=messages.spaces_to_proto(fleet)))
+            if node.census and self._has_orders():
+                await self._send(
+                    pb.Down(census=messages.space_to_proto(FeatureSpace(**node.census)))
+                )
             fresh = iter(fates.items() - self._fates_told.items())
             while some := list(itertools.islice(fresh, DROPS_AT_ONCE)):
                 dropped = pb.Dropped(
@@ -222,7 +240,7 @@ class ServerSession:
                     deleted=[group for group, fate in some if fate == pb.DELETED],
                 )
                 await self._send(pb.Down(dropped=dropped))
-            self._orders_seen, self._fates_told = count, fates
+            self._orders_seen, self._fates_told = (news.orders, news.spaces), fates
 
     async def _send_head(self) -> None:
         news, begun = self._broadcast.news, self._hello.update

@@ -11,8 +11,8 @@ from fogsieve import labels, limits
 from fogsieve.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
 from fogsieve.head import HeadClass
 from fogsieve.replies import ClassRow
-from server_service.store.marks import count_change
-from server_service.store.schema import aliases, classes, deletions, groups
+from server_service.store.marks import count_change, marks
+from server_service.store.schema import aliases, classes, deletions, groups, summaries
 
 REVIVAL_SECONDS = 7 * 86_400  # for which the operator is told of a class that has come back
 
@@ -139,12 +139,12 @@ def recount(connection: sa.Connection, ids: Collection[int]) -> None:
     """After any edit of their groups but a new one. A class ends with its last group."""
     its_own = groups.c.class_id == classes.c.id
     these = classes.c.id.in_(ids)
-    totals = {
-        column: sa.select(sa.func.coalesce(sa.func.sum(groups.c[column]), 0))
-        .where(its_own, groups.c.images > 0)
-        .scalar_subquery()
-        for column in ("images", "vectors")
-    }
+    counting = its_own & (groups.c.images > 0)
+    in_use = summaries.c.space == marks(connection).fingerprint
+    images = sa.select(sa.func.coalesce(sa.func.sum(groups.c.images), 0)).where(counting)
+    vectors = sa.select(sa.func.coalesce(sa.func.sum(summaries.c.vectors), 0))
+    vectors = vectors.select_from(groups.join(summaries)).where(counting, in_use)
+    totals = {"images": images.scalar_subquery(), "vectors": vectors.scalar_subquery()}
     connection.execute(classes.update().where(these).values(losses=classes.c.losses + 1, **totals))
     connection.execute(classes.delete().where(these, ~sa.exists().where(its_own)))
 

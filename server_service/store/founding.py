@@ -1,7 +1,8 @@
 """Opening the store, founding it if it is new, and the terms that it keeps."""
 
 import secrets
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from fogsieve.link.messages import Terms
 from server_service.settings import ServerSettings
 from server_service.store import certificates, schema
 from server_service.store.backends import Backend, open_backend
+from server_service.store.marks import marks
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Store:
     certificate: bytes  # DER
     private_key: bytes  # PEM
 
+    def terms_now(self, connection: sa.Connection) -> Terms:
+        """`terms` are as the server started with them, and a move changes the backbone."""
+        return replace(self.terms, backbone=marks(connection).backbone)
+
 
 def open_store(settings: ServerSettings) -> Store:
     db = open_backend(settings.data, settings.database_url)
@@ -29,7 +35,8 @@ def open_store(settings: ServerSettings) -> Store:
         db.migrate(schema.FORMAT)
         with db.write() as connection:
             row = connection.execute(schema.store.select()).first()
-            terms = _agree(row, settings)
+            former = sa.select(schema.other_spaces.c.backbone)
+            terms = _agree(row, settings, connection.scalars(former).all())
             if row is None:
                 certificate, key = certificates.create()
                 found = schema.store.insert().values(certificate=certificate, private_key=key)
@@ -45,7 +52,7 @@ def open_store(settings: ServerSettings) -> Store:
     return Store(db, terms, certificate, key)
 
 
-def _agree(row: sa.Row[Any] | None, settings: ServerSettings) -> Terms:
+def _agree(row: sa.Row[Any] | None, settings: ServerSettings, former: Sequence[str]) -> Terms:
     """What the store has, changed by what was asked for where that mixes nothing."""
     if settings.seed is not None and not 0 <= settings.seed < 2**63:
         raise InvalidError("the seed must be a whole number from 0 up")
@@ -57,8 +64,11 @@ def _agree(row: sa.Row[Any] | None, settings: ServerSettings) -> Terms:
     base = kept.profile if name == kept.profile.name else profiles.profile(name)
     choices = {key: getattr(settings, key) for key in ("keep", "selector", "survival")}
     choices["head"] = settings.head or base.head  # named again, so that its coreset follows
+    asked = settings.backbone
+    if any(fleet_backbone(asked, each, name) == each for each in former):
+        asked = None  # the option is from before a move
     terms = Terms(
-        fleet_backbone(settings.backbone, row.backbone if row else None, name),
+        fleet_backbone(asked, row.backbone if row else None, name),
         profiles.overridden(base, **choices),
         kept.seed if settings.seed is None else settings.seed,
     )
@@ -68,9 +78,14 @@ def _agree(row: sa.Row[Any] | None, settings: ServerSettings) -> Terms:
             ("profile", kept.profile.name, terms.profile.name),
             ("head", kept.profile.head, terms.profile.head),
         ):
+            advice = (
+                "use `fogsieve backbone`"
+                if option == "backbone"
+                else "start anew in another --data folder"
+            )
             if old != new:
                 raise ConflictError(
                     f"this store was taught with --{option} {old} and cannot change to {new}:"
-                    " leave the option out, or start anew in another --data folder"
+                    f" leave the option out, or {advice}"
                 )
     return terms

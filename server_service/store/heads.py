@@ -5,7 +5,7 @@ from typing import cast
 
 import sqlalchemy as sa
 
-from fogsieve.errors import NotFoundError
+from fogsieve.errors import ConflictError, NotFoundError
 from fogsieve.head import Head
 from fogsieve.replies import HeadRow
 from server_service.store.marks import count_change, marks
@@ -39,13 +39,18 @@ def next_version(connection: sa.Connection) -> int:
     return (connection.scalar(sa.func.max(heads.c.version).select()) or 0) + 1
 
 
-def publish(connection: sa.Connection, head: Head, seconds: tuple[float, float]) -> None:
+def publish(
+    connection: sa.Connection, head: Head, last: Head | None, seconds: tuple[float, float]
+) -> None:
+    names, old_names = ({each.name for each in h.classes} if h else set() for h in (head, last))
     row = {
         "version": head.version,
         "digest": head.digest,
         "created": time.time(),
         "classes": len(head.classes),
         "images": sum(each.images for each in head.classes),
+        "added": sorted(names - old_names),
+        "removed": sorted(old_names - names),
         "balance_seconds": seconds[0],
         "train_seconds": seconds[1],
         "data": head.to_bytes(),
@@ -56,7 +61,12 @@ def publish(connection: sa.Connection, head: Head, seconds: tuple[float, float])
 
 
 def roll_back(connection: sa.Connection, version: int) -> None:
-    stored(connection, version)
+    space = Head.from_bytes(stored(connection, version)).space
+    if space != marks(connection).space:
+        raise ConflictError(
+            f"head {version} is from before the backbone was changed:"
+            f" move back with `fogsieve backbone {space.backbone}`"
+        )
     connection.execute(store.update().values(head=version, held=True))
 
 

@@ -1,6 +1,5 @@
 """Taking a parcel into the store: whole, and once, however often it is sent."""
 
-from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,14 +8,13 @@ from google.protobuf.message import DecodeError
 from fogsieve import limits
 from fogsieve.coding import parcels
 from fogsieve.errors import ConflictError, InvalidError, TooLargeError
-from fogsieve.feature_space import FeatureSpace
 from fogsieve.link import chunks, messages
 from fogsieve.link.messages import FINGERPRINT_BYTES
 from fogsieve.v1 import link_pb2 as pb
-from server_service.store import classes, ledger, nodes, rounds, schema
+from server_service.store import classes, ledger, nodes, rounds, schema, spaces
 from server_service.store.founding import Store
 from server_service.store.marks import count_change, marks
-from server_service.store.schema import covers, groups, pieces
+from server_service.store.schema import covers, groups, pieces, summaries
 
 # Faults of the parcel itself. Anything else is the server's, and the node must send it again.
 REFUSALS = (InvalidError, TooLargeError, ConflictError)
@@ -28,9 +26,10 @@ def receive(store: Store, node: int, session: int, blob: bytes) -> pb.Receipt:
         parcel, retained = unpack(blob)
         with store.db.announce() as connection:
             name = nodes.require_session(connection, node, session)
-            if retained:
-                _require_space(connection, store, messages.space_from_proto(parcel.space))
-            intake = _Intake(connection, node, name, parcel)
+            space = None
+            if parcel.HasField("space"):
+                space = spaces.admit(connection, messages.space_from_proto(parcel.space))
+            intake = _Intake(connection, node, name, parcel, space)
             receipt.MergeFrom(intake.store(retained))
             _acknowledge(connection, node, receipt)
             if intake.met_foreign:
@@ -62,7 +61,7 @@ def unpack(blob: bytes) -> tuple[pb.Parcel, dict[int, parcels.Retained]]:
             f"a parcel may stand for {limits.PARCEL_IMAGES:,} images,"
             f" and a group for {limits.GROUP_IMAGES:,}"
         )
-    if not filled:
+    if not (filled or parcel.HasField("space")):
         return parcel, {}
     space = parcel.space
     if (
@@ -70,7 +69,7 @@ def unpack(blob: bytes) -> tuple[pb.Parcel, dict[int, parcels.Retained]]:
         or space.dimensions % space.cells
     ):
         raise InvalidError(f"a feature space cannot have {space.dimensions} dimensions")
-    decoded = parcels.decode(parcel.payload, images, space.dimensions)
+    decoded = parcels.decode(parcel.payload, images, space.dimensions) if filled else []
     return parcel, {group.id: retained for group, retained in zip(filled, decoded, strict=True)}
 
 
@@ -78,27 +77,30 @@ def _check(group: pb.Group) -> None:
     size, rest = divmod(len(group.roster), FINGERPRINT_BYTES)
     if size > limits.GROUP_IMAGES:
         raise TooLargeError(f"a group may have {limits.GROUP_IMAGES:,} images")
-    if rest or group.revision >= 2**63 or group.fate not in (pb.LIVE, pb.DELETED, pb.DROPPED):
+    if (
+        rest
+        or group.missing > limits.GROUP_IMAGES
+        or group.revision >= 2**63
+        or group.fate not in (pb.LIVE, pb.DELETED, pb.DROPPED)
+    ):
         raise InvalidError("a group is malformed")
-    if group.fate == pb.LIVE and not (group.images and (not size or group.label.strip())):
+    if group.fate == pb.LIVE and not (
+        group.label.strip() if size else group.images or group.missing
+    ):
         raise InvalidError("a group has no vectors, or no label")
-
-
-def _require_space(connection: sa.Connection, store: Store, space: FeatureSpace) -> None:
-    if fixed := marks(connection).space:
-        fixed.require(space)
-    elif space.backbone == store.terms.backbone:
-        connection.execute(schema.store.update().values(space=asdict(space)))
-    else:
-        raise ConflictError(f"feature space {space} is not the server's {store.terms.backbone}")
 
 
 class _Intake:
     """One parcel's way into the store, within one transaction."""
 
-    def __init__(self, connection: sa.Connection, node: int, name: str, parcel: pb.Parcel) -> None:
+    def __init__(
+        self, connection: sa.Connection, node: int, name: str, parcel: pb.Parcel, space: str | None
+    ) -> None:
+        """`space` is the fingerprint to keep its vectors under; None discards them."""
         self._connection, self._node, self._name, self._parcel = connection, node, name, parcel
-        self._change = marks(connection).change + 1
+        now = marks(connection)
+        self._space, self._is_active = space, space == now.fingerprint
+        self._change = now.change + 1
         self._receipt = pb.Receipt()
         self._edited: set[int] = set()  # groups whose pictures or vectors have changed
         self._added = False
@@ -114,8 +116,8 @@ class _Intake:
                 self._add(place, group, retained.get(group.id))
             elif old.node != self._node:
                 self.met_foreign |= group.fate == pb.LIVE
-            elif group.fate == old.fate == pb.LIVE and group.revision != old.revision:
-                self._revise(group, retained[group.id])
+            elif group.fate == old.fate == pb.LIVE:
+                self._revise(group, old.revision, retained.get(group.id))
         for fate in (pb.DELETED, pb.DROPPED):
             if ids := [group.id for group in sent if group.fate == fate]:
                 self._confirm(ids, fate)
@@ -134,19 +136,22 @@ class _Intake:
             return  # a revision of a group that was refused
         size = len(group.roster) // FINGERPRINT_BYTES
         row: dict[str, Any] = {"id": group.id, "node": self._node, "fate": group.fate}
-        row |= {"revision": group.revision, "change": self._change}
+        row |= {"revision": messages.digest_of(group.roster), "change": self._change}
         if size:
             self._receipt.round = self._receipt.round or rounds.find_or_add(
                 self._connection, self._node, self._parcel.round
             )
             row |= {"round": self._receipt.round, "size": size, "roster": group.roster}
             self._added = True
-        if retained and group.fate == pb.LIVE:
-            row |= {"class_id": self._class_of(place, group), "images": size, **_vectors(retained)}
-            classes.grow(self._connection, row["class_id"], size, row["vectors"])
+        if group.fate == pb.LIVE:
+            row |= {"class_id": self._class_of(place, group), "images": size}
+            vectors = len(retained.vectors) if retained and self._is_active else 0
+            classes.grow(self._connection, row["class_id"], size, vectors)
             if self._connection.scalar(sa.exists().where(covers.c.earlier == group.id).select()):
                 self._edited.add(group.id)
         self._connection.execute(groups.insert(), row)
+        if group.fate == pb.LIVE:
+            self._summarise(group, retained)
         self._edited |= ledger.add_covers(self._connection, group)
 
     def _class_of(self, place: int, group: pb.Group) -> int:
@@ -158,12 +163,31 @@ class _Intake:
                 self._receipt.revived.append(place)
         return class_id
 
-    def _revise(self, group: pb.Group, retained: parcels.Retained) -> None:
-        values = {"revision": group.revision, **_vectors(retained)}
-        if group.roster:  # which the first release did not send
-            values |= {"roster": group.roster, "size": len(group.roster) // FINGERPRINT_BYTES}
-        self._connection.execute(groups.update().where(groups.c.id == group.id), values)
-        self._edited |= {group.id} | ledger.add_covers(self._connection, group)
+    def _revise(self, group: pb.Group, revision: int, retained: parcels.Retained | None) -> None:
+        if group.roster and (new := messages.digest_of(group.roster)) != revision:
+            # The first release sent no rosters, and took corrected pictures out of their groups.
+            size = len(group.roster) // FINGERPRINT_BYTES
+            values = {"revision": new, "roster": group.roster, "size": size}
+            self._connection.execute(groups.update().where(groups.c.id == group.id), values)
+            self._edited |= {group.id} | ledger.add_covers(self._connection, group)
+        if self._summarise(group, retained) and self._is_active:
+            self._edited.add(group.id)
+
+    def _summarise(self, group: pb.Group, retained: parcels.Retained | None) -> bool:
+        """Keep the group's vectors, or that there are none. Returns whether they are new."""
+        if self._space is None or not (retained or group.missing):
+            return False
+        this = (summaries.c.group_id == group.id) & (summaries.c.space == self._space)
+        old = self._connection.scalar(sa.select(summaries.c.revision).where(this))
+        values: dict[str, Any] = {"revision": group.revision, "missing": group.missing}
+        if retained:
+            values |= {"vectors": len(retained.vectors), "data": retained.to_bytes()}
+        if old is None:
+            key = {"group_id": group.id, "space": self._space, "vectors": 0}
+            self._connection.execute(summaries.insert(), key | values)
+        else:
+            self._connection.execute(summaries.update().where(this), values)
+        return retained is not None and group.revision != old
 
     def _confirm(self, ids: list[int], fate: int) -> None:
         """The node has heard of these fates. If the store has not, it was restored."""
@@ -171,10 +195,6 @@ class _Intake:
         ledger.take_back(self._connection, its_own, fate)
         told = groups.update().where(its_own, groups.c.fate == fate).values(untold=False)
         self._connection.execute(told)
-
-
-def _vectors(retained: parcels.Retained) -> dict[str, Any]:
-    return {"vectors": len(retained.vectors), "data": retained.to_bytes()}
 
 
 def _acknowledge(connection: sa.Connection, node: int, receipt: pb.Receipt) -> None:

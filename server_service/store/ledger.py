@@ -1,14 +1,16 @@
 """Which pictures each group still stands for, through corrections, drops and deletions."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import sqlalchemy as sa
 
 from fogsieve.errors import NotFoundError
+from fogsieve.link.messages import space_tag
 from fogsieve.v1 import link_pb2 as pb
 from server_service.store import classes, nodes, schema
 from server_service.store.marks import count_change, count_order
-from server_service.store.schema import covers, groups, rounds
+from server_service.store.schema import covers, groups, rounds, summaries
 
 PAGE_BYTES = 256 * 1024  # of rosters, in one message
 _AT_ONCE = 10_000  # SQLite takes 32,766 values in a statement
@@ -41,7 +43,7 @@ def take_back(connection: sa.Connection, which: sa.ColumnElement[bool], fate: in
     its_classes = set(connection.scalars(sa.select(groups.c.class_id).where(which).distinct()))
     if not its_classes:
         return False
-    gone = {"fate": fate, "untold": True, "class_id": None, "images": 0, "vectors": 0, "data": None}
+    gone = {"fate": fate, "untold": True, "class_id": None, "images": 0}
     uncovered: Sequence[int] = ()
     if fate == pb.DROPPED:
         theirs = covers.c.later.in_(sa.select(groups.c.id).where(which))
@@ -50,6 +52,8 @@ def take_back(connection: sa.Connection, which: sa.ColumnElement[bool], fate: in
             covers.delete().where(theirs).returning(covers.c.earlier)
         ).all()
         gone |= {"round": None, "roster": None}
+    its_ids = sa.select(groups.c.id).where(which)
+    connection.execute(summaries.delete().where(summaries.c.group_id.in_(its_ids)))
     connection.execute(groups.update().where(which).values(gone))
     classes.recount(connection, its_classes | count_covers(connection, set(uncovered)))
     count_change(connection, "wanted", "forced", "undone")
@@ -132,9 +136,16 @@ def _entries(
         groups.outerjoin(rounds, rounds.c.id == groups.c.round).outerjoin(schema.classes)
     )
     for start in range(0, len(ids), _AT_ONCE):
-        for row in connection.execute(query.where(groups.c.id.in_(ids[start : start + _AT_ONCE]))):
+        some, summarised = ids[start : start + _AT_ONCE], defaultdict[int, dict[int, int]](dict)
+        theirs = sa.select(summaries.c.group_id, summaries.c.space, summaries.c.revision)
+        for group, space, revision in connection.execute(
+            theirs.where(summaries.c.group_id.in_(some))
+        ):
+            summarised[group][space_tag(space)] = revision
+        for row in connection.execute(query.where(groups.c.id.in_(some))):
             fate = row.fate if row.node == node or row.fate == pb.DROPPED else pb.FOREIGN
             entry = pb.Entry(id=row.id, revision=row.revision, fate=fate, change=row.change)
+            entry.summaries.update(summarised[row.id])
             if revisions.get(row.id) != row.revision:
                 entry.MergeFrom(pb.Entry(round=row.token, label=row.name, roster=row.roster))
             yield entry

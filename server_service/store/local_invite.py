@@ -24,7 +24,7 @@ def keep_invited(store: Store, file: Path, address: str) -> None:
             with suppress(FileNotFoundError, InvalidError, UnauthorizedError):
                 found = from_token(file.read_text())
                 nodes.identify(connection, found.secret)
-                if found == JoinToken(address, store.certificate, found.secret, store.terms):
+                if found == JoinToken(address, store.certificate, found.secret, store.terms, NAME):
                     return
         with replacing(file) as draft:
             draft.write(nodes.invite(store, NAME, address).encode())

@@ -9,6 +9,15 @@ from server_service.store.schema import store
 
 
 @dataclass(frozen=True)
+class Move:
+    """A change of backbone that is under way."""
+
+    space: FeatureSpace
+    without: list[str]  # the names of the nodes that it does not wait for
+    accept_loss: list[str]  # and of those that may lack pictures
+
+
+@dataclass(frozen=True)
 class Marks:
     """Every change to the training data has a number. A mark is the last change of some kind."""
 
@@ -22,6 +31,12 @@ class Marks:
     held: bool  # rolled back
     error: str | None  # why the last training run failed
     space: FeatureSpace | None  # fixed by the first parcel
+    backbone: str
+    move: Move | None
+
+    @property
+    def fingerprint(self) -> str:
+        return self.space.fingerprint if self.space else ""
 
     @property
     def has_untrained_changes(self) -> bool:
@@ -45,8 +60,9 @@ _MARKS = sa.select(*(store.c[field.name] for field in fields(Marks)))
 
 def marks(connection: sa.Connection) -> Marks:
     row = connection.execute(_MARKS).one()._asdict()
-    space = row.pop("space")
-    return Marks(**row, space=FeatureSpace(**space) if space else None)
+    space, move = row.pop("space"), row.pop("move")
+    move = move and Move(**move | {"space": FeatureSpace(**move["space"])})
+    return Marks(**row, move=move, space=FeatureSpace(**space) if space else None)
 
 
 def count_change(connection: sa.Connection, *also: str) -> None:

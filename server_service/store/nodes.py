@@ -52,7 +52,9 @@ def invite(store: Store, name: str, address: str) -> str:
         again = nodes.update().where(nodes.c.name == name).values(invited=_hashed(secret))
         if not connection.execute(again).rowcount:
             connection.execute(nodes.insert().values(name=name, invited=_hashed(secret)))
-    return to_token(JoinToken(address, store.certificate, secret, store.terms))
+        return to_token(
+            JoinToken(address, store.certificate, secret, store.terms_now(connection), name)
+        )
 
 
 def revoke(connection: sa.Connection, node: int) -> None:
@@ -152,6 +154,20 @@ def record(
     connection: sa.Connection, node: int, hello: pb.Hello, counts: dict[str, int], report: pb.Report
 ) -> None:
     values: dict[str, Any] = _seen(hello)
+    if report.HasField("fetching"):
+        fetching = report.fetching
+        values["fetching"] = (
+            {"percent": fetching.percent, "error": fetching.error} if fetching.lacks else None
+        )
+    if report.HasField("holdings"):
+        held = report.holdings
+        values["census"] = None
+        values["holdings"] = {
+            "fingerprint": held.fingerprint,
+            "has_export": held.has_export,
+            "work": held.work,
+            "lacking": dict(held.lacking),
+        }
     if report.present:
         values["roll_call"] = False
     if report.HasField("quality"):

@@ -5,7 +5,8 @@ import time
 import sqlalchemy as sa
 
 from fogsieve.replies import RoundRow
-from server_service.store.schema import classes, groups, nodes, rounds
+from server_service.store.marks import marks
+from server_service.store.schema import classes, groups, nodes, rounds, summaries
 
 
 def listing(connection: sa.Connection, limit: int) -> list[RoundRow]:
@@ -23,10 +24,12 @@ def listing(connection: sa.Connection, limit: int) -> list[RoundRow]:
         )
         for row in connection.execute(newest)
     }
+    space = marks(connection).fingerprint
+    in_use = (summaries.c.group_id == groups.c.id) & (summaries.c.space == space)
     parts = (
         sa.select(groups.c.round, classes.c.name)
-        .add_columns(sa.func.sum(groups.c.images), sa.func.sum(groups.c.vectors))
-        .join(classes)
+        .add_columns(sa.func.sum(groups.c.images), sa.func.sum(summaries.c.vectors))
+        .select_from(groups.join(classes).outerjoin(summaries, in_use))
         .where(groups.c.round >= min(found, default=0), groups.c.images > 0)
         .group_by(groups.c.round, classes.c.id)
         .order_by(classes.c.id)
@@ -34,7 +37,7 @@ def listing(connection: sa.Connection, limit: int) -> list[RoundRow]:
     for round_id, name, images, vectors in connection.execute(parts):
         found[round_id]["classes"].append(name)
         found[round_id]["images"] += images
-        found[round_id]["vectors"] += vectors
+        found[round_id]["vectors"] += vectors or 0
     return list(found.values())
 
 

@@ -30,7 +30,8 @@ store = Table(
     Column("backbone", Text, nullable=False),
     Column("profile", JSON, nullable=False),
     Column("seed", BigInteger, nullable=False),
-    Column("space", JSON(none_as_null=True)),  # fixed by the first parcel
+    Column("space", JSON(none_as_null=True)),  # fixed by the first parcel, changed by a move
+    Column("move", JSON(none_as_null=True)),  # see marks.Move
     Column("certificate", LargeBinary, nullable=False),
     Column("private_key", LargeBinary, nullable=False),
     Column("change", BigInteger, nullable=False, default=0),
@@ -57,6 +58,9 @@ nodes = Table(
     Column("run", BigInteger),  # of the process at its other end
     Column("roll_call", Boolean, nullable=False, default=False),  # that process is to speak up
     Column("outdated", Boolean, nullable=False, default=False),  # it last dialled in too old a way
+    Column("census", JSON(none_as_null=True)),  # the space for which it is to report its holdings
+    Column("holdings", JSON(none_as_null=True)),  # these two as in link.proto
+    Column("fetching", JSON(none_as_null=True)),
     Column("clone_seen", Double),  # when a second process last claimed to be it
     Column("clone_disk", BigInteger),
     Column("last_seen", Double),
@@ -133,15 +137,50 @@ groups = Table(
     Column("fate", Integer, nullable=False, default=0),  # see link.proto
     Column("round", ForeignKey("rounds.id"), index=True),
     Column("class_id", ForeignKey("classes.id")),
-    Column("revision", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False),  # of its roster
     Column("change", BigInteger, nullable=False),  # at which it first arrived
     Column("size", Integer, nullable=False, default=0),  # the pictures that it was taught with
     Column("images", Integer, nullable=False, default=0),  # those that no other group covers
-    Column("vectors", Integer, nullable=False, default=0),
     Column("untold", Boolean, nullable=False, default=False, index=True),  # dropped, node unaware
-    Column("data", LargeBinary),  # coding.parcels.Retained
     Column("roster", LargeBinary),
     Index("ix_groups_class_id_change", "class_id", "change"),
+)
+
+# A group's vectors in one feature space.
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("group_id", ForeignKey("groups.id"), primary_key=True),
+    Column("space", Text, primary_key=True),  # its fingerprint
+    Column("revision", BigInteger, nullable=False),
+    Column("missing", Integer, nullable=False),  # pictures that its node could not give
+    Column("vectors", Integer, nullable=False),
+    Column("data", LargeBinary),  # coding.parcels.Retained; null if all are missing
+)
+
+# The spaces that the fleet has left, or began to move to.
+other_spaces = Table(
+    "other_spaces",
+    metadata,
+    Column("fingerprint", Text, primary_key=True),
+    Column("backbone", Text, nullable=False),
+    Column("removed", Boolean, nullable=False, default=False),  # its vectors
+)
+
+# Backbones as ONNX files, for the nodes that lack them.
+exports = Table(
+    "exports",
+    metadata,
+    Column("fingerprint", Text, primary_key=True),
+    Column("backbone", Text, nullable=False),
+    Column("header", LargeBinary, nullable=False),  # a Piece message with no data
+)
+export_blocks = Table(
+    "export_blocks",
+    metadata,
+    Column("fingerprint", ForeignKey("exports.fingerprint", ondelete="CASCADE"), primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
 )
 
 # A picture that a later group was taught with too, and that so no longer counts in the earlier.
@@ -161,6 +200,8 @@ heads = Table(
     Column("created", Double, nullable=False),
     Column("classes", Integer, nullable=False),
     Column("images", BigInteger, nullable=False),
+    Column("added", JSON, nullable=False),  # class names
+    Column("removed", JSON, nullable=False),
     Column("balance_seconds", Double, nullable=False),
     Column("train_seconds", Double, nullable=False),
     Column("data", LargeBinary, nullable=False),  # head.Head

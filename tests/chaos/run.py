@@ -63,7 +63,7 @@ def run(folder, faults, seed, move_every=5):
                 (label, vectors[image_hash(d)]) for d, label in record.labels(node).items()
             )
         groups = "SELECT name, data FROM groups JOIN classes ON classes.id = class_id"
-        groups += " WHERE groups.images > 0"
+        groups += " JOIN summaries ON group_id = groups.id WHERE groups.images > 0"
         stored = Counter(
             (label, vector.tobytes())
             for label, data in query(server.data / "server.db", groups)

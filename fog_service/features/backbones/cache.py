@@ -45,6 +45,18 @@ def export(backbone: str, cache: Path) -> Export:
             raise errors.UnavailableError(
                 f"cannot write to the cache {cache} ({error.strerror}); choose another with --cache"
             ) from None
+    return read(backbone, folder)
+
+
+def cached(backbone: str, cache: Path) -> Export | None:
+    """The backbone's export, if the cache has it."""
+    try:
+        return read(backbone, cache / _key(backbone))
+    except (errors.InvalidError, OSError):  # as when its folder is on another machine
+        return None
+
+
+def read(backbone: str, folder: Path) -> Export:
     description = json.loads((folder / DESCRIPTION).read_text())
     side = description.pop("side")
     return Export(FeatureSpace(backbone, **description), folder / GRAPH, side)

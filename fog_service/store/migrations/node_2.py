@@ -5,7 +5,10 @@ compares ledgers with its server when they first meet. It was promised that no p
 so it keeps none until it is told to.
 """
 
+import sqlalchemy as sa
 from alembic import op
+
+from fogsieve.v1 import link_pb2 as pb
 
 revision = "node_2"
 down_revision = "node_1"
@@ -41,8 +44,12 @@ CREATE TABLE copies (
     image INTEGER NOT NULL PRIMARY KEY, data BLOB NOT NULL,
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE CASCADE);
 CREATE TABLE vectors (
-    image INTEGER NOT NULL PRIMARY KEY, vector BLOB NOT NULL,
+    image INTEGER NOT NULL, space TEXT NOT NULL, vector BLOB NOT NULL, PRIMARY KEY (image, space),
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE CASCADE);
+CREATE TABLE summaries (
+    "group" INTEGER NOT NULL, space TEXT NOT NULL, revision INTEGER, missing INTEGER NOT NULL,
+    stale INTEGER NOT NULL, PRIMARY KEY ("group", space),
+    FOREIGN KEY ("group") REFERENCES groups (number) ON DELETE CASCADE);
 CREATE TABLE members (
     image INTEGER NOT NULL, "group" INTEGER NOT NULL, PRIMARY KEY (image, "group"),
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE CASCADE,
@@ -67,7 +74,10 @@ INSERT INTO groups
 INSERT INTO images SELECT number, hash, "group", NULL, held_back, guess, guessed_with
     FROM old_images;
 INSERT INTO members SELECT number, "group" FROM images;
-INSERT INTO vectors SELECT number, vector FROM old_images;
+INSERT INTO vectors SELECT number, :space, vector FROM old_images;
+INSERT INTO summaries SELECT number, :space, revision, 0, 0 FROM groups WHERE revision AND NOT fate;
+ALTER TABLE membership RENAME COLUMN space TO spaces;
+UPDATE membership SET spaces = iif(EXISTS (SELECT * FROM groups), :spaces, NULL);
 
 DROP TABLE undelivered;
 DROP TABLE old_images;
@@ -84,11 +94,15 @@ CREATE INDEX ix_groups_due ON groups (due);
 CREATE INDEX ix_groups_parcel ON groups (parcel);
 CREATE INDEX ix_images_group ON images ("group");
 CREATE INDEX ix_images_held_back ON images ("group") WHERE held_back = 1;
+CREATE INDEX ix_summaries_stale ON summaries (space, stale);
 CREATE INDEX ix_members_group ON members ("group");
 CREATE INDEX ix_repeats_round ON repeats (round)
 """
 
 
 def upgrade() -> None:
+    connection = op.get_bind()
+    space = pb.Space.FromString(connection.scalar(sa.text("SELECT space FROM membership")) or b"")
+    values = {"space": space.fingerprint, "spaces": pb.Spaces(active=space).SerializeToString()}
     for statement in STATEMENTS.split(";"):
-        op.execute(statement)
+        connection.execute(sa.text(statement), values)

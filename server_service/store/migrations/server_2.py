@@ -1,4 +1,4 @@
-"""Groups get fates, rosters and covers, classes their totals, and nodes a roll call."""
+"""Groups get fates, rosters, covers, and vectors in several feature spaces; classes get totals."""
 
 import secrets
 from typing import Any
@@ -12,7 +12,9 @@ revision = "server_2"
 down_revision = "server_1"
 
 NEW_COLUMNS: dict[str, dict[str, Any]] = {
+    "store": {"move": sa.JSON},
     "nodes": {
+        **dict.fromkeys(("census", "holdings", "fetching"), sa.JSON),
         "receipt": sa.LargeBinary,
         "run": sa.BigInteger,
         "clone_seen": sa.Double,
@@ -35,6 +37,8 @@ def upgrade() -> None:
     for table, numbers in NEW_COLUMNS_FROM_ZERO.items():
         for name, number in numbers.items():
             op.add_column(table, sa.Column(name, number, nullable=False, server_default="0"))
+    for name in ("added", "removed"):
+        op.add_column("heads", sa.Column(name, sa.JSON, nullable=False, server_default="[]"))
     op.drop_index("ix_groups_class_id", "groups")
     op.create_index("ix_groups_class_id_change", "groups", ["class_id", "change"])
     op.create_table(
@@ -48,6 +52,7 @@ def upgrade() -> None:
         sa.Column("picture", sa.BigInteger, primary_key=True),
         sa.Column("later", sa.BigInteger, sa.ForeignKey("groups.id"), primary_key=True, index=True),
     )
+    _add_spaces()
     op.execute("CREATE TABLE old_disks AS SELECT * FROM disks")
     op.drop_table("disks")
     op.create_table(
@@ -70,5 +75,41 @@ def upgrade() -> None:
         receipt = pb.Receipt(id=secrets.token_bytes(8), change=change).SerializeToString()
         update = sa.text("UPDATE nodes SET receipt = :receipt WHERE id = :id")
         connection.execute(update, {"receipt": receipt, "id": node})
-    for column in ("parcel", "change", "refusal"):
-        op.execute(f"ALTER TABLE nodes DROP COLUMN {column}")
+    for table, old in (("nodes", ("parcel", "change", "refusal")), ("groups", ("vectors", "data"))):
+        for column in old:
+            op.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
+
+
+def _add_spaces() -> None:
+    op.create_table(
+        "summaries",
+        sa.Column("group_id", sa.BigInteger, sa.ForeignKey("groups.id"), primary_key=True),
+        sa.Column("space", sa.Text, primary_key=True),
+        sa.Column("revision", sa.BigInteger, nullable=False),
+        sa.Column("missing", sa.Integer, nullable=False),
+        sa.Column("vectors", sa.Integer, nullable=False),
+        sa.Column("data", sa.LargeBinary),
+    )
+    op.create_table(
+        "other_spaces",
+        sa.Column("fingerprint", sa.Text, primary_key=True),
+        sa.Column("backbone", sa.Text, nullable=False),
+        sa.Column("removed", sa.Boolean, nullable=False),
+    )
+    op.create_table(
+        "exports",
+        sa.Column("fingerprint", sa.Text, primary_key=True),
+        sa.Column("backbone", sa.Text, nullable=False),
+        sa.Column("header", sa.LargeBinary, nullable=False),
+    )
+    its_export = sa.ForeignKey("exports.fingerprint", ondelete="CASCADE")
+    op.create_table(
+        "export_blocks",
+        sa.Column("fingerprint", sa.Text, its_export, primary_key=True),
+        sa.Column("start", sa.BigInteger, primary_key=True),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+    )
+    connection = op.get_bind()
+    if space := connection.scalar(sa.text("SELECT space FROM store").columns(space=sa.JSON)):
+        copy = "INSERT INTO summaries SELECT id, :space, revision, 0, vectors, data FROM groups"
+        connection.execute(sa.text(f"{copy} WHERE images > 0"), {"space": space["fingerprint"]})

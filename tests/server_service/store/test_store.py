@@ -186,7 +186,7 @@ def test_dropping_a_round_gives_back_what_it_covered_with_no_help_from_the_node(
     slip.groups[0].covers.add(group=1, pictures=[-1, 2**62, 3])
     receipt = ingest.receive(store, 1, SESSION, slip.SerializeToString())
     assert (images(store), list(receipt.created)) == ({"plum": 3}, [0])
-    (page,) = look(store, ledger.entries, 1, {1: 1}, {1})
+    (page,) = look(store, ledger.entries, 1, {1: messages.digest_of(bytes(12))}, {1})
     assert [
         (e.id, e.label, len(e.roster)) for e in sorted(page.entries, key=lambda e: e.change)
     ] == [(1, "", 0), (2, "plum", 12)]
@@ -255,11 +255,13 @@ def test_a_failed_run_leaves_the_last_head_and_is_retried(store):
     send(store, (1, 1, "owl", 2))
     train(store)
     send(store, (2, 1, "fox", 2))
-    this = schema.groups.c.id == 2
-    whole = look(store, lambda db: db.execute(schema.groups.select().where(this)).one().data)
+    this = schema.summaries.c.group_id == 2
+    whole = look(store, lambda db: db.execute(schema.summaries.select().where(this)).one().data)
 
     def set_data(data):
-        change(store, lambda db: db.execute(schema.groups.update().where(this).values(data=data)))
+        change(
+            store, lambda db: db.execute(schema.summaries.update().where(this).values(data=data))
+        )
 
     set_data(b"a bad sector")
     trainer = TrainingLoop(store, "cpu", lambda stage, seconds: None)
