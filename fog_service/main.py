@@ -5,6 +5,7 @@ import gc
 import logging
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -27,6 +28,9 @@ from fogsieve.service.tasks import race
 log = logging.getLogger(__name__)
 
 SAVE_SECONDS = 2
+# Started only when needed. Each camera and request may be waiting for a name server or a lock, and
+# with asyncio's usual few threads the others would wait too.
+MOST_THREADS = limits.CAMERAS + 3 * limits.REQUESTS_AT_ONCE
 
 
 def run(settings: NodeSettings) -> None:
@@ -49,11 +53,16 @@ def run(settings: NodeSettings) -> None:
         yield from metrics.gauges(own, [])
 
     async def work() -> None:
+<<<<<<< ours
         await node.backbone.start()
         await race(Dialler(node).run(), node.run(), once_ready(), _keep_saving(node))
 
     async def once_ready() -> None:
         await node.bell.until(lambda: node.backbone.ready)
+=======
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
+        await node.backbone.follow(invitation.terms)
+>>>>>>> theirs
         # A full collection holds the interpreter's lock while it walks all that was imported.
         gc.freeze()
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)

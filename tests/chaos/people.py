@@ -2,6 +2,7 @@
 
 import shutil
 
+from fogsieve.feature_space import resolve
 from tests.fleet import Node, eventually
 
 MOVES = [
@@ -13,6 +14,7 @@ MOVES = [
     "restore_node",
     "restore_server",
     "clone",
+    "change_backbone",
 ]
 
 
@@ -21,6 +23,7 @@ class People:
         self.fleet, self.server, self.record, self.rng = fleet, fleet.server, record, rng
         self.sites = [(fleet.nodes[name], link) for name, link in links.items()]
         self.copies = {node: self._copy(node) for node, _ in self.sites}
+        self.clones = []
         self._back_up()
 
     def move(self, name):
@@ -74,9 +77,9 @@ class People:
         assert self.server.images() == self.record.counts()
 
     def roll_back(self, node, _):
-        self._ask(
-            "POST", f"heads/{self.rng.choice(self.server.get('/v1/heads'))['version']}/rollback"
-        )
+        version = self.rng.choice(self.server.get("/v1/heads"))["version"]
+        # It is refused if that head is from before a change of backbone.
+        assert self.server.http.post(f"/v1/heads/{version}/rollback").status_code in (204, 409)
         self.record.teach(node, self.rng.choices(self.record.names, k=2))
         node.close_round(wait=1)
         self._ask("POST", "heads/release")
@@ -110,8 +113,34 @@ class People:
         clone.stop()
         token = self.server.invite(clone.data.name)
         assert clone.start("--join", token).close_round(wait=300)["state"] == "learned"
+        self.clones.append(clone)
+        if self.server.get("/v1/backbone")["moving_to"]:
+            eventually(lambda: self._has_given_all(clone.data.name), 300)
         clone.stop()
         self._back_up()
+
+    def change_backbone(self, *_):
+        """The move goes on through the next faults. A restored node lacks some copies."""
+        state = self.server.get("/v1/backbone")
+        name = "default" if resolve("fast") in (state["backbone"], state["moving_to"]) else "fast"
+        if state["moving_to"]:
+            self._ask("DELETE", "backbone/move")
+        else:
+            gone = [clone.data.name for clone in self.clones]
+            body = {"name": name, "accept_loss": list(self.fleet.nodes), "without": gone}
+            self._ask("PUT", "backbone", json=body)
+        self._back_up()
+
+    def finish_moving(self):
+        eventually(lambda: not self.server.get("/v1/backbone")["moving_to"], 600)
+        for clone in self.clones:
+            assert clone.start().close_round(wait=300)["state"] == "learned"
+            clone.stop()
+        self.settle()
+
+    def _has_given_all(self, name):
+        sites = self.server.get("/v1/backbone")["sites"]
+        return not any(site["waited_for"] for site in sites if site["name"] == name)
 
     def _a_class(self):
         return self.rng.choice(sorted(self.record.counts()))

@@ -49,21 +49,23 @@ def run(folder, faults, seed, move_every=5):
             teacher.result()
 
         people.settle()
+        people.finish_moving()
         for node in nodes:  # each knows all its pictures, and a restored one regains their vectors
             labels = record.labels(node)
             assert node.upload(list(labels.values()), list(labels))["duplicate"] == len(labels)
         people.settle()
         assert len({node.head()["digest"] for node in nodes}) == 1
 
-        expected = Counter()
+        ((space,),) = query(server.data / "server.db", "SELECT space ->> 'fingerprint' FROM store")
+        expected, in_use = Counter(), f"space = '{space}'"
         for node in record.piles:
-            held = "SELECT hash, vector FROM images JOIN vectors ON image = number"
+            held = f"SELECT hash, vector FROM images JOIN vectors ON image = number AND {in_use}"
             vectors = dict(query(node.data / "node.db", held))
             expected.update(
                 (label, vectors[image_hash(d)]) for d, label in record.labels(node).items()
             )
         groups = "SELECT name, data FROM groups JOIN classes ON classes.id = class_id"
-        groups += " JOIN summaries ON group_id = groups.id WHERE groups.images > 0"
+        groups += f" JOIN summaries ON group_id = groups.id WHERE groups.images AND {in_use}"
         stored = Counter(
             (label, vector.tobytes())
             for label, data in query(server.data / "server.db", groups)
