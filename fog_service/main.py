@@ -53,16 +53,12 @@ def run(settings: NodeSettings) -> None:
         yield from metrics.gauges(own, [])
 
     async def work() -> None:
-<<<<<<< ours
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
         await node.backbone.start()
         await race(Dialler(node).run(), node.run(), once_ready(), _keep_saving(node))
 
     async def once_ready() -> None:
         await node.bell.until(lambda: node.backbone.ready)
-=======
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
-        await node.backbone.follow(invitation.terms)
->>>>>>> theirs
         # A full collection holds the interpreter's lock while it walks all that was imported.
         gc.freeze()
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
