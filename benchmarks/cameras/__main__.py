@@ -182,9 +182,12 @@ def parking() -> report.Rows:
 
 
 def link() -> report.Rows:
-    """The link's traffic with nothing taught, scaled to a report every 240 s."""
+    """The link's traffic with nothing taught, scaled to a report every 240 s.
+
+    Constant motion makes the counters that would change in 240 s change in every quick report.
+    """
     rows = []
-    with stage("--report-every", "5") as (fleet, node, client, rtsp, recording):
+    with stage("--report-every", "5", moving=True) as (fleet, node, client, rtsp, recording):
         broadcast = fleet.enter_context(Broadcast(recording, rtsp.url("open")))
         for cameras in (0, 1):
             if cameras:
