@@ -16,25 +16,26 @@ SLIPS = 2  # characters; long names that differ in a whole word are alike, but m
 class Classifier:
     def __init__(self, head: Head) -> None:
         self.head = head
-        self.by_key = {key: each for each in head.classes for key in each.aliases}
+        self.by_key = {key: head.classes[index] for key, index in head.by_key.items()}
         self.images = sum(each.images for each in head.classes)
 
     def best(self, vectors: Floats) -> list[HeadClass]:
         rows = self.head.predict(vectors).probabilities.argmax(axis=1)
         return [self.head.classes[row] for row in rows]
 
-    def answers(self, vectors: Floats, top: int) -> Iterator[dict[str, Any]]:
-        prediction = self.head.predict(vectors)
+    def answers(
+        self, vectors: Floats, top: int, strictness: float = 1.0
+    ) -> Iterator[dict[str, Any]]:
+        prediction = self.head.predict(vectors, strictness=strictness)
         rows = np.argsort(-prediction.probabilities, axis=1, kind="stable")[:, :top]
-        confidences = np.take_along_axis(prediction.probabilities, rows, axis=1)
-        for best, sure, unknown in zip(
-            rows.tolist(), confidences.tolist(), prediction.unknown.tolist(), strict=True
-        ):
+        confidences = np.take_along_axis(prediction.confidences, rows, axis=1)
+        columns = rows, confidences, prediction.unknown, prediction.novelty
+        for best, sure, unknown, novelty in zip(*(each.tolist() for each in columns), strict=True):
             ranking = [
                 {"label": self.head.classes[row].name, "confidence": round(confidence, 6)}
                 for row, confidence in zip(best, sure, strict=True)
             ]
-            yield {**ranking[0], "unknown": unknown, "top": ranking}
+            yield {**ranking[0], "unknown": unknown, "novelty": round(novelty, 3), "top": ranking}
 
 
 def near_name(key: str, others: list[str]) -> str | None:

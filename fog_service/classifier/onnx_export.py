@@ -8,13 +8,19 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from fogsieve.head import Head
+from fogsieve.head import PINNED, Head
+from fogsieve.numerics import pins
 from fogsieve.numerics.arrays import TINY
 from fogsieve.numerics.pooling import rank_weights
 
+OUTSIDE = 1e9  # stands for the squared distance to a pin that does not hold the image
+
 
 def classifier_onnx(backbone_onnx: Path, head: Head) -> bytes:
-    """`pixels` in; `probabilities` and `unknown` out. The metadata's "labels" name the columns."""
+    """`pixels` in; `probabilities`, `unknown` and `novelty` out.
+
+    The metadata's "labels" name the columns.
+    """
     model = onnx.load(backbone_onnx)
     _append(_Graph(model.graph), head)
     del model.graph.output[:]
@@ -24,6 +30,7 @@ def classifier_onnx(backbone_onnx: Path, head: Head) -> bytes:
                 "probabilities", TensorProto.FLOAT, [None, len(head.classes)]
             ),
             helper.make_tensor_value_info("unknown", TensorProto.BOOL, [None]),
+            helper.make_tensor_value_info("novelty", TensorProto.FLOAT, [None]),
         ]
     )
     facts = {
@@ -78,11 +85,31 @@ def _append(op: _Graph, head: Head) -> None:
         units = op("Gemm", units, tensors["hidden_weight"], tensors["hidden_bias"], transB=1)
         units = op("Relu", units)
     scores = op("Gemm", units, tensors["weight"], tensors["bias"], transB=1)
-    op("Softmax", op("Div", scores, by.temperature), name="probabilities", axis=1)
+    shares = op("Softmax", op("Div", scores, by.temperature), axis=1)
+    probabilities = shares
+    if head.looks:
+        probabilities = op("MatMul", shares, head.owners[:, None] == np.arange(len(head.classes)))
 
     best = op("ArgMax", scores, axis=1, keepdims=0)
     gaps = op("Sub", unit(average), op("Gather", tensors["prototypes"], best))
     excess = op("Sub", reduced("SumSquare", gaps), op("Gather", tensors["reach"], best))
     lead = op("Sub", reduced("Max", scores), reduced("Mean", scores))
-    novelty = op("Sub", op("Mul", excess, by.distance), op("Mul", lead, by.lead))
-    op("Greater", novelty, 1 - by.base, name="unknown")
+    by_lead = op("Max", op("Sub", by.base, op("Mul", lead, by.lead)), by.least)
+    novelty = op("Add", by_lead, op("Mul", excess, by.distance))
+
+    if len(head.pins):
+        channels = tensors["prototypes"].shape[1]
+        tail = op("Slice", average, [-min(channels, pins.TAIL)], [channels], [1])
+        points = op("MatMul", unit(tail), pins.projection(channels))
+        centres, radii = head.pin_balls
+        squares = op("Gemm", points, centres, np.square(centres).sum(1), alpha=-2.0, transB=1)
+        squares = op("Add", squares, op("ReduceSumSquare", points, [1]))
+        squares = op("Where", op("Greater", squares, radii**2), OUTSIDE, squares)
+        pinned = op("Less", reduced("Min", squares), OUTSIDE)
+        owners = op("Gather", head.pin_owners.tolist(), op("ArgMin", squares, axis=1, keepdims=0))
+        pull = op("OneHot", owners, [len(head.classes)], np.array([0, PINNED]))
+        pulled = op("Add", op("Mul", probabilities, 1 - PINNED), pull)
+        probabilities = op("Where", op("Unsqueeze", pinned, [1]), pulled, probabilities)
+        novelty = op("Where", pinned, op("Min", novelty, 0.0), novelty)
+    op("Identity", probabilities, name="probabilities")
+    op("Greater", op("Identity", novelty, name="novelty"), 1.0, name="unknown")

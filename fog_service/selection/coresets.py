@@ -1,19 +1,14 @@
-"""A few vectors that stand for many, as axes about their mean (see fogsieve.numerics.axes)."""
+"""A few real vectors that stand for many, as axes about their mean (see fogsieve.numerics.axes)."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from fogsieve.numerics.arrays import Floats
-from fogsieve.numerics.axes import principal_axes, to_axes
+from fogsieve.numerics.axes import to_axes
 
 # (unit vectors (n, d), how many to keep, rng) -> axes (count - 1, d)
 Coreset = Callable[[Floats, int, np.random.Generator], Floats]
-
-
-def _principal(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """No vectors as few come closer to the class's covariance; none of them is an image's own."""
-    return principal_axes(vectors, count - 1, rng)
 
 
 def _herding(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -34,4 +29,4 @@ def _random(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:
     return to_axes(vectors[rng.permutation(len(vectors))[:count]])
 
 
-CORESETS: dict[str, Coreset] = {"principal": _principal, "herding": _herding, "random": _random}
+CORESETS: dict[str, Coreset] = {"herding": _herding, "random": _random}

@@ -9,13 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fog_service.selection.difficulty import HARD, error_rate, witness_count
+from fog_service.selection.mistakes import Mistakes, Taught
 from fog_service.selection.summarise import Offer, Outcome, sieve
 from fogsieve import limits
+from fogsieve.head import Head
 from fogsieve.numerics.arrays import Floats
+from fogsieve.numerics.pins import NO_PINS
 from fogsieve.profiles import Profile
 
 # Wide feature spaces get smaller parcels, so that packing one needs no more memory.
-PARCEL_VALUES = limits.PARCEL_IMAGES * 1280
+PARCEL_VALUES = limits.PARCEL_IMAGES * 1320
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,7 @@ class Group:
     key: str  # of its class
     vectors: Floats  # (n, d) raw features, n >= 1
     earlier: int  # images of this class in the node's earlier groups
+    pins: bool = True  # False for a class's first lesson, when it is summarised again
 
 
 def groups_in_first_parcel(sizes: Sequence[int], dimensions: int) -> int:
@@ -40,15 +45,35 @@ def pack(
     round_keys: Collection[str],
     profile: Profile,
     seed: int,
+    head: Head | None = None,
+    taught: Taught | None = None,
 ) -> tuple[bytes, list[Outcome]]:
     """One parcel's payload, and what became of each group.
 
     All parcels of a round share one ANN_fog: `round_number` seeds it, and it has an output for
-    each of `round_keys`, the round's classes.
+    each of `round_keys`, the round's classes. Under the compact codec, pictures that `head` gets
+    wrong also travel as pins, which keep clear of `taught` and of the parcel's other classes.
     """
     outputs = {key: output for output, key in enumerate(sorted(round_keys))}
+    known = head.by_key if head else {}
+    classes = len(outputs.keys() - known.keys()) + (len(head.classes) if head else 0)
+    keys = [group.key for group in groups]
+    errors = error_rate(keys, [group.vectors for group in groups])
+    mistakes = None
+    if head and profile.codec == "compact" and known.keys() & keys:
+        lessons = [Taught([group.key] * len(group.vectors), group.vectors) for group in groups]
+        mistakes = Mistakes(head, [*lessons, taught] if taught else lessons)
     offers = [
-        Offer(group.vectors, outputs[group.key], group.earlier, hold_back=not group.earlier)
+        Offer(
+            group.vectors,
+            outputs[group.key],
+            group.earlier,
+            hold_back=not group.earlier,
+            hard=errors >= HARD,
+            fleet_classes=classes,
+            witnesses=witness_count(len(group.vectors), errors, classes),
+            pins=mistakes.pins(group.key, group.vectors) if mistakes and group.pins else NO_PINS,
+        )
         for group in groups
     ]
     round_seed = int(np.random.default_rng([seed, round_number]).integers(2**63))

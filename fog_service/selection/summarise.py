@@ -1,23 +1,31 @@
 """From a parcel's feature vectors to its payload: select, reduce, encode."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.util import find_spec
 
 import numpy as np
 
 from fog_service.selection.coresets import CORESETS
 from fog_service.selection.selectors import SCIPY_TESTS, SELECTORS, ann_fog
+from fog_service.selection.shapes import basis_size, look_count, shape_of, shared_basis
 from fogsieve.coding import parcels
 from fogsieve.errors import InvalidError
 from fogsieve.numerics.arrays import Floats, Integers, conditioned
+from fogsieve.numerics.pins import NO_PINS
 from fogsieve.profiles import Profile
 
-HELD_BACK = 16  # of a class's discards, at most; and at most a tenth of its images
-SMALL_CLASS = 10  # images; the compact codec sends a class no larger than this whole
+# The numbers of vectors and the steps were chosen on validation images of ten sets.
+HELD_BACK = 16  # of a class's discards, at most, unless more are witnesses
+IMAGES_A_HELD_BACK = 20  # holding back one in ten cost small classes 0.4 points of accuracy
+SMALL_CLASS = 10  # images; under the compact codec, a class no larger than this skips the selector
 HEAD_START = 35  # a group keeps its share of this many images more, so small ones keep more
-MEAN_STEP = 2.0  # in standard errors of a group's mean
-AXIS_STEP = 2.7  # likewise: a finer step would mostly describe the luck of the draw
+# In standard errors of a group's mean. A finer step would mostly describe the luck of the draw.
+MEAN_STEP, AXIS_STEP, BASIS_STEP = 1.6, 2.7, 2.2
+SMALL_FINENESS = 2  # a small class's steps are this many times finer, since it is all there is
+TIGHT_SPREAD = 0.03  # assumed of a lone image's class, if no other in its parcel shows one
 FINEST_STEP = 1e-3  # of a unit vector's root mean square: as fine as 16-bit storage holds
 
 
@@ -29,13 +37,45 @@ class Offer:
     output: int  # the class's index in its round
     earlier: int  # images of this class that the node has packed in other groups
     hold_back: bool  # set some discards aside, to be scored by the head that results
+    hard: bool = False  # its class is easily confused with others, so its looks may matter
+    fleet_classes: int = 1  # that there will be
+    witnesses: int = 0  # the most discards that may travel, for the server to test its head on
+    pins: Integers = field(default_factory=lambda: NO_PINS)
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     selected: int  # survivors of the selector
     retained: int  # vectors sent
-    held_back: Integers  # indices of discards that are part of nothing sent
+    held_back: Integers  # indices of discards that are part of no mean or axis
+
+
+@dataclass(frozen=True, eq=False)
+class _Group:
+    """One group, after selection. Its vectors are conditioned."""
+
+    offer: Offer
+    vectors: Floats  # of all images but those held back
+    survivors: Integers  # indices into `vectors`
+    held_back: Integers  # indices into the offer's
+    witnesses: Floats
+    count: int  # the most vectors that may stand for it
+
+    @cached_property
+    def mean(self) -> Floats:
+        mean: Floats = self.vectors.mean(axis=0)
+        return mean
+
+    @cached_property
+    def spread(self) -> float:
+        return float(self.vectors.var(axis=0).mean())
+
+    def offsets(self) -> Floats:
+        """Of the survivors from their mean, in the group's deviations. A new array each time."""
+        offsets = self.vectors[self.survivors]
+        offsets -= offsets.mean(axis=0)
+        offsets /= parcels.deviation(self.spread)
+        return offsets
 
 
 def require_selector(profile: Profile) -> None:
@@ -56,27 +96,68 @@ def sieve(
     """One parcel's payload, and what became of each offer. `classes` counts the whole round's."""
     require_selector(profile)
     network = ann_fog(offers[0].vectors.shape[1], classes, round_seed)
+    groups = [_selected(offer, network(offer.vectors), profile, rng) for offer in offers]
+    if profile.codec == "compact":
+        payload, counts = _compact(groups, profile, rng)
+    else:
+        counts = [group.count for group in groups]
+        payload = parcels.encode_float32([_sample(group, rng) for group in groups])
+    return payload, [
+        Outcome(len(group.survivors), count, group.held_back)
+        for group, count in zip(groups, counts, strict=True)
+    ]
+
+
+def _selected(offer: Offer, scores: Floats, profile: Profile, rng: np.random.Generator) -> _Group:
     compact = profile.codec == "compact"
-    usual_spread = _usual_spread(offers, profile) if compact else 0.0
-    exact, sketches, outcomes = [], [], []
-    for offer in offers:
-        discards = SELECTORS[profile.selector](network(offer.vectors), offer.output, rng)
-        if compact and _is_small(offer):
-            discards = discards[:0]
-        held_back = discards[: min(HELD_BACK, len(offer.vectors) // 10) * offer.hold_back]
-        survivors = np.delete(np.arange(len(offer.vectors)), discards)
-        count = _retained(offer, len(survivors), profile)
-        outcomes.append(Outcome(len(survivors), count, held_back))
-        if compact:
-            coreset = CORESETS["random" if count == len(survivors) else profile.coreset]
-            axes = coreset(conditioned(offer.vectors[survivors], profile.power), count, rng)
-            sketches.append(_sketch(offer, held_back, axes, usual_spread, profile))
-        else:
-            chosen = survivors[np.sort(rng.permutation(len(survivors))[:count])]
-            exact.append(conditioned(offer.vectors[chosen], profile.power))
-    if compact:
-        return parcels.encode_compact(sketches, int(rng.integers(2**31))), outcomes
-    return parcels.encode_float32(exact), outcomes
+    discards = SELECTORS[profile.selector](scores, offer.output, rng)
+    if compact and _is_small(offer):
+        discards = discards[:0]
+    witnesses = offer.witnesses if compact and profile.keep else 0
+    most = max(min(HELD_BACK, len(offer.vectors) // IMAGES_A_HELD_BACK), witnesses)
+    held_back = discards[: most * offer.hold_back]
+    vectors = conditioned(offer.vectors, profile.power)
+    usable = np.delete(np.arange(len(vectors)), held_back)
+    survivors = np.flatnonzero(~np.isin(usable, discards))
+    count = _retained(offer, len(survivors), profile)
+    witnessed = vectors[held_back[:witnesses]]
+    return _Group(offer, vectors[usable], survivors, held_back, witnessed, count)
+
+
+def _sample(group: _Group, rng: np.random.Generator) -> Floats:
+    chosen = np.sort(rng.permutation(len(group.survivors))[: group.count])
+    return group.vectors[group.survivors[chosen]]
+
+
+def _compact(
+    groups: Sequence[_Group], profile: Profile, rng: np.random.Generator
+) -> tuple[bytes, list[int]]:
+    """The payload, and the vectors that each group will have on the server."""
+    usual_spread = _usual_spread(groups)
+    sketches, coresets = [], []
+    for group in groups:
+        error = _standard_error(group, usual_spread, profile)
+        pins, step = group.offer.pins, MEAN_STEP * error
+        sketches.append(parcels.Sketch(group.mean, group.spread, step, group.witnesses, pins))
+        if profile.coreset in CORESETS:
+            rows = CORESETS[profile.coreset](group.vectors[group.survivors], group.count, rng)
+            coresets.append(parcels.Axes(rows, AXIS_STEP * error))
+    axes = coresets or _principal(groups, profile, rng)
+    payload = parcels.encode_compact(sketches, axes, int(rng.integers(2**31)))
+    return payload, parcels.vector_counts(axes)
+
+
+def _principal(
+    groups: Sequence[_Group], profile: Profile, rng: np.random.Generator
+) -> parcels.SharedBasis:
+    images, rows = [len(group.offer.vectors) for group in groups], [g.count - 1 for g in groups]
+    looks = [look_count(len(g.survivors), g.count - 1) if g.offer.hard else 0 for g in groups]
+    count = basis_size(sum(rows), sum(looks), groups[0].offer.fleet_classes, profile.keep)
+    count = min(count, len(groups[0].mean), parcels.MOST_BASIS)
+    basis = shared_basis((group.offsets() for group in groups), images, count, rng)
+    shapes = [shape_of(g.offsets(), looks[n], rows[n], basis, rng) for n, g in enumerate(groups)]
+    error = max(sum(images) - len(images), 1) ** -0.5 / _fineness(profile)
+    return parcels.SharedBasis(parcels.Axes(basis, BASIS_STEP * error), shapes, images)
 
 
 def _is_small(offer: Offer) -> bool:
@@ -93,21 +174,24 @@ def _retained(offer: Offer, survivors: int, profile: Profile) -> int:
     return count if count == survivors else min(count, offer.vectors.shape[1] + 1)
 
 
-def _usual_spread(offers: Sequence[Offer], profile: Profile) -> float:
+def _usual_spread(groups: Sequence[_Group]) -> float:
     """What to assume of a lone image's class: the others' variance, or else a very tight one."""
-    samples = [conditioned(o.vectors[:8], profile.power) for o in offers if len(o.vectors) > 1]
-    spreads = [sample.var(axis=0, ddof=1).mean() for sample in samples]
-    return float(np.mean(spreads)) if spreads else 0.03 / offers[0].vectors.shape[1]
+    sizes = [len(group.vectors) for group in groups]
+    spreads = [g.spread * n / (n - 1) for g, n in zip(groups, sizes, strict=True) if n > 1]
+    return float(np.mean(spreads)) if spreads else TIGHT_SPREAD / len(groups[0].mean)
 
 
-def _sketch(
-    offer: Offer, held_back: Integers, axes: Floats, usual_spread: float, profile: Profile
-) -> parcels.Sketch:
-    """Steps follow the group's own spread, so near-identical frames keep their fine detail."""
-    vectors = conditioned(np.delete(offer.vectors, held_back, axis=0), profile.power)
-    images, dimensions = vectors.shape
-    spread = float(vectors.var(axis=0).mean())
-    error = (spread / (images - 1) if images > 1 else usual_spread) ** 0.5
-    error /= max(1 + 3 * profile.keep**2, 2 if profile.keep and _is_small(offer) else 1)
-    error = max(error, FINEST_STEP * dimensions**-0.5)
-    return parcels.Sketch(vectors.mean(axis=0), axes, spread, MEAN_STEP * error, AXIS_STEP * error)
+def _fineness(profile: Profile) -> float:
+    return 1 + 3 * profile.keep**2
+
+
+def _standard_error(group: _Group, usual_spread: float, profile: Profile) -> float:
+    """Of the group's mean, made finer where more is to be kept.
+
+    Steps follow it, so near-identical frames keep their fine detail.
+    """
+    images, dimensions = group.vectors.shape
+    error: float = (group.spread / (images - 1) if images > 1 else usual_spread) ** 0.5
+    is_first_lesson = profile.keep and _is_small(group.offer)
+    error /= max(_fineness(profile), SMALL_FINENESS if is_first_lesson else 1)
+    return max(error, FINEST_STEP / math.sqrt(dimensions))

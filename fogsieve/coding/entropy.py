@@ -1,9 +1,11 @@
 """Numbers to bytes and back. Reading trusts nothing, and fails only with InvalidError."""
 
 import math
+from typing import Any
 
 import numpy as np
 import zstandard
+from numpy.typing import ArrayLike, NDArray
 
 from fogsieve.errors import InvalidError
 from fogsieve.numerics.arrays import Flags, Floats, Integers
@@ -33,7 +35,10 @@ class Writer:
         self.data.append(value)
 
     def floats(self, values: Floats | float) -> None:
-        self.data += np.asarray(values, "<f4").tobytes()
+        self.array(values, "<f4")
+
+    def array(self, values: ArrayLike, kind: str) -> None:
+        self.data += np.asarray(values, kind).tobytes()
 
     def squeezed(self, data: bytes) -> None:
         """Bytes whose length the reader knows, entropy-coded where that is shorter."""
@@ -91,8 +96,16 @@ class Reader:
         taken, self._rest = self._rest[:size], self._rest[size:]
         return taken
 
+    @property
+    def left(self) -> int:
+        return len(self._rest)
+
     def finish(self) -> None:
-        self.require(not self._rest, "it has bytes left over")
+        self.require(not self.left, "it has bytes left over")
+
+    def array(self, kind: str, *shape: int) -> NDArray[Any]:
+        size = np.dtype(kind).itemsize * math.prod(shape)
+        return np.frombuffer(self.take(size), kind).reshape(shape)
 
     def count(self, most: int) -> int:
         value = 0
@@ -105,7 +118,7 @@ class Reader:
         return value
 
     def floats(self, *shape: int) -> Floats:
-        values = np.frombuffer(self.take(4 * math.prod(shape)), "<f4").reshape(shape)
+        values = self.array("<f4", *shape)
         self.require(np.isfinite(values).all(), "a value is NaN or infinite")
         return values.astype(np.float32)
 

@@ -7,8 +7,9 @@ import numpy as np
 import zstandard
 
 from fogsieve.coding.entropy import Reader, Writer
+from fogsieve.coding.pins import read_changes, write_changes
 from fogsieve.errors import InvalidError
-from fogsieve.head import MALFORMED, Head, HeadClass, listed_classes
+from fogsieve.head import MALFORMED, NO_HEAD_PINS, Head, RowName, listed_classes, row_names
 from fogsieve.numerics.arrays import Floats, Integers
 
 _FLOATS, _CODES, _CHANGED_CODES = range(3)
@@ -24,8 +25,9 @@ def diff(base: Head | None, head: Head) -> bytes:
     out.count(len(text))
     out.data += text
     for name, tensor in sorted(head.tensors.items()):
-        old = _held(base, name, head.classes, tensor.shape)
+        old = _held(base, name, head.rows, tensor.shape)
         out.data += min(_encodings(old, tensor, head.steps.get(name)), key=len)
+    write_changes(out, _pins(base), head.pins)
     return bytes(out.data)
 
 
@@ -37,14 +39,15 @@ def patch(base: Head | None, update: bytes) -> Head:
         text = inflater.stream_reader(bytes(source.take(source.count(len(update)))))
         description = text.read(_DESCRIPTION_BYTES).decode()
         facts = json.loads(description)
-        classes, shapes = listed_classes(facts), facts["shapes"]
+        rows, shapes = row_names(listed_classes(facts), facts.get("looks", ())), facts["shapes"]
         source.require(sum(abs(math.prod(s)) for s in shapes.values()) <= _VALUES, "it is too big")
         tensors = {
-            name: _decoded(source, _held(base, name, classes, shape), facts["steps"].get(name))
+            name: _decoded(source, _held(base, name, rows, shape), facts["steps"].get(name))
             for name, shape in sorted(shapes.items())
         }
+        pins = read_changes(source, _pins(base))
         source.finish()
-        head = Head.described(description, tensors)
+        head = Head.described(description, tensors, pins=pins)
     except (zstandard.ZstdError, *MALFORMED) as error:
         raise InvalidError("the head update is damaged, or meant for another head") from error
     source.require(head.digest == digest, "it is damaged, or meant for another head")
@@ -74,11 +77,13 @@ def _words(base: Head | None) -> zstandard.ZstdCompressionDict | None:
     return zstandard.ZstdCompressionDict(base.description.encode(), zstandard.DICT_TYPE_RAWCONTENT)
 
 
-def _held(
-    base: Head | None, name: str, classes: tuple[HeadClass, ...], shape: tuple[int, ...]
-) -> Floats:
+def _pins(base: Head | None) -> Integers:
+    return base.pins if base else NO_HEAD_PINS
+
+
+def _held(base: Head | None, name: str, rows: list[RowName], shape: tuple[int, ...]) -> Floats:
     zeros = np.zeros(shape, np.float32)
-    return base.rows_for(name, classes, zeros) if base else zeros
+    return base.rows_for(name, rows, zeros) if base else zeros
 
 
 def _encodings(old: Floats, new: Floats, step: float | None) -> list[bytearray]:

@@ -1,60 +1,68 @@
-"""A parcel's vectors as bytes. A payload names its codec and depends on nothing sent before."""
+"""A parcel's vectors as bytes. A payload names its codec and depends on nothing sent before.
 
-import hashlib
+A compact payload holds, in order: each group's count of vectors, the rotation's seed, the spreads,
+the means, then either each group's own axes or a basis and the groups' shapes, and last, if there
+are any, witnesses and pins.
+"""
+
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fogsieve import limits
 from fogsieve.coding.entropy import Reader, Writer
+from fogsieve.coding.groups import NO_VECTORS
+from fogsieve.coding.groups import Retained as Retained
+from fogsieve.coding.pins import read_pins, write_pins
+from fogsieve.coding.shapes import Shape, read_shapes, write_shapes
 from fogsieve.numerics.arrays import Floats, Integers
 from fogsieve.numerics.axes import to_vectors
+from fogsieve.numerics.pins import NO_PINS
+from fogsieve.numerics.rotation import rotated, unrotated
 
-_FLOAT32, _COMPACT = 0, 1
+_FLOAT32, _OWN_AXES, _SHARED_BASIS = range(3)
 _LARGEST = 1e4  # far above any feature, and safe to square, sum and store in 16 bits
 _MOST_VALUES = limits.PARCEL_BYTES  # a few bytes of zeros can decode to this many
 _SCALES = (2 ** (np.arange(256) / 8 - 28)).astype(np.float32)  # a scale travels as one byte
 _DEAD_ZONE = 0.1  # in steps: axes round towards zero, which saves more bits than it adds error
-
-
-@dataclass(frozen=True, eq=False)
-class Retained:
-    """One group as the server holds it. The variances are means over the dimensions."""
-
-    vectors: Floats  # (n, d) float32
-    images: int  # the accepted images that the vectors stand for
-    spread: float = 0.0  # those images' variance about their mean, where the codec was lossy
-    noise: float = 0.0  # the variance of the error in the vectors' mean; 0 if they are exact
-
-    def to_bytes(self) -> bytes:
-        out = Writer()
-        width = 2 if self.noise else 4  # 16 bits lose nothing that coding has not lost already
-        for count in (width, self.images, *self.vectors.shape):
-            out.count(count)
-        out.floats(np.array([self.spread, self.noise]))
-        return bytes(out.data) + self.vectors.astype(f"<f{width}").tobytes()
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Retained":
-        source = Reader(data, "a stored group")
-        width, images, count, dimensions = (source.count(2**31) for _ in range(4))
-        source.require(width in (2, 4) and count and dimensions, "its header is damaged")
-        spread, noise = source.floats(2).tolist()
-        vectors = np.frombuffer(source.take(width * count * dimensions), f"<f{width}")
-        source.finish()
-        return cls(vectors.astype(np.float32).reshape(count, dimensions), images, spread, noise)
+_SEEDS = 2**14
+_LEAST_DEVIATION = 1e-4  # identical images have none, but their shape is measured in it
+_WITNESS_STEP = 1.5  # in its group's deviations: 1.6 bits a value, and a fifth more variance
+MOST_BASIS = 1024  # axes; it bounds the work of decoding
 
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    """One group as the compact codec takes it."""
+    """What the compact codec takes of every group."""
 
     mean: Floats  # (d,)
-    axes: Floats  # (k, d); see fogsieve.numerics.axes
     spread: float
     mean_step: float
-    axis_step: float
+    witnesses: Floats = field(default_factory=lambda: NO_VECTORS)
+    pins: Integers = field(default_factory=lambda: NO_PINS)
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    rows: Floats  # (k, d); see fogsieve.numerics.axes
+    step: float
+
+
+@dataclass(frozen=True, eq=False)
+class SharedBasis:
+    """See fogsieve.coding.shapes. The basis has no more axes than the shapes have rows."""
+
+    basis: Axes
+    shapes: Sequence[Shape]
+    images: Sequence[int]
+
+
+def deviation(spread: float) -> float:
+    """The unit of a group's shape: √spread, as it arrives."""
+    return max(float(_SCALES[_nearest_scales(np.sqrt([spread]))[0]]), _LEAST_DEVIATION)
 
 
 def encode_float32(groups: Sequence[Floats]) -> bytes:
@@ -67,36 +75,68 @@ def encode_float32(groups: Sequence[Floats]) -> bytes:
     return bytes(out.data)
 
 
-def encode_compact(sketches: Sequence[Sketch], seed: int) -> bytes:
-    """Rotate, quantise and entropy-code: the parcel's centre, each mean from it, then the axes."""
-    out = Writer()
-    out.count(_COMPACT)
-    for sketch in sketches:
-        out.count(len(sketch.axes) + 1)
-    out.count(seed % 2**14)
-    signs = _signs(seed % 2**14, len(sketches[0].mean))
+def encode_compact(
+    sketches: Sequence[Sketch], axes: Sequence[Axes] | SharedBasis, seed: int
+) -> bytes:
+    """Rotate, round and entropy-code. A new seed each time keeps errors from lining up."""
+    out, seed = Writer(), seed % _SEEDS
+    out.count(_SHARED_BASIS if isinstance(axes, SharedBasis) else _OWN_AXES)
+    for count in vector_counts(axes):
+        out.count(count)
+    out.count(seed)
     _write_scales(out, np.sqrt([sketch.spread for sketch in sketches]))
+    means = _write_means(out, sketches, seed)
+    if isinstance(axes, SharedBasis):
+        out.count(len(axes.basis.rows))
+        _write_axes(out, [axes.basis], seed)
+        write_shapes(out, axes.shapes, axes.images, axes.basis.rows)
+    else:
+        _write_axes(out, axes, seed)
+    if any(len(sketch.witnesses) or len(sketch.pins) for sketch in sketches):
+        _write_witnesses_and_pins(out, sketches, means, seed)
+    return bytes(out.data)
 
-    means = _rotated(np.stack([sketch.mean for sketch in sketches]), signs)
+
+def vector_counts(axes: Sequence[Axes] | SharedBasis) -> list[int]:
+    """How many vectors each group decodes to."""
+    if isinstance(axes, SharedBasis):
+        return [len(shape.axes) + len(shape.look_images) + 1 for shape in axes.shapes]
+    return [len(own.rows) + 1 for own in axes]
+
+
+def _write_means(out: Writer, sketches: Sequence[Sketch], seed: int) -> Floats:
+    """The parcel's centre, and each mean from it. Returns the means as they will arrive."""
+    means = rotated(np.stack([sketch.mean for sketch in sketches]), seed)
     steps = np.array([sketch.mean_step for sketch in sketches])
     centre = means.mean(axis=0, keepdims=True) * (len(means) > 2)  # with fewer it saves nothing
-    centre_step = np.array([max((means - centre).std(), steps.min())])
-    centre_step = _write_scales(out, centre_step)
+    centre_step = _write_scales(out, np.array([max((means - centre).std(), steps.min())]))
     centre_codes = _quantised(centre, centre_step[0])
     out.integers(centre_codes)
-    out.integers(_quantised(means - centre_codes * centre_step, _write_scales(out, steps)[:, None]))
+    steps = _write_scales(out, steps)[:, None]
+    codes = _quantised(means - centre_codes * centre_step, steps)
+    out.integers(codes)
+    return unrotated((centre_codes * centre_step + codes * steps).astype(np.float32), seed)
 
-    codes, scales = [], []
-    for sketch in sketches:
-        axes = _rotated(sketch.axes, signs)
-        codes.append(_quantised(axes, sketch.axis_step, _DEAD_ZONE))
-        # Least squares: an axis that is mostly rounding error comes out short, and counts little.
-        scales.append(
-            (axes * codes[-1]).sum(axis=1) / np.square(codes[-1], dtype=float).sum(axis=1).clip(1)
-        )
-    _write_scales(out, np.concatenate(scales))
-    out.integers(np.concatenate(codes))
-    return bytes(out.data)
+
+def _write_axes(out: Writer, sets: Sequence[Axes], seed: int) -> None:
+    rows = rotated(np.vstack([axes.rows for axes in sets]), seed)
+    steps = np.repeat([axes.step for axes in sets], [len(axes.rows) for axes in sets])
+    codes = _quantised(rows, steps[:, None].astype(np.float32), _DEAD_ZONE)
+    # Least squares: an axis that is mostly rounding error comes out short, and counts little.
+    _write_scales(out, (rows * codes).sum(axis=1) / np.square(codes, dtype=float).sum(1).clip(1))
+    out.integers(codes)
+
+
+def _write_witnesses_and_pins(
+    out: Writer, sketches: Sequence[Sketch], means: Floats, seed: int
+) -> None:
+    out.integers(np.array([(len(sketch.witnesses), len(sketch.pins)) for sketch in sketches]))
+    offsets = [
+        (sketch.witnesses.reshape(-1, len(mean)) - mean) / deviation(sketch.spread)
+        for sketch, mean in zip(sketches, means, strict=True)
+    ]
+    out.integers(_quantised(rotated(np.vstack(offsets), seed), _WITNESS_STEP))
+    write_pins(out, np.vstack([sketch.pins for sketch in sketches]))
 
 
 def decode(payload: bytes, images: Sequence[int], dimensions: int) -> list[Retained]:
@@ -108,71 +148,85 @@ def decode(payload: bytes, images: Sequence[int], dimensions: int) -> list[Retai
     )
     source.require(sum(images) <= limits.PARCEL_IMAGES, "it stands for too many images")
     source.require(0 < sum(images) * dimensions <= _MOST_VALUES, "its dimensions are out of range")
-    codec = source.count(_COMPACT)
+    codec = source.count(_SHARED_BASIS)
     counts = [source.count(most) for most in images]
     source.require(all(counts), "a group is empty")
-    if codec == _COMPACT:
-        groups = _decode_compact(source, counts, images, dimensions)
-    else:
+    if codec == _FLOAT32:
         pairs = zip(counts, images, strict=True)
         groups = [Retained(source.floats(count, dimensions), total) for count, total in pairs]
+    else:
+        groups = _decode_compact(source, codec, np.array(counts) - 1, images, dimensions)
     source.finish()
-    source.require(all(np.abs(g.vectors).max() <= _LARGEST for g in groups), "a value is too large")
+    for group in groups:
+        for values in (group.vectors, group.look_offsets, group.witnesses):
+            source.require((np.abs(values) <= _LARGEST).all(), "a value is too large")
     return groups
 
 
 def _decode_compact(
-    source: Reader, counts: list[int], images: Sequence[int], dimensions: int
+    source: Reader, codec: int, rows: Integers, images: Sequence[int], dimensions: int
 ) -> list[Retained]:
-    signs = _signs(source.count(2**14), dimensions)
-    spreads = _read_scales(source, len(counts)) ** 2
+    seed = source.count(_SEEDS)
+    spreads = (_read_scales(source, len(images)) ** 2).tolist()
     centre = _read_scales(source, 1) * source.integers(1, dimensions)
-    steps = _read_scales(source, len(counts))
-    means = (centre + steps[:, None] * source.integers(len(counts), dimensions)).astype(np.float32)
-    rows = np.array(counts) - 1
-    scales = _read_scales(source, rows.sum())
-    axes = source.integers(rows.sum(), dimensions).astype(np.float32) * scales[:, None]
-    parts = np.split(axes, np.cumsum(rows)[:-1])
+    steps = _read_scales(source, len(images))
+    means = (centre + steps[:, None] * source.integers(len(images), dimensions)).astype(np.float32)
+    means, noises = unrotated(means, seed), (steps**2 / 12).tolist()
+
+    def axes(count: int) -> Floats:
+        scales = _read_scales(source, count)[:, None]
+        return unrotated(source.integers(count, dimensions).astype(np.float32) * scales, seed)
+
+    def group(n: int, own_axes: Floats, *looks: NDArray[Any]) -> Retained:
+        return Retained(to_vectors(means[n], own_axes), images[n], spreads[n], noises[n], *looks)
+
+    if codec == _OWN_AXES:
+        groups = [group(n, own) for n, own in enumerate(_shared_out(axes(rows.sum()), rows))]
+    else:
+        basis = axes(source.count(min(rows.sum(), dimensions, MOST_BASIS)))
+        groups = []
+        for n, shape in enumerate(read_shapes(source, rows, images, basis)):
+            unit = deviation(spreads[n])
+            groups.append(
+                group(n, unit * shape.all_axes, shape.look_images, unit * shape.look_offsets)
+            )
+    return _with_witnesses_and_pins(source, groups, means, seed) if source.left else groups
+
+
+def _with_witnesses_and_pins(
+    source: Reader, groups: list[Retained], means: Floats, seed: int
+) -> list[Retained]:
+    counts = source.integers(len(groups), 2)
+    most = np.array([[group.images] for group in groups])
+    source.require(((counts >= 0) & (counts <= most)).all(), "a count is out of range")
+    witness_counts, pin_counts = counts.T
+    codes = source.integers(witness_counts.sum(), means.shape[1]).astype(np.float32)
+    offsets = _shared_out(unrotated(codes * _WITNESS_STEP, seed), witness_counts)
+    pins = _shared_out(read_pins(source, pin_counts.sum()), pin_counts)
     return [
-        Retained(_unrotated(to_vectors(mean, part), signs), total, spread, step**2 / 12)
-        for mean, part, total, spread, step in zip(
-            means, parts, images, spreads.tolist(), steps.tolist(), strict=True
-        )
+        replace(group, witnesses=means[n] + deviation(group.spread) * offsets[n], pins=pins[n])
+        for n, group in enumerate(groups)
     ]
+
+
+def _shared_out(rows: NDArray[Any], counts: Integers) -> list[NDArray[Any]]:
+    return np.split(rows, np.cumsum(counts)[:-1])
 
 
 def _quantised(rows: Floats, step: Floats | float, dead_zone: float = 0.0) -> Integers:
     return np.array(rows / step + np.copysign(np.float32(0.5 - dead_zone), rows), np.int32)
 
 
+def _nearest_scales(wanted: Floats) -> Integers:
+    return np.searchsorted(_SCALES[:-1] * 2 ** (1 / 16), wanted)
+
+
 def _write_scales(out: Writer, wanted: Floats) -> Floats:
     """The nearest scales that fit in a byte."""
-    nearest = np.searchsorted(_SCALES[:-1] * 2 ** (1 / 16), wanted)
+    nearest = _nearest_scales(wanted)
     out.squeezed(nearest.astype(np.uint8).tobytes())
     return _SCALES[nearest]
 
 
 def _read_scales(source: Reader, count: int) -> Floats:
     return _SCALES[np.frombuffer(source.squeezed(count), np.uint8)]
-
-
-# The rotation makes any backbone's features look Gaussian, so that one step suits them all, and a
-# new seed for each parcel keeps rounding errors from lining up. The signs come from a hash because
-# NumPy's random streams may change between versions.
-def _signs(seed: int, dimensions: int) -> Floats:
-    stream = hashlib.shake_128(f"fogsieve {seed}".encode()).digest(dimensions)
-    return np.where(np.frombuffer(stream, np.uint8) & 1, np.float32(1), np.float32(-1))
-
-
-def _rotated(rows: Floats, signs: Floats) -> Floats:
-    return _hartley(rows * signs)
-
-
-def _unrotated(rows: Floats, signs: Floats) -> Floats:
-    return _hartley(rows) * signs
-
-
-def _hartley(rows: Floats) -> Floats:
-    """An orthogonal transform of any length that is its own inverse."""
-    spectrum = np.fft.fft(rows, norm="ortho")
-    return spectrum.real - spectrum.imag

@@ -32,3 +32,12 @@ def log_softmax(scores: Floats) -> Floats:
     shifted = scores - scores.max(axis=1, keepdims=True)
     logs: Floats = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
     return logs
+
+
+def squared_distances(rows: Floats, others: Floats) -> Floats:
+    """(n, m), between (n, d) and (m, d)."""
+    squares: Floats = rows @ others.T
+    squares *= -2
+    squares += np.einsum("nd,nd->n", rows, rows)[:, None]
+    squares += np.einsum("md,md->m", others, others)
+    return squares.clip(0, out=squares)

@@ -8,23 +8,25 @@ import numpy as np
 from fogsieve.numerics.arrays import Floats
 
 EXACT = 600  # vectors; past this an exact answer would take a node tens of megabytes
+SPARE = 40  # axes sketched beyond those wanted, so that the last wanted ones are found too
 
 
 def principal_axes(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:
     """The `count` axes that hold most of the covariance of (n, d), longest first."""
+    axes = _offsets(vectors)
     if len(vectors) > EXACT:
-        axes = sketched_axes(vectors, min(*vectors.shape, count + 40), rng)
-    else:
-        axes = _offsets(vectors)
+        axes = _sketched(axes, min(*vectors.shape, count + SPARE), rng)
     mixtures = np.linalg.eigh(axes @ axes.T).eigenvectors[:, : -count - 1 : -1]
     return np.asarray(np.ascontiguousarray(mixtures.T) @ axes)
 
 
-def sketched_axes(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Nearly `principal_axes`, in no order, and much faster: a randomised range finder."""
-    offsets = _offsets(vectors)
-    probes = rng.standard_normal((len(offsets), count), np.float32)
-    return np.asarray(np.linalg.qr(offsets @ (offsets.T @ probes)).Q.T @ offsets)
+def _sketched(offsets: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """`count` axes with nearly the leading part of the covariance: a randomised range finder."""
+    directions = offsets.T @ rng.standard_normal((len(offsets), count), np.float32)
+    directions = np.linalg.qr(offsets.T @ (offsets @ directions)).Q
+    along = offsets @ directions
+    variances, turns = np.linalg.eigh(along.T @ along)
+    return np.asarray((turns * np.sqrt(variances.clip(0))).T @ directions.T)
 
 
 def to_axes(vectors: Floats) -> Floats:

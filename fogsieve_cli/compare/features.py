@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import zlib
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,6 +106,8 @@ def _vectors(files: list[Source], backbone: str) -> tuple[FeatureSpace, Floats]:
 
 
 def _stamp(file: Source) -> tuple[str, int, int] | None:
+    if file.load:  # a crop, which is no file
+        return file.name, zlib.crc32(_read(file)), 0
     with suppress(OSError):
         facts = (path := Path(file.name).absolute()).stat()
         return str(path), facts.st_size, facts.st_mtime_ns
@@ -112,6 +115,10 @@ def _stamp(file: Source) -> tuple[str, int, int] | None:
 
 
 def _read(file: Source) -> bytes:
+    if file.load:
+        with suppress(InvalidError):
+            return file.load()
+        return b""
     with suppress(OSError), Path(file.name).open("rb") as stream:
         if os.fstat(stream.fileno()).st_size <= limits.IMAGE_BYTES:
             return stream.read()

@@ -1,12 +1,14 @@
 """The services' own stages, chained in one process with no link or database between them."""
 
 import itertools
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from fog_service.selection.mistakes import NEIGHBOURS, Taught
 from fog_service.selection.packing import Group, groups_in_first_parcel, pack
 from fogsieve import limits
 from fogsieve.coding import head_updates
@@ -16,6 +18,7 @@ from fogsieve.head import Head, HeadClass
 from fogsieve.profiles import Profile
 from fogsieve_cli.compare.features import Features, Labelled
 from server_service.learning import training_run
+from server_service.learning.class_summary import ClassSummary, summarised
 
 
 @dataclass(frozen=True)
@@ -36,26 +39,39 @@ class Trial:
     def __init__(self, profile: Profile, space: FeatureSpace, seed: int = 0) -> None:
         self.profile, self.space, self.seed = profile, space, seed
         self.store: dict[int, list[Retained]] = defaultdict(list)
+        self.summaries: dict[int, ClassSummary] = {}  # as of the last training
+        self._unlearned: dict[int, list[Retained]] = defaultdict(list)
         self.head: Head | None = None
         self.samples = self.bytes_up = self.bytes_down = 0
         self.training_seconds = 0.0
         self._packed: Counter[tuple[int, int]] = Counter()  # images, by node and label
+        self._taught: dict[int, Taught] = {}  # by node
         self._numbers = itertools.count(1)
 
     def send(self, lesson: Labelled, node: int = 0) -> None:
         """One round, from a node's vectors to the server's store."""
         waiting = list(self._groups(lesson, node))
         number, keys = waiting[0].number, {group.key for group in waiting}
+        taught = self._remember(lesson, node)
         while waiting:
             sizes = [len(group.vectors) for group in waiting]
             count = groups_in_first_parcel(sizes, self.space.dimensions)
             parcel, waiting = waiting[:count], waiting[count:]
-            payload, _ = pack(parcel, number, keys, self.profile, self.seed)
+            payload, _ = pack(parcel, number, keys, self.profile, self.seed, self.head, taught)
             self.bytes_up += len(payload)
             arrived = decode(payload, sizes[:count], self.space.dimensions)
             for group, retained in zip(parcel, arrived, strict=True):
                 self.store[int(group.key)].append(retained)
+                self._unlearned[int(group.key)].append(retained)
                 self.samples += len(retained.vectors)
+
+    def _remember(self, lesson: Labelled, node: int) -> Taught:
+        """The node's newest pictures, this lesson's among them."""
+        old, new = self._taught.get(node, Taught([], lesson.vectors[:0])), lesson[-NEIGHBOURS:]
+        keys = [*old.keys, *map(str, new.labels.tolist())]
+        vectors = np.concatenate([old.vectors, new.vectors])
+        self._taught[node] = Taught(keys[-NEIGHBOURS:], vectors[-NEIGHBOURS:])
+        return self._taught[node]
 
     def _groups(self, lesson: Labelled, node: int) -> Iterator[Group]:
         for label in np.unique(lesson.labels).tolist():
@@ -67,18 +83,23 @@ class Trial:
 
     def learn(self, force: bool = False) -> Head:
         """Train on the store, and return the head that a node then holds."""
-        store = sorted(self.store.items())
+        started = time.perf_counter()
+        while self._unlearned:
+            label, groups = self._unlearned.popitem()
+            earlier = [self.summaries[label]] if label in self.summaries else []
+            self.summaries[label] = summarised([*earlier, *groups], self.profile)
+        summaries = sorted(self.summaries.items())
         classes = tuple(
-            HeadClass(label, str(label), (str(label),), sum(group.images for group in groups))
-            for label, groups in store
+            HeadClass(label, str(label), (str(label),), summary.images)
+            for label, summary in summaries
         )
         version = self.head.version + 1 if self.head else 1
         order = training_run.Order(classes, self.space, version, self.head, force=force)
         run = training_run.run(
-            order, (groups for _, groups in store), self.profile, self.seed, "cpu"
+            order, ([summary] for _, summary in summaries), self.profile, self.seed, "cpu"
         )
         self.trained = run.trained
-        self.training_seconds = run.balance_seconds + run.train_seconds
+        self.training_seconds = time.perf_counter() - started
         if head := run.head:
             update = head_updates.diff(self.head, head)
             self.bytes_down += len(update)

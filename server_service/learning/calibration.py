@@ -1,8 +1,8 @@
 """How sure a head should be, and when it should say that an image is unknown.
 
-The server has no unseen images to calibrate on, so these are rules over the classes' geometry.
-Their forms are heuristic, and their constants were fitted on validation parts of the benchmarks'
-training sets; docs/methods.md says how well they hold.
+Both start from rules over the geometry of the head's rows, and witnesses then correct the first.
+The rules' forms are heuristic. Their constants were fitted on validation images of ten sets, with
+1 to 100 classes of 1 to 100 images; docs/benchmarks.md says how well they hold.
 """
 
 from dataclasses import dataclass, replace
@@ -13,18 +13,23 @@ from fogsieve.coding.head_updates import quantised
 from fogsieve.head import Calibration, Head
 from fogsieve.numerics.arrays import TINY, Floats
 from server_service.learning.smote import Balanced
+from server_service.learning.witnesses import Witnesses, measured_temperature
 
-# A class mean's calibrated lead, in logits, is SHARPNESS × √separation, within these bounds.
-SHARPNESS, SOFTEST, SHARPEST = 24, 10, 17
-COLDEST, HOTTEST = 1e-3, 100  # hotter, far-off classes would blur two close but separable ones
+# A class mean's calibrated lead, in logits, is SHARPNESS × separation^a × genuine^b, within bounds.
+SHARPNESS, SHARPNESS_POWERS = 22, (0.3, 0.5)
+SOFTEST, SHARPEST = 4, 20
+HOTTEST = 100  # hotter, far-off classes would blur two close but separable ones
 LEAST_GENUINE = 0.3
 
-# One known image in twenty leads by FALL less than the average one, or lies SLACK spreads past its
+# A known image seldom leads by FALL less than the average one, or lies SLACK spreads past its
 # class's reach. Both are (a, b) for a + b / classes: with few classes, images vary more.
-FALL, SLACK = (0.42, 0.55), (0.2, 0.3)
+FALL, SLACK = (0.44, 0.7), (0.3, 0.6)
 LEAD_SHARE = 0.8  # of novelty, with many classes; the rest goes by distance
-LEAD_SHRINKS = 1.4  # an unseen image's lead is a class mean's × genuine to this power
-STRAY = 0.75  # of the classes' scatter: classes that look very tight have been shot too alike
+LEAD_SHRINKS = 1.2  # an unseen image's lead is a class mean's × genuine to this power
+# Another day's images may stray by this share of the classes' genuine scatter, however tight the
+# taught ones were. Among few rows they may stray FEW_STRAY / rows² more, up to MOST_STRAY spreads.
+STRAY, FEW_STRAY, MOST_STRAY = 0.75, 7, 1.6
+LUCK_SHARE = 0.3  # of the means' error, which is added to the slack
 LEAST_ALLOWANCE = 0.01
 
 PROTOTYPE_STEP = 1.9  # in standard deviations within a class: a bit or so a dimension
@@ -49,8 +54,13 @@ class _Geometry:
         return float(np.clip(1 - self.luck / max(self.scatter, TINY), LEAST_GENUINE, 1))
 
 
-def calibrated(head: Head, data: Balanced, previous: Head | None) -> Head:
-    """`head` with its prototypes, reach and calibration filled in."""
+def calibrated(
+    head: Head, data: Balanced, witnesses: Witnesses, previous: Head | None, coldest: float
+) -> Head:
+    """`head` with its prototypes, reach and calibration filled in.
+
+    `coldest` is the lowest temperature that its trainer's scores are known to deserve.
+    """
     scores = head.scores(data.means)
     lead = max(float(np.mean(scores.diagonal() - scores.mean(axis=1))), TINY)
     geometry = _geometry(data.averaged(head.space.cells))
@@ -58,7 +68,10 @@ def calibrated(head: Head, data: Balanced, previous: Head | None) -> Head:
     step = lasting(PROTOTYPE_STEP * deviation, previous, "prototypes")
     prototypes = quantised(geometry.means, step)
     reach = _reach(geometry, data, prototypes)
-    calibration = replace(_novelty_rule(geometry, lead), temperature=_temperature(geometry, lead))
+    rule = _novelty_rule(geometry, lead, len(head.classes))
+    temperature = float(np.clip(_temperature(geometry, lead), coldest, HOTTEST))
+    head = replace(head, calibration=replace(rule, temperature=temperature))
+    calibration = replace(rule, temperature=_short(measured_temperature(head, witnesses)))
     tensors = head.tensors | {"prototypes": prototypes, "reach": reach}
     return replace(head, tensors=tensors, calibration=calibration, steps={"prototypes": step})
 
@@ -100,26 +113,32 @@ def _temperature(geometry: _Geometry, lead: float) -> float:
     if count == 1:
         return 1.0
     separation = geometry.genuine * geometry.scatter / geometry.spread
-    logits = np.clip(SHARPNESS * separation**0.5, SOFTEST, SHARPEST)
-    return _short(np.clip(lead * count / (count - 1) / logits, COLDEST, HOTTEST))
+    logits = SHARPNESS * separation ** SHARPNESS_POWERS[0] * geometry.genuine ** SHARPNESS_POWERS[1]
+    return lead * count / (count - 1) / float(np.clip(logits, SOFTEST, SHARPEST))
 
 
-def _novelty_rule(geometry: _Geometry, lead: float) -> Calibration:
+def _novelty_rule(geometry: _Geometry, lead: float, count: int) -> Calibration:
     """novelty = share · (1 − its lead / expected lead) / fall + (1 − share) · excess / allowance.
 
     `excess` is an image's squared distance from the best class's prototype, less that class's
-    reach. Each of the two terms' ratios is 0 for a typical known image, and 1 for one in twenty.
+    reach. Each of the two terms' ratios is 0 for a typical known image, and about 1 for one in
+    thirty. A lead above the expected one earns nothing.
     """
-    count = len(geometry.means)
     share = LEAD_SHARE * (1 - 1 / count)  # with few classes, leading the others says little
     fall, slack = (a + b / count for a, b in (FALL, SLACK))
+    scatter = geometry.genuine**2 * geometry.scatter
+    further = STRAY + FEW_STRAY / len(geometry.means) ** 2
     allowance = max(
-        STRAY * geometry.scatter, slack * geometry.spread + geometry.luck, LEAST_ALLOWANCE
+        STRAY * scatter,
+        min(further * scatter, MOST_STRAY * geometry.spread),
+        slack * geometry.spread + LUCK_SHARE * geometry.luck,
+        LEAST_ALLOWANCE,
     )
     return Calibration(
         base=_short(share / fall),
         distance=_short((1 - share) / allowance),
         lead=_short(share / fall / (lead * geometry.genuine**LEAD_SHRINKS)),
+        least=0.0,
     )
 
 

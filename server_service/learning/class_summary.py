@@ -1,68 +1,155 @@
-"""All that training needs to know of one class, made from its stored groups.
+"""All that training needs to know of one class, in a bounded size however much it was taught.
 
-A variance here is a mean over the dimensions. Group g has n_g images, which are the share
-p_g = n_g / Σ n of its class, and its vectors have the mean m_g.
+Summaries merge: that of a class's old summary and its new groups is nearly that of all its groups.
+Part g has n_g images, which are the share p_g = n_g / Σ n of the class, and the mean m_g. A
+variance here is a mean over the dimensions.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
+import safetensors.numpy
 
-from fogsieve.coding.parcels import Retained
+from fogsieve.coding.groups import Retained
 from fogsieve.numerics.arrays import TINY, Floats, Integers
-from fogsieve.numerics.axes import sketched_axes, to_vectors
+from fogsieve.numerics.axes import principal_axes, to_vectors
+from fogsieve.numerics.clusters import joined, member_shares
+from fogsieve.numerics.pins import MOST_PINS
 from fogsieve.profiles import Profile
 
-# Both only bound the work; neither was tuned for accuracy.
-LATEST_GROUPS = 16  # whose means are kept, to judge whether a new head mends recent lessons
-MOST_SKETCHED = 2048  # vectors from which a pool is made
+MOST_LOOKS = 48  # chosen on validation images of classes that each hold 33 of cifar100's
+MOST_WITNESSES = 200
+WAITING_VECTORS = 200  # parts are merged in batches of about this many, which is quickest
+# Looks that cost less than this many spreads to join are one; two fair samples of a look cost 1.
+SAME_LOOK = 1.4
 
 
 @dataclass(frozen=True, eq=False)
 class ClassSummary:
-    pool: Floats  # (n, d): at most `Profile.pool` vectors that stand for the class
+    """Offsets are from `mean`, and in 16 bits where the codec was lossy anyway."""
+
     images: int
     mean: Floats  # (d,): m = Σ p_g m_g
     spread: float  # the images' variance: Σ p_g (variance within g + variance of m_g about m)
     noise: float  # the variance that coding added to m: Σ p_g² noise_g
-    latest: tuple[Floats, Integers]  # the last groups' means and images, newest first
+    offsets: Floats  # (n, d): of at most `Profile.pool` vectors that stand for the class
+    look_images: Floats  # (looks,), which sum to `images`
+    look_offsets: Floats  # (looks, d)
+    # (looks,): the error of a look's mean, in spreads. That of a whole group of n images is 1 / n,
+    # and its clusters have no more, since the basis that they are told in leaves the rest out.
+    look_errors: Floats
+    witness_offsets: Floats  # (witnesses, d)
+    pins: Integers  # oldest first
+
+    def to_bytes(self) -> bytes:
+        values = {each.name: np.array(getattr(self, each.name)) for each in fields(self)}
+        return safetensors.numpy.save(values)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "ClassSummary":
+        arrays = safetensors.numpy.load(data)
+        values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+        return cls(**values)  # type: ignore[arg-type]
 
 
-def summarised(
-    groups: Sequence[Retained], profile: Profile, rng: np.random.Generator
-) -> ClassSummary:
-    """The summary of a class's groups, which are given oldest first."""
-    vectors = np.concatenate([group.vectors for group in groups])
-    counts = np.array([len(group.vectors) for group in groups])
-    images = np.array([group.images for group in groups])
-    shares = (images / images.sum()).astype(np.float32)
-    means = np.stack([group.vectors.mean(axis=0) for group in groups])
-    mean = shares @ means
-    noises = np.array([group.noise for group in groups])
-    within = np.array([g.spread if g.noise else g.vectors.var(axis=0).mean() for g in groups])
+def summarised(parts: Iterable[Retained | ClassSummary], profile: Profile) -> ClassSummary:
+    """One summary of a class's groups and earlier summaries, which are given oldest first."""
+    waiting: list[ClassSummary] = []
+    vectors = 0
+    for part in parts:
+        waiting.append(_of_group(part) if isinstance(part, Retained) else part)
+        vectors += len(waiting[-1].offsets)
+        if vectors > profile.pool + WAITING_VECTORS:
+            waiting = [_merged(waiting, profile)]
+            vectors = len(waiting[0].offsets)
+    if len(waiting) == 1 and vectors <= profile.pool:
+        return waiting[0]
+    return _merged(waiting, profile)
+
+
+def _of_group(group: Retained) -> ClassSummary:
+    mean = group.vectors.mean(axis=0)
+    offsets = group.vectors - mean
+    if len(group.look_images):
+        sizes, looks = group.look_images, group.look_offsets
+    else:
+        sizes, looks = np.ones(1, int), np.zeros_like(offsets[:1])
+    kind = np.float16 if group.noise else np.float32
+    return ClassSummary(
+        images=group.images,
+        mean=mean,
+        spread=group.spread if group.noise else float(np.mean(offsets**2)),
+        noise=group.noise,
+        offsets=offsets.astype(kind),
+        look_images=sizes * (group.images / sizes.sum()),
+        look_offsets=looks.astype(kind),
+        look_errors=np.full(len(sizes), 1 / group.images),
+        witness_offsets=(group.witnesses.reshape(-1, len(mean)) - mean).astype(kind),
+        pins=group.pins,
+    )
+
+
+def _merged(parts: Sequence[ClassSummary], profile: Profile) -> ClassSummary:
+    images = np.array([part.images for part in parts])
+    shares = images / images.sum()
+    means = np.stack([part.mean for part in parts])
+    mean = (shares @ means).astype(np.float32)
+    noises = np.array([part.noise for part in parts])
+    within = np.array([part.spread for part in parts])
     between = np.maximum(np.mean((means - mean) ** 2, axis=1) - noises, 0)
+    spread = float(shares @ (within + between))
 
-    principal = profile.codec == "compact" and profile.coreset == "principal"
-    if principal:
+    def gathered(name: str) -> Floats:
+        """The parts' offsets of one kind, moved to be from the new mean."""
+        return np.concatenate([getattr(part, name) + (part.mean - mean) for part in parts])
+
+    counts = np.array([len(part.offsets) for part in parts])
+    rng = np.random.default_rng(images.sum())
+    if profile.codec == "compact" and profile.coreset == "principal":
         # The mean of n images strays from m only 1/n as far as one image does, in variance. So a
         # group that came as its mean alone is moved out to where its images must have lain.
         stretch = np.where(counts == 1, np.minimum(images, 1 + within / (between + TINY)), 1)
-        # Scaled by these, the vectors' plain covariance weighs each group by its images.
-        scales = np.sqrt(stretch * shares * counts.sum() / counts).astype(np.float32)
-        vectors = (vectors - mean) * np.repeat(scales, counts)[:, None]
-        vectors += mean - vectors.mean(axis=0)
-    most = MOST_SKETCHED if principal else profile.pool
-    if len(vectors) > most:
-        vectors = vectors[np.sort(rng.permutation(len(vectors))[:most])]
-    if len(vectors) > profile.pool:
-        vectors = to_vectors(mean, sketched_axes(vectors, profile.pool - 1, rng))
-    newest_first = slice(None, -LATEST_GROUPS - 1, -1)
+        weights = np.repeat(stretch * shares / counts, counts)
+        offsets = _with_their_covariance(gathered("offsets"), weights, profile.pool, rng)
+    else:
+        weights = np.repeat(shares / counts, counts)
+        offsets = gathered("offsets")[_fair_sample(weights, profile.pool, rng)]
+    sizes = np.concatenate([part.look_images for part in parts])
+    looks = gathered("look_offsets")
+    homes = joined(looks, sizes, MOST_LOOKS, SAME_LOOK * spread * len(mean))
+    members = member_shares(homes, sizes)
+    kind = parts[-1].offsets.dtype
     return ClassSummary(
-        pool=vectors,
-        images=images.sum(),
+        images=int(images.sum()),
         mean=mean,
-        spread=shares @ (within + between),
-        noise=shares**2 @ noises,
-        latest=(means[newest_first].copy(), images[newest_first]),
+        spread=spread,
+        noise=float(shares**2 @ noises),
+        offsets=offsets.astype(kind),
+        look_images=np.bincount(homes, sizes).astype(float),
+        look_offsets=(members @ looks).astype(kind),
+        look_errors=members**2 @ np.concatenate([part.look_errors for part in parts]),
+        witness_offsets=gathered("witness_offsets")[-MOST_WITNESSES:].astype(kind),
+        pins=np.concatenate([part.pins for part in parts])[-MOST_PINS:],
     )
+
+
+def _with_their_covariance(
+    offsets: Floats, weights: Floats, most: int, rng: np.random.Generator
+) -> Floats:
+    """At most `most` offsets whose plain covariance is, or leads, Σ weight · o oᵀ."""
+    offsets *= np.sqrt(weights * len(offsets)).astype(np.float32)[:, None]
+    offsets -= offsets.mean(axis=0)
+    if len(offsets) <= most:
+        return offsets
+    return to_vectors(np.zeros_like(offsets[0]), principal_axes(offsets, most - 1, rng))
+
+
+def _fair_sample(weights: Floats, most: int, rng: np.random.Generator) -> Integers:
+    """All indices, or else at most `most`, each with a chance in proportion to its weight."""
+    if len(weights) <= most:
+        return np.arange(len(weights))
+    order = rng.permutation(len(weights))
+    # Systematic sampling: lay the weights end to end, and take those under evenly spaced marks.
+    marks = (np.arange(most) + rng.random()) * (weights.sum() / most)
+    return np.unique(order[np.searchsorted(np.cumsum(weights[order]), marks)])

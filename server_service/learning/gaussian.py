@@ -12,10 +12,13 @@
    Wang et al. train on the same bound in "Implicit Semantic Data Augmentation for Deep Networks"
    (NeurIPS 2019).
 
+Where a class has several looks, each is a class here, but no rival of the others.
+
 The constants were tuned together on validation parts of the benchmarks' training sets. None
 follows from theory.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -26,25 +29,32 @@ from server_service.learning.smote import Balanced
 
 SHRINKAGE = 0.2  # variance added in every direction, as a share of the average
 UNSEEN = 0.4  # the least share taken to lie outside the vectors: their coding noise hides it
-OWN_SHARE = 0.55  # of a class's covariance, at most; the rest is the one that all classes share
+OWN_SHARE = 0.5  # of a class's covariance, at most; the rest is the one that all classes share
 OWN_HALF = 4  # offsets with which a class's own covariance gets half of OWN_SHARE
-RIVALS = 32  # a class's own covariance counts against its nearest rivals only, so cost stays linear
+RIVALS = 32  # a class's own covariance counts against its nearest rivals only, to save time
 SOFTNESS = 0.6  # multiplies the bound's exponents: below 1, it heeds more rivals than the nearest
 MARGIN = 4.0  # well-separated classes are softened to this typical margin, or nothing would move
 LOOSE = 2  # a class counts as tight once its variance is this many times below the typical one
 TIGHTEST = 1e-3
 MOST_ERROR = 0.7  # of the squared distance to the nearest rival, which that error inflates
 STEPS = 22
+# Many classes get fewer rivals, down to the first number, and then fewer steps, down to the second.
+FEWEST_RIVALS, FEWEST_STEPS = 10, 5
+WORK = 100_000  # rows × rivals × steps, which takes two cores about a second
+# Scores assume that no variance hides outside the vectors but the even UNSEEN. On validation images
+# they deserved a temperature of 3.5 to 5 where classes overlap, and more elsewhere.
+COLDEST = 4.2
+PRIOR = 2  # a look's score starts with this × the logarithm of its share of its class
 LOWEST_EXPONENT = -30  # keeps subnormal numbers, which are slow, out of the gradient
 
 
 def fit(data: Balanced, device: str) -> dict[str, Floats]:
-    """The head's "weight" (classes, d) and "bias" (classes,)."""
+    """The head's "weight" (rows, d) and "bias" (rows,)."""
     means = torch.from_numpy(data.means).to(device)
     real = torch.from_numpy(data.real).to(device)
-    offsets = torch.from_numpy(data.vectors).to(device) - means[:, None]
+    offsets = torch.from_numpy(data.vectors).to(device) - means[: len(real), None]
     is_real = torch.arange(offsets.shape[1], device=device) < real[:, None]
-    weights = torch.from_numpy(data.trust).to(device) / real
+    weights = torch.from_numpy(np.bincount(data.owners, data.trust)).to(means) / real
     whitening = _whitening(offsets[is_real], weights.repeat_interleave(real), data.spread)
     offsets = _covariance_factors(offsets, is_real) @ whitening.T
 
@@ -90,25 +100,35 @@ def _separated(
     S_c = own · F_cᵀF_c + (1 − own) · tightness · I. `gain` turns a variance in each dimension
     before whitening into a squared length after it.
     """
-    distances = torch.cdist(means, means).fill_diagonal_(-1)
-    distances, rivals = distances.topk(min(len(means), RIVALS + 1), largest=False)  # itself first
+    owners = torch.from_numpy(data.owners).to(means.device)
+    count = int(np.clip(WORK // (len(means) * STEPS), FEWEST_RIVALS, RIVALS))
+    steps = int(np.clip(WORK // (len(means) * count), FEWEST_STEPS, STEPS))
+    siblings = (owners == owners[:, None]).fill_diagonal_(False)
+    distances = torch.cdist(means, means).masked_fill_(siblings, torch.inf).fill_diagonal_(-1)
+    distances, rivals = distances.topk(min(len(means), 1 + count), largest=False)  # itself first
     gaps = distances[:, :2].amax(dim=1).square()
+    factors = factors[owners] if len(owners) > len(factors) else factors
     # At the start, a rival at the squared distance `gap` has the exponent −gap / 8.
     softness = min(SOFTNESS, MARGIN / max(float(gaps.median()) / 8, 1))
 
-    facts = data.real, data.images, data.spreads, data.noises
+    facts = data.real[data.owners], data.images, data.spreads, data.noises
     real, images, spreads, noises = (torch.from_numpy(fact).to(means) for fact in facts)
     own = OWN_SHARE * (real - 1) / (real - 1 + OWN_HALF)
     spreads = _local_spreads(spreads, images, rivals[:, :2], data.spread)
     # A fixed camera's classes vary less than the fleet's others, and may be told apart more finely.
     tightness = (LOOSE * spreads / data.spread).clamp(TIGHTEST, 1)[:, None]
-    errors = _expected_squared_errors_of_means(spreads, images, noises, gain, gaps)
+    class_images = images.new_zeros(len(data.real)).index_add(0, owners, images)[owners]
+    errors = _expected_squared_errors_of_means(spreads, class_images, noises, gain, gaps)
+
+    shares = images / class_images
+    importance = shares.sqrt()  # between equal looks and equal classes
+    start = errors / 4 + PRIOR * shares.log()
 
     def layer(change: Tensor) -> tuple[Tensor, Tensor]:
         # Halved weights are where the bound is lowest for two classes. Each weight turns about the
         # point halfway to its mean, which decouples it from its bias.
         weight = means / 2 + change[:, :-1]
-        return weight, change[:, -1] + errors / 4 - (weight * means).sum(dim=1) / 2
+        return weight, change[:, -1] + start - (weight * means).sum(dim=1) / 2
 
     def bound(change: Tensor) -> Tensor:
         weight, bias = layer(change)
@@ -120,9 +140,10 @@ def _separated(
         # A weight shares its mean's error, which flatters the class's own score by error / 2.
         scores = means @ weight.T + bias - errors.diag() / 2
         exponents = softness * (scores - scores.diagonal()[:, None] + variances / 2)
-        return exponents.clamp(min=LOWEST_EXPONENT).logsumexp(dim=1).sum()
+        exponents = exponents.clamp(min=LOWEST_EXPONENT).masked_fill(siblings, LOWEST_EXPONENT)
+        return importance @ exponents.logsumexp(dim=1)
 
-    return layer(minimised(bound, means.new_zeros(len(means), means.shape[1] + 1), STEPS))
+    return layer(minimised(bound, means.new_zeros(len(means), means.shape[1] + 1), steps))
 
 
 def _local_spreads(spreads: Tensor, images: Tensor, pairs: Tensor, typical: float) -> Tensor:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fogsieve.coding.head_updates import quantised
+from fogsieve.coding.head_updates import diff, quantised
 from fogsieve.head import Head
 from fogsieve.numerics.arrays import Floats
 from fogsieve.numerics.pooling import pooled
@@ -13,7 +13,12 @@ from server_service.learning.calibration import lasting
 from server_service.learning.smote import Balanced
 
 GROWTH = 1.25  # a class that has grown this much since the published head is worth a new one
-FIXED_IMAGES = 3  # so is one with this many new images, and most of them, now answered rightly
+MUCH_GROWTH = 2  # and at this, it is worth any bytes
+# What a lesson that adds no class may cost each node: 5 KB with the link's framing, or more if it
+# is large. Its pins go out whatever they cost.
+SMALL_UPDATE, BYTES_AN_IMAGE = 4400, 80
+SLACKS = (0.8, 1.2, 2.0)  # in steps, tried in turn; plain rounding is 0.5
+REACH_SLACK = 0.01
 # In standard deviations of a layer's weights, by classes: more of them have more close calls.
 WEIGHT_STEPS = {20: 0.46, 90: 0.28}
 THRESHOLDS = 30
@@ -28,9 +33,9 @@ def publishable(
         return trained
     if profile.updates != "quantised":
         return juiced(trained, published, data, profile.updates) if published else trained
-    if published and not force and not _worth_sending(trained, published, data):
-        return None
-    return _rounded(trained, published, data)
+    if published and not force and _only_grew(trained, published):
+        return _update(trained, published, data)
+    return _rounded(trained, published, data, SLACKS[0])
 
 
 def juiced(trained: Head, published: Head, data: Balanced, search: str) -> Head:
@@ -40,14 +45,14 @@ def juiced(trained: Head, published: Head, data: Balanced, search: str) -> Head:
     """
     vectors, labels = data.samples()
     new = {name: tensor for name, tensor in trained.tensors.items() if name.endswith("weight")}
-    old = {name: published.rows_for(name, trained.classes, 0 * new[name]) for name in new}
+    old = {name: published.rows_for(name, trained.rows, 0 * new[name]) for name in new}
     moves = {name: np.abs(new[name] - old[name]) for name in new}
     positive = np.concatenate([move[move > 0] for move in moves.values()])
     if not len(positive):
         return trained
 
     def accuracy(head: Head) -> float:
-        return float(np.mean(head.scores(vectors).argmax(axis=1) == labels))
+        return float(np.mean(head.owners[head.scores(vectors).argmax(axis=1)] == labels))
 
     best, enough = trained, accuracy(trained) - TOLERANCE
     for threshold in np.quantile(positive, np.arange(1, THRESHOLDS + 1) / (THRESHOLDS + 1)):
@@ -60,27 +65,40 @@ def juiced(trained: Head, published: Head, data: Balanced, search: str) -> Head:
     return best
 
 
-def _worth_sending(trained: Head, published: Head, data: Balanced) -> bool:
-    def names(head: Head) -> list[object]:
-        return [(known.id, known.name, known.aliases) for known in head.classes]
-
-    if names(trained) != names(published):
-        return True
-    for row, (now, then) in enumerate(zip(trained.classes, published.classes, strict=True)):
-        if not then.images <= now.images < GROWTH * then.images:
-            return True
-        means, images = data.latest[row]
-        fresh = np.cumsum(images) - images < now.images - then.images
-        if fresh.any():
-            right = [head.scores(means[fresh]).argmax(1) == row for head in (published, trained)]
-            fixed = images[fresh] @ np.subtract(right[1], right[0], dtype=int)
-            if fixed >= max(FIXED_IMAGES, images[fresh].sum() / 2):
-                return True
-    return False
+def _only_grew(trained: Head, published: Head) -> bool:
+    """Whether the classes are the same, and none has lost an image."""
+    return len(trained.classes) == len(published.classes) and all(
+        replace(now, images=then.images) == then and now.images >= then.images
+        for now, then in zip(trained.classes, published.classes, strict=True)
+    )
 
 
-def _rounded(trained: Head, published: Head | None, data: Balanced) -> Head:
-    """Each weight is rounded from the trained one, never from a change, so no error builds up."""
+def _update(trained: Head, published: Head, data: Balanced) -> Head | None:
+    """For a lesson that only added images: as much of its effect as its size pays for."""
+    pairs = list(zip(trained.classes, published.classes, strict=True))
+    grown = any(now.images >= GROWTH * then.images for now, then in pairs)
+    new_look = len(trained.looks) > len(published.looks)
+    if not grown and not new_look and np.array_equal(trained.pins, published.pins):
+        return None
+    new_images = sum(now.images - then.images for now, then in pairs)
+    allowance = max(SMALL_UPDATE, BYTES_AN_IMAGE * new_images)
+    for slack in SLACKS:
+        head = _rounded(trained, published, data, slack)
+        if len(diff(published, head)) <= allowance:
+            return head
+    if new_look or any(now.images >= MUCH_GROWTH * then.images for now, then in pairs):
+        return _rounded(trained, published, data, SLACKS[1])
+    if np.array_equal(trained.pins, published.pins):
+        return None
+    return replace(published, version=trained.version, pins=trained.pins)
+
+
+def _rounded(trained: Head, published: Head | None, data: Balanced, slack: float) -> Head:
+    """Whole multiples of a step. A published weight stays while it is within `slack` steps.
+
+    That is the juicer's idea: only what moved most is sent. Each weight is measured against the
+    trained one, never against a change, so no error builds up.
+    """
     tensors, steps = dict(trained.tensors), dict(trained.steps)
     typical = pooled(data.means, trained.space.cells, trained.pooling, trained.survival)
     share = float(np.interp(len(trained.classes), list(WEIGHT_STEPS), list(WEIGHT_STEPS.values())))
@@ -88,27 +106,33 @@ def _rounded(trained: Head, published: Head | None, data: Balanced) -> Head:
         if (weight := tensors.get(name := prefix + "weight")) is None:
             continue
         unknown = np.full_like(weight, np.nan)
-        old = published.rows_for(name, trained.classes, unknown) if published else unknown
+        old = published.rows_for(name, trained.rows, unknown) if published else unknown
         known = ~np.isnan(old[:, 0])
-        step = steps[name] = lasting(share * _fineness(weight, prefix), published, name)
+        step = steps[name] = lasting(share * _fineness(weight, prefix, data), published, name)
         if not prefix and known.any():
             # Adding one vector to every class's weights changes no answer.
             weight = weight + (old - weight)[known].mean(axis=0)
-        tensors[name] = quantised(weight, step)
+        same_step = published is not None and published.steps.get(name) == step
+        stays = same_step & (np.abs(weight - old) <= slack * step)
+        tensors[name] = np.where(stays, old, quantised(weight, step))
         # The bias undoes the rounding error where it matters most: for a class, at its own mean.
         errors = (weight - tensors[name]) * (typical.mean(axis=0) if prefix else typical)
         tensors[prefix + "bias"] = tensors[prefix + "bias"] + errors.sum(axis=1)
         if prefix:
             typical = np.maximum(typical @ weight.T + trained.tensors["hidden_bias"], 0)
+    if published:
+        reach = tensors["reach"]
+        old = published.rows_for("reach", trained.rows, reach)
+        tensors["reach"] = np.where(np.abs(old - reach) <= REACH_SLACK * reach, old, reach)
     return replace(trained, tensors=tensors, steps=steps)
 
 
-def _fineness(weight: Floats, prefix: str) -> float:
+def _fineness(weight: Floats, prefix: str, data: Balanced) -> float:
     """The size of a typical weight, or less where two classes differ by little."""
     size = float(weight.std())
-    if not prefix and len(weight) > 1:
+    if not prefix and len(data.real) > 1:
         gram = (weight := weight.astype(float)) @ weight.T
         gaps = gram.diagonal() + gram.diagonal()[:, None] - 2 * gram
-        closest = gaps[~np.eye(len(gaps), dtype=bool)].min().clip(0) / weight.shape[1]
+        closest = gaps[data.owners != data.owners[:, None]].min().clip(0) / weight.shape[1]
         size = float(np.clip(2 * closest**0.5, size / 30, size))
     return max(size, 1e-6)

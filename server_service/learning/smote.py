@@ -1,51 +1,57 @@
 """A training set whose classes are all one size, by SMOTE.
 
 SMOTE makes a vector x + λ (z − x) from a real one x, one of its nearest neighbours z in the same
-class, and λ drawn evenly from 0 to 1 (Chawla, Bowyer, Hall and Kegelmeyer, JAIR 16, 2002).
+class, and λ drawn evenly from 0 to 1 (Chawla, Bowyer, Hall and Kegelmeyer, JAIR 16, 2002). It is
+written out here because imbalanced-learn takes milliseconds a class, and there may be thousands.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from imblearn.over_sampling import SMOTE
-from threadpoolctl import threadpool_limits
 
-from fogsieve.coding.parcels import Retained
-from fogsieve.numerics.arrays import TINY, Floats, Integers
+from fogsieve.numerics.arrays import TINY, Floats, Integers, squared_distances
 from fogsieve.numerics.pooling import pooled
 from fogsieve.profiles import Profile
-from server_service.learning.class_summary import summarised
+from server_service.learning.class_summary import ClassSummary
 
-NEIGHBOURS = 5  # imbalanced-learn's default
+NEIGHBOURS = 5  # as in the paper
+# A training set may always have this many vectors (85 MB), and under `lean` has no more, unless
+# that leaves a class fewer than FEWEST. Chosen so that 1,000 classes train in a few seconds.
+ROOM, FEWEST = 16_000, 4
 # Safeguards, set by judgement. The last two are shares of the class means' mean square.
 MOST_EVIDENCE = 200  # images; so that one huge class does not speak for all
-GUESSED_SPREAD = 0.5  # of classes of one image each, which show none
+GUESSED_SPREAD = 0.3  # of classes of one image each, which show none
 LEAST_SPREAD = 1e-3  # below this, differences come from a node's arithmetic and not its images
 
 
 @dataclass(frozen=True, eq=False)
 class Balanced:
-    """All but `vectors` have one entry a class. Variances are means over the dimensions."""
+    """Variances are means over the dimensions."""
 
     vectors: Floats  # (classes, size, d): each class's real vectors, then its synthetic ones
-    real: Integers
-    images: Integers
-    means: Floats  # (classes, d), of the images
+    real: Integers  # (classes,)
+    # The rest have an entry for each row of the head: one a class, then any further looks.
+    owners: Integers  # the index of the row's class
+    images: Floats
+    means: Floats  # (rows, d), of the images
     spreads: Floats  # the images' variance, of which the vectors may show only a part
     noises: Floats  # the variance that coding added to the mean
-    latest: Sequence[tuple[Floats, Integers]]  # its last groups' means and images, newest first
+
+    @property
+    def looks(self) -> tuple[int, ...]:
+        return tuple(self.owners[len(self.real) :].tolist())
 
     @property
     def trust(self) -> Floats:
-        """Each class's share in what all have in common. It sums to 1, or to 0 for lone images."""
-        evidence = np.minimum(self.images - 1, MOST_EVIDENCE)
+        """Each row's share in what all have in common. It sums to 1, or to 0 for lone images."""
+        evidence = (self.images - 1).clip(0, MOST_EVIDENCE)
         trust: Floats = (evidence / max(evidence.sum(), 1)).astype(np.float32)
         return trust
 
     @property
     def spread(self) -> float:
-        """The variance within a typical class. Lone images say nothing, so it is then a guess."""
+        """The variance within a typical row. Lone images say nothing, so it is then a guess."""
         size = max(float(np.mean(self.means**2)), TINY)
         if self.images.max() == 1:
             return GUESSED_SPREAD * size
@@ -73,38 +79,35 @@ class Balanced:
 
 
 def balance(
-    classes: Iterable[Sequence[Retained]], profile: Profile, rng: np.random.Generator
+    classes: Sequence[ClassSummary], profile: Profile, rng: np.random.Generator
 ) -> Balanced:
-    """Summarise each class's groups, oldest first, and bring every pool up to the largest."""
-    # The matrices are small, and threads that wait for a core would cost more than they save.
-    with threadpool_limits(1):
-        summaries = [summarised(groups, profile, rng) for groups in classes]
-        real = np.array([len(summary.pool) for summary in summaries])
-        vectors = np.empty((len(summaries), real.max(), len(summaries[0].mean)), np.float32)
-        for row, summary in zip(vectors, summaries, strict=True):
-            row[:] = _grown(summary.pool, len(row), rng)
+    """Bring every class to the size of the largest, or to as much of it as there is room for."""
+    counts = np.array([len(each.offsets) for each in classes])
+    room = ROOM if profile.trainer == "lean" else max(ROOM, 2 * counts.sum())
+    size = min(counts.max(), max(room // len(classes), FEWEST))
+    vectors = np.empty((len(classes), size, len(classes[0].mean)), np.float32)
+    for row, each in zip(vectors, classes, strict=True):
+        row[:] = each.mean + resized(each.offsets, size, rng)
     return Balanced(
         vectors=vectors,
-        real=real,
-        images=np.array([summary.images for summary in summaries]),
-        means=np.array([summary.mean for summary in summaries]),
-        spreads=np.array([summary.spread for summary in summaries]),
-        noises=np.array([summary.noise for summary in summaries]),
-        latest=[summary.latest for summary in summaries],
+        real=np.minimum(counts, size),
+        owners=np.arange(len(classes)),
+        images=np.array([each.images for each in classes], float),
+        means=np.array([each.mean for each in classes]),
+        spreads=np.array([each.spread for each in classes]),
+        noises=np.array([each.noise for each in classes]),
     )
 
 
-def _grown(pool: Floats, size: int, rng: np.random.Generator) -> Floats:
-    """`pool`, followed by synthetic vectors up to `size`. A lone vector has no neighbour."""
-    if len(pool) in (1, size):
-        return pool
-    smote = SMOTE(
-        sampling_strategy={0: size},
-        k_neighbors=min(NEIGHBOURS, len(pool) - 1),
-        random_state=int(rng.integers(2**31)),
-    )
-    # One class at a time, so that each has its own k; SMOTE insists on a second, which it ignores.
-    labels = (np.arange(len(pool) + 1) == len(pool)).astype(int)
-    vectors, labels = smote.fit_resample(np.vstack([pool, pool[:1]]), labels)
-    grown: Floats = vectors[labels == 0]
-    return grown
+def resized(pool: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """`size` of `pool`'s vectors, or all and then synthetic ones. A lone vector is repeated."""
+    if len(pool) >= size:
+        return pool[np.sort(rng.permutation(len(pool))[:size])].astype(np.float32)
+    pool = pool.astype(np.float32)
+    starts = rng.integers(len(pool), size=size - len(pool))
+    distances = squared_distances(pool, pool)
+    np.fill_diagonal(distances, np.inf)
+    nearest = np.argsort(distances)[:, : min(NEIGHBOURS, max(len(pool) - 1, 1))]
+    ends = nearest[starts, rng.integers(nearest.shape[1], size=len(starts))]
+    along = rng.random((len(starts), 1), np.float32)
+    return np.vstack([pool, pool[starts] + along * (pool[ends] - pool[starts])])

@@ -5,17 +5,23 @@ The server and `fogsieve compare` both train through `run`.
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from fogsieve.coding.parcels import Retained
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import Head, HeadClass
+from fogsieve.numerics.arrays import Integers
+from fogsieve.numerics.pins import MOST_PINS, in_order
 from fogsieve.profiles import Profile
+from server_service.learning.class_summary import ClassSummary, summarised
 from server_service.learning.fit import train
 from server_service.learning.publishing import publishable
 from server_service.learning.smote import balance
+
+_THREADS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -39,14 +45,44 @@ class Run:
 
 
 def run(
-    order: Order, groups: Iterable[Sequence[Retained]], profile: Profile, seed: int, device: str
+    order: Order,
+    parts: Iterable[Iterable[Retained | ClassSummary]],
+    profile: Profile,
+    seed: int,
+    device: str,
 ) -> Run:
-    """Balance, train and round. `groups` holds those of each class in turn, oldest first."""
+    """Balance, train and round.
+
+    `parts` holds, for each class in turn, its summary or its groups, oldest first.
+    """
     rng = np.random.default_rng([seed, order.version])
     previous = None if order.afresh else order.published
     started = time.perf_counter()
-    data = balance(groups, profile, rng)
-    balanced = time.perf_counter()
-    trained = train(data, order.classes, order.space, previous, order.version, profile, rng, device)
-    head = publishable(trained, order.published, data, profile, order.force)
+    # NumPy's matrices here are small, and its idle threads would slow torch's.
+    with _THREADS.limit(limits=1, user_api="blas"):
+        summaries = [summarised(own, profile) for own in parts]
+        data = balance(summaries, profile, rng)
+        balanced = time.perf_counter()
+        trained, rows = train(
+            summaries,
+            data,
+            order.classes,
+            order.space,
+            previous,
+            order.version,
+            profile,
+            rng,
+            device,
+        )
+        trained = replace(trained, pins=_pins(order.classes, summaries))
+        head = publishable(trained, order.published, rows, profile, order.force)
     return Run(trained, head, balanced - started, time.perf_counter() - balanced)
+
+
+def _pins(classes: Sequence[HeadClass], summaries: Sequence[ClassSummary]) -> Integers:
+    """The head's pins. If there are too many, the classes with the most lose their oldest."""
+    counts = [len(summary.pins) for summary in summaries]
+    class_ids = np.repeat([known.id for known in classes], counts).astype(np.int32)
+    table = np.hstack([class_ids[:, None], np.vstack([summary.pins for summary in summaries])])
+    ages = np.concatenate([np.arange(count)[::-1] for count in counts])
+    return in_order(table[np.argsort(ages, kind="stable")[:MOST_PINS]])

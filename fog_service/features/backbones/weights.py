@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from http import HTTPStatus
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -130,6 +131,15 @@ def _unknown(name: str) -> InvalidError:
 
 
 def _unreachable(name: str, error: Exception) -> UnavailableError:
+    # huggingface_hub wraps the hub's reply in an error about its own cache; urllib's has a `code`.
+    replies = [getattr(each, "response", None) for each in (error, error.__cause__)]
+    statuses = [getattr(error, "code", None), *(getattr(r, "status_code", None) for r in replies)]
+    if HTTPStatus.TOO_MANY_REQUESTS in statuses:
+        return UnavailableError(
+            f"the weights of {name} cannot be downloaded now: the model hub limits this address's "
+            "requests (429); try again in a few minutes, set HF_TOKEN for a higher limit, or copy "
+            f"a cache made by `fogsieve prepare {name}`"
+        )
     return UnavailableError(
         f"the weights of {name} cannot be downloaded ({type(error).__name__}); check the network, "
         f"or run `fogsieve prepare {name}` on a connected machine and copy its cache here"

@@ -75,11 +75,19 @@ def test_held_back_images_influence_nothing_sent(name):
     assert sieved([replace(offers[0], vectors=vectors), offers[1]], profile(name))[0] == payload
 
 
-def test_a_small_class_goes_whole_but_small_rounds_of_a_large_one_are_thinned():
-    _, (new, old), (group, _) = sieved([offer(9), offer(9, label=1, earlier=100)])
-    assert old.retained < new.retained == 9
-    cosines = group.vectors @ conditioned(cloud(0, 9), LEAN.power).T
-    assert sorted(cosines.argmax(axis=1)) == list(range(9))
+def test_a_small_class_skips_the_selector_but_small_rounds_of_a_large_one_are_thinned():
+    _, (new, old), _ = sieved([offer(9), offer(9, label=1, earlier=100)])
+    assert old.selected < new.selected == 9
+
+
+@pytest.mark.parametrize("hard", [False, True])
+def test_the_groups_mean_covariance_arrives_with_or_without_looks(hard):
+    offers = [replace(offer(300, label), hard=hard) for label in range(4)]
+    _, _, groups = sieved(offers)
+    sent = np.mean([np.cov(conditioned(o.vectors, LEAN.power).T) for o in offers], axis=0)
+    arrived = np.mean([np.cov(group.vectors.T, ddof=0) for group in groups], axis=0)
+    assert np.linalg.norm(arrived - sent) < 0.2 * np.linalg.norm(sent)
+    assert all(bool(len(group.look_images)) == hard for group in groups)
 
 
 def test_keep_runs_from_a_mean_to_everything():
@@ -87,7 +95,7 @@ def test_keep_runs_from_a_mean_to_everything():
     sizes = [len(payload) for payload, _, _ in runs]
     assert sizes == sorted(set(sizes))
     assert runs[0][1][0].retained == 1
-    assert runs[-1][1][0].retained == runs[-1][1][0].selected
+    assert runs[-1][1][0].retained == min(runs[-1][1][0].selected, DIMENSIONS + 1)
     assert sizes[2] < cloud(0, 300).nbytes / 50
 
 

@@ -3,9 +3,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fogsieve.coding.parcels import Retained, Sketch, decode, encode_compact, encode_float32
+from fog_service.selection.summarise import Offer, sieve
+from fogsieve.coding.parcels import Axes, Retained, Sketch, decode, encode_compact, encode_float32
 from fogsieve.errors import InvalidError
+from fogsieve.numerics.arrays import conditioned, squared_distances
 from fogsieve.numerics.axes import to_axes
+from fogsieve.numerics.pins import WIDTH, pins_about
+from fogsieve.profiles import profile
 from tests.clouds import DIMENSIONS, cloud, damaged
 
 GROUPS = [cloud(label, count) for label, count in enumerate([1, 4, 30])]
@@ -13,10 +17,21 @@ IMAGES = [1, 9, 200]
 
 
 def compact(groups, step, seed=0):
-    sketches = [
-        Sketch(g.mean(axis=0), to_axes(g), g.var(axis=0).mean(), step, step) for g in groups
+    sketches = [Sketch(g.mean(axis=0), g.var(axis=0).mean(), step) for g in groups]
+    return encode_compact(sketches, [Axes(to_axes(g), step) for g in groups], seed)
+
+
+def with_everything():
+    """A payload with a basis, looks, witnesses and pins."""
+    pins = pins_about(np.full((1, WIDTH), 0.1), np.array([0.3]))
+    offers = [
+        Offer(cloud(n, count), n, 0, hold_back=True, hard=True, witnesses=2, pins=pins)
+        for n, count in enumerate(IMAGES)
     ]
-    return encode_compact(sketches, seed)
+    return sieve(offers, 3, profile(), 0, np.random.default_rng(0))[0]
+
+
+PAYLOADS = [encode_float32(GROUPS), compact(GROUPS, 0.1), with_everything()]
 
 
 def test_float32_is_exact_and_costs_four_bytes_a_value():
@@ -66,19 +81,31 @@ def test_a_payload_from_the_first_release_still_decodes():
     assert np.allclose(group.vectors, [[1, 2, 3, 4, 5], [3, 2, 1, 0, -1]], atol=0.15)
 
 
+def test_looks_witnesses_and_pins_arrive_and_are_stored():
+    lone, _, large = decode(with_everything(), IMAGES, DIMENSIONS)
+    assert (len(lone.look_images), len(lone.witnesses), len(lone.pins)) == (0, 0, 1)
+    assert len(large.look_images) > 2
+    assert np.abs(large.look_images @ large.look_offsets).max() < 0.5 * large.spread**0.5 * 200
+    squares = squared_distances(large.witnesses, conditioned(cloud(2, 200), profile().power))
+    assert squares.min(axis=1) / DIMENSIONS == pytest.approx([large.spread / 5] * 2, rel=0.3)
+    stored = Retained.from_bytes(large.to_bytes())
+    for name in ("vectors", "look_images", "look_offsets", "witnesses", "pins"):
+        assert np.allclose(getattr(stored, name), getattr(large, name), atol=1e-3)
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
 def test_values_that_would_poison_training_are_refused(value):
     with pytest.raises(InvalidError):
         decode(encode_float32([np.full((1, 4), value, np.float32)]), [1], 4)
 
 
-@pytest.mark.parametrize("payload", [encode_float32(GROUPS), compact(GROUPS, 0.1)], ids=len)
+@pytest.mark.parametrize("payload", PAYLOADS, ids=len)
 @pytest.mark.parametrize(
     ("images", "dimensions"),
     [
         ([], DIMENSIONS),
         ([1, 9], DIMENSIONS),
-        ([1, 9, 29], DIMENSIONS),
+        ([1, 9, 2], DIMENSIONS),
         ([0, 9, 200], DIMENSIONS),
         ([1, 9, 2001], DIMENSIONS),
         ([2000] * 3, DIMENSIONS),
@@ -92,7 +119,7 @@ def test_sizes_that_disagree_are_refused(payload, images, dimensions):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("payload", [encode_float32(GROUPS), compact(GROUPS, 0.1)], ids=len)
+@pytest.mark.parametrize("payload", PAYLOADS, ids=len)
 def test_damage_gives_a_refusal_or_storable_vectors(payload):
     rng, refused = np.random.default_rng(0), 0
     for _ in range(500):

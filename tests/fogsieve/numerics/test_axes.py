@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fogsieve.numerics.axes import principal_axes, sketched_axes, to_axes, to_vectors
+from fogsieve.numerics.axes import principal_axes, to_axes, to_vectors
 from tests.clouds import cloud
 
 
@@ -21,10 +21,9 @@ def test_principal_axes_are_the_best_low_rank_covariance(count):
     assert np.allclose(few.mean(axis=0), vectors.mean(axis=0), atol=1e-4)
 
 
-@pytest.mark.parametrize(("method", "share"), [(principal_axes, 0.98), (sketched_axes, 0.9)])
-def test_a_large_clouds_sketch_holds_nearly_as_much_as_the_best_axes(method, share):
+def test_a_large_clouds_sketch_holds_nearly_as_much_as_the_best_axes():
     vectors = cloud(0, 1000)
     best = np.linalg.eigvalsh(np.cov(vectors.T, bias=True))[-40:].sum()
-    axes = method(vectors, 40, np.random.default_rng(0))
+    axes = principal_axes(vectors, 40, np.random.default_rng(0))
     assert len(axes) == 40
-    assert share < np.sum(axes**2) / best <= 1
+    assert 0.98 < np.sum(axes**2) / best <= 1

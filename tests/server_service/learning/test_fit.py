@@ -113,9 +113,10 @@ def test_an_image_taught_later_under_another_label_takes_that_label():
 def test_cuda_trains_as_well_as_the_cpu(name, kind):
     space, test = MAPS if kind in POOLING else SPACE, clouds([200] * 4, seed=1, apart=1)
     trial = taught(clouds([150, 150, 90, 40], apart=1), name, space, head=kind)
-    data = balance(trial.store.values(), trial.profile, np.random.default_rng(0))
-    common = data, trial.head.classes, space, None, 1, trial.profile
-    cpu, cuda = (train(*common, np.random.default_rng(0), device) for device in ("cpu", "cuda"))
+    summaries = [summary for _, summary in sorted(trial.summaries.items())]
+    data = balance(summaries, trial.profile, np.random.default_rng(0))
+    common = summaries, data, trial.head.classes, space, None, 1, trial.profile
+    cpu, cuda = (train(*common, np.random.default_rng(0), device)[0] for device in ("cpu", "cuda"))
     assert accuracy(cuda, test) == pytest.approx(accuracy(cpu, test), abs=0.03)
 
 

@@ -11,11 +11,8 @@ from tests.clouds import accuracy, cloud, clouds, taught
 
 
 def data_of(trial):
-    return balance(
-        (groups for _, groups in sorted(trial.store.items())),
-        trial.profile,
-        np.random.default_rng(0),
-    )
+    summaries = [summary for _, summary in sorted(trial.summaries.items())]
+    return balance(summaries, trial.profile, np.random.default_rng(0))
 
 
 @pytest.fixture

@@ -1,22 +1,26 @@
 import numpy as np
 import pytest
 
-from fogsieve.coding.parcels import Retained
+from fogsieve.coding.groups import Retained
 from fogsieve.profiles import profile
-from server_service.learning.smote import balance
+from server_service.learning import smote
+from server_service.learning.class_summary import summarised
 from tests.clouds import cloud
 
 
-def balanced(classes, name="paper", **options):
-    return balance(iter(classes), profile(name, **options), np.random.default_rng(0))
+def balanced(sizes, name="paper"):
+    chosen = profile(name, pool=5000)
+    classes = [summarised([Retained(cloud(n, size), size)], chosen) for n, size in enumerate(sizes)]
+    return smote.balance(classes, chosen, np.random.default_rng(0))
 
 
 def test_smote_brings_every_class_up_to_the_largest():
     sizes = [1, 2, 5, 40]
-    data = balanced([[Retained(cloud(n, size), size)] for n, size in enumerate(sizes)])
+    data = balanced(sizes)
     assert data.vectors.shape[:2] == (4, 40)
     vectors, labels = data.samples()
-    assert np.array_equal(vectors, np.concatenate([cloud(*pair) for pair in enumerate(sizes)]))
+    real = np.concatenate([cloud(*pair) for pair in enumerate(sizes)])
+    assert np.allclose(vectors, real, atol=1e-6)
     assert np.bincount(labels).tolist() == sizes
     assert (data.vectors[0] == cloud(0, 1)).all()
 
@@ -26,19 +30,16 @@ def test_smote_brings_every_class_up_to_the_largest():
     assert 0 <= along.min() < 0.3 < 0.7 < along.max() <= 1
 
 
+def test_a_synthetic_vector_lies_between_near_neighbours():
+    line = np.arange(40, dtype=np.float32)[:, None] + 1000 * (np.arange(40) >= 20)[:, None]
+    made = smote.resized(line, 400, np.random.default_rng(0))[40:, 0]
+    assert ((made <= 19) | (made >= 1020)).all()
+    assert np.mean(made % 1 > 0) > 0.9
+
+
 @pytest.mark.parametrize("name", ["paper", "lean"])
-def test_a_huge_class_bounds_neither_memory_nor_the_others(name):
-    huge = [Retained(cloud(0, 100, seed), 100) for seed in range(30)]
-    data = balanced([huge, [Retained(cloud(1, 3), 3)]], name, pool=50)
-    assert data.vectors.shape[:2] == (2, 50)
-    assert data.images.tolist() == [3000, 3]
-    assert np.allclose(data.means[0], np.mean([g.vectors for g in huge], axis=(0, 1)), atol=1e-4)
-
-
-def test_groups_count_by_their_images_and_not_by_their_vectors():
-    big, small = cloud(0, 10), cloud(1, 10)
-    data = balanced([[Retained(big, 900), Retained(small, 100)]], "lean")
-    whole = np.concatenate([big] * 9 + [small])
-    assert np.allclose(data.means[0], whole.mean(axis=0), atol=1e-4)
-    assert data.spreads[0] == pytest.approx(whole.var(axis=0).mean(), rel=1e-3)
-    assert data.vectors[0].var(axis=0).mean() == pytest.approx(data.spreads[0], rel=0.1)
+def test_one_large_class_does_not_pad_all_the_others(name):
+    data = balanced([2000] + [3] * 999, name)
+    assert data.vectors.shape[:2] == (1000, smote.ROOM // 1000)
+    assert data.images[0] == 2000
+    assert np.allclose(data.means[0], cloud(0, 2000).mean(axis=0), atol=1e-4)
