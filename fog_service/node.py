@@ -42,7 +42,14 @@ class Node:
         self.head = CurrentHead(self.db, self.backbone, self.totals, self.bell)
         self.outbox = Outbox(self.db, self.backbone, self.head, self.totals, self.bell)
         self.rounds = Rounds(
-            self.db, self.head, self.link, self.outbox, self.totals, self.bell, settings.round_idle
+            self.db,
+            self.backbone,
+            self.head,
+            self.link,
+            self.outbox,
+            self.totals,
+            self.bell,
+            settings.round_idle,
         )
 
     @cached_property
@@ -69,7 +76,11 @@ class Node:
         """Every part's own work, once `backbone.start` has been awaited."""
         recompute = partial(keep_recomputing, self.db, self.backbone, self.outbox, self.bell)
         await race(
-            self.backbone.run(), self.rounds.run(), self.outbox.keep_packing(), persist(recompute)
+            self.backbone.run(),
+            self.rounds.run(),
+            self.outbox.keep_packing(),
+            persist(self.outbox.keep_pinning),
+            persist(recompute),
         )
 
 

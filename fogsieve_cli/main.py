@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from fogsieve.errors import FogsieveError
+from fogsieve_cli import full_install
 from fogsieve_cli.commands import (
     backbone,
     cameras,
@@ -86,11 +87,12 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     _version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Print the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    full_install.require_for(context.invoked_subcommand)
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ from server_service.store.exports import Export, Exports
 from server_service.store.founding import open_store
 from server_service.store.local_invite import keep_invited
 from server_service.store.marks import marks
-from server_service.training_loop import TrainingLoop
+from server_service.training_loop.loop import TrainingLoop
 
 log = logging.getLogger(__name__)
 

@@ -21,6 +21,11 @@ def eventually(check, seconds=60):
     return result
 
 
+def warnings_of(reply):
+    """All but the one that generated pictures always earn, of being too alike."""
+    return [warning for warning in reply["warnings"] if "are very alike" not in warning]
+
+
 class Service:
     def __init__(self, folder, port, args):
         self.data, self.args = folder, [*map(str, args), "--data", str(folder)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from fog_service.classifier.answers import near_name
 from fog_service.node import Node
+from fog_service.pipeline import lesson_check
 from fog_service.store import rounds
 from fog_service.store.rounds import Outcome
 from fogsieve import labels
@@ -60,6 +61,10 @@ async def _wait(node: Node, tickets: list[str], seconds: float, whole_node: bool
         reply = _reply(node, tickets, outcome, outcome.learned and (in_step or not whole_node))
         if whole_node and outcome.learned and reply["state"] != "learned":
             reply["round"] = ""  # it is not that round which is waited for
+        if reply["state"] == "learned" and (classifier := node.head.classifier):
+            findings = await node.db.reading(lesson_check.check, tickets, classifier.head)
+            reply["unanswered"], reply["unanswered_count"] = findings.unanswered, findings.count
+            reply["warnings"] += findings.warnings
         left = deadline - time.monotonic()
         if reply["state"] not in ("open", "queued") or left <= 0:
             return reply
@@ -73,6 +78,8 @@ def _reply(node: Node, tickets: list[str], outcome: Outcome, learned: bool) -> C
         reason=None,
         head=node.head.version,
         created=[],
+        unanswered=[],
+        unanswered_count=0,
         warnings=list(_moves(outcome)),
         round=tickets[-1] if tickets else "",
         moved=dict(outcome.moved),

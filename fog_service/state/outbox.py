@@ -101,6 +101,18 @@ class Outbox:
                 await self._db.writing(ledger.take_back, list(ids), fate)
         self.pack_soon()
 
+    async def keep_pinning(self) -> None:
+        """Mistakes were found with another head, and in another space, before a move."""
+
+        def space() -> FeatureSpace | None:
+            return self._head.classifier.head.space if self._head.classifier else None
+
+        while True:
+            await self._bell.until_changed(space, old := space())
+            if old and (new := space()):
+                await self._db.writing(summaries.judge_again, new.fingerprint)
+                self.pack_soon()
+
     async def keep_packing(self) -> None:
         while True:
             await self._bell.until(lambda: self._backbone.wanted and not self.packed)

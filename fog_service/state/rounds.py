@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
+from fog_service.state.backbone import Backbone
 from fog_service.state.head import CurrentHead
 from fog_service.state.link import LinkState
 from fog_service.state.outbox import Outbox
@@ -26,6 +27,7 @@ class Rounds:
     def __init__(
         self,
         db: Database,
+        backbone: Backbone,
         head: CurrentHead,
         link: LinkState,
         outbox: Outbox,
@@ -34,6 +36,7 @@ class Rounds:
         idle_seconds: float,
     ) -> None:
         self._db, self._head, self._link, self._outbox = db, head, link, outbox
+        self._backbone = backbone
         self._totals, self._bell, self._idle_seconds = totals, bell, idle_seconds
         self._shared, self._shared_used = _new_ticket(), time.monotonic()
         self._uploaded = asyncio.Event()
@@ -144,7 +147,10 @@ class Rounds:
             # An outdated head may take two classes for one, so then names must match exactly.
             current = classifier and self._link.is_current(classifier.head.digest)
             classes = classifier.by_key if classifier and current else {}
-            if await self._db.writing(lessons.confirm_repeats, rank, classes):
+            # Only the compact codec carries the pins that make teaching a mistake again work.
+            can_pin = self._backbone.terms.profile.codec == "compact"
+            head = classifier.head if classifier and current and can_pin else None
+            if await self._db.writing(lessons.confirm_repeats, rank, classes, head):
                 self._outbox.pack_soon()
         self._confirmed_rank = rank
 

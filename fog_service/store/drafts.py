@@ -5,13 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
 
 from fog_service.selection.packing import Group
 from fog_service.selection.summarise import Outcome
-from fog_service.store.schema import groups, images, members, rounds, vectors
-from fog_service.store.summaries import has_copy, has_vector
+from fog_service.store.schema import groups, images, members, rounds
+from fog_service.store.summaries import has_copy, has_vector, stacked, vectors_of
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.link.messages import COVER_BYTES, FINGERPRINT_BYTES, digest_of
 from fogsieve.v1 import link_pb2 as pb
@@ -33,14 +32,14 @@ class Draft:
         return self.message is not None and bool(self.message.images or self.message.missing)
 
 
-def of_new_group(connection: sa.Connection, row: Row, space: FeatureSpace) -> Draft:
+def of_new_group(connection: sa.Connection, row: Row, space: FeatureSpace, pins: bool) -> Draft:
     """It goes without vectors if some are still to be made from copies."""
     roster = _roster(connection, row, space)
     if not roster:
         return Draft(row, pb.Group(id=row.id, fate=pb.DROPPED))
     draft = Draft(row, pb.Group(id=row.id, fate=row.fate))
     if row.fate == pb.LIVE and all(each.has_vector or not each.has_copy for each in roster):
-        draft = _summary(row, roster)
+        draft = _summary(row, roster, pins)
     assert draft.message
     draft.message.MergeFrom(
         pb.Group(label=row.label, known=row.known, roster=_fingerprints(roster))
@@ -49,11 +48,11 @@ def of_new_group(connection: sa.Connection, row: Row, space: FeatureSpace) -> Dr
     return draft
 
 
-def of_stale_summary(connection: sa.Connection, row: Row, space: FeatureSpace) -> Draft:
+def of_stale_summary(connection: sa.Connection, row: Row, space: FeatureSpace, pins: bool) -> Draft:
     """`row` also has the `sent` revision, and how many pictures were `missing` from that."""
     if row.fate != pb.LIVE or not (roster := _roster(connection, row, space)):
         return Draft(row)
-    draft = _summary(row, roster)
+    draft = _summary(row, roster, pins)
     assert draft.message
     if row.sent is None:
         return draft
@@ -63,17 +62,13 @@ def of_stale_summary(connection: sa.Connection, row: Row, space: FeatureSpace) -
 
 
 def load(connection: sa.Connection, draft: Draft, space: FeatureSpace) -> Group:
-    row, these = draft.row, vectors.c.image.in_(draft.pictures)
-    query = sa.select(vectors.c.image, vectors.c.vector).where(
-        these, vectors.c.space == space.fingerprint
-    )
-    stored: dict[int, bytes] = dict(connection.execute(query).all())
-    values = np.frombuffer(bytearray().join(map(stored.pop, draft.pictures)), "<f4")
+    row, stored = draft.row, vectors_of(connection, draft.pictures, space)
+    values = stacked(map(stored.pop, draft.pictures), space)
     before = (groups.c.key == row.key) & (groups.c.number < row.number) & (groups.c.fate == pb.LIVE)
     earlier = sum(
         connection.scalars(sa.select(groups.c.images).where(before).limit(EARLIER_GROUPS))
     )
-    return Group(row.number, row.key, values.reshape(-1, space.dimensions), earlier)
+    return Group(row.number, row.key, values, earlier, pins=row.known)
 
 
 def _roster(connection: sa.Connection, row: Row, space: FeatureSpace) -> Sequence[Row]:
@@ -89,11 +84,12 @@ def _roster(connection: sa.Connection, row: Row, space: FeatureSpace) -> Sequenc
     return connection.execute(query.order_by("hash")).all()
 
 
-def _summary(row: Row, roster: Sequence[Row]) -> Draft:
+def _summary(row: Row, roster: Sequence[Row], pins: bool) -> Draft:
+    """`pins` is whether there is a head to find mistakes with, which makes another revision."""
     # A group that is wholly covered is still summarised once, so the server can undo that alone.
     standing = [each for each in roster if each.group == row.number] or roster
     held = [each for each in standing if each.has_vector]
-    revision = digest_of(_fingerprints(held)) if held else 0
+    revision = digest_of(_fingerprints(held) + b"pins" * (pins and row.known)) if held else 0
     message = pb.Group(
         id=row.id, revision=revision, images=len(held), missing=len(standing) - len(held)
     )

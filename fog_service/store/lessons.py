@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from fog_service.pictures import Content
@@ -14,10 +15,13 @@ from fog_service.store.round_writer import Accepted, Classes, RoundWriter, Store
 from fog_service.store.schema import copies, groups, images, repeats
 from fog_service.store.totals import commit_counts
 from fogsieve import labels
+from fogsieve.head import Head
 from fogsieve.link.counters import Readings
 from fogsieve.link.messages import FINGERPRINT_BYTES
 from fogsieve.numerics.arrays import Floats
 from fogsieve.v1 import link_pb2 as pb
+
+JUDGED_AT_ONCE = 1000
 
 
 @dataclass
@@ -93,23 +97,29 @@ def accept(
     return accepted
 
 
-def confirm_repeats(connection: sa.Connection, rank: int, classes: Classes) -> bool:
-    """Teach, after all, the duplicates of rounds up to `rank` that have lost their label.
+def confirm_repeats(
+    connection: sa.Connection, rank: int, classes: Classes, head: Head | None = None
+) -> bool:
+    """Teach, after all, the duplicates of rounds up to `rank` that need it.
 
-    Call it once those rounds are delivered: by then the node has heard of all that was deleted,
-    dropped or corrected before them. Returns whether it closed a round.
+    Those are the ones that have lost their label, and those that `head` still gets wrong. Call it
+    once the rounds are delivered: by then the node has heard of all that was deleted, dropped or
+    corrected before them. Returns whether it closed a round.
     """
     theirs = schema.rounds.alias()
     delivered = sa.select(theirs.c.ticket).where(
         theirs.c.number == repeats.c.round, theirs.c.rank <= rank
     )
     query = _PICTURES.join(repeats, repeats.c.image == images.c.number).where(delivered.exists())
+    query = query.add_columns(schema.rounds.c.learned, repeats.c.label, delivered.scalar_subquery())
     lost = defaultdict(list)
-    for *columns, label, ticket in connection.execute(
-        query.add_columns(repeats.c.label, delivered.scalar_subquery()), {"space": ""}
-    ):
-        if not has_label(picture := StoredPicture(*columns), label, classes):
-            lost[ticket].append((picture, label))
+    for rows in connection.execute(query, {"space": ""}).partitions(JUDGED_AT_ONCE):
+        learned = {row.number: row[-2] for row in rows if row.learned}
+        mistaken = _mistaken(connection, learned, head) if head else set()
+        for *columns, _, label, ticket in rows:
+            picture = StoredPicture(*columns)
+            if picture.number in mistaken or not has_label(picture, label, classes):
+                lost[ticket].append((picture, label))
     connection.execute(repeats.delete().where(delivered.exists()))
     for ticket, pictures in lost.items():
         lesson = RoundWriter(connection, ticket, classes, all_known=True)
@@ -118,6 +128,18 @@ def confirm_repeats(connection: sa.Connection, rank: int, classes: Classes) -> b
         lesson.store()
         rounds.close_ticket(connection, ticket)
     return bool(lost)
+
+
+def _mistaken(connection: sa.Connection, taught: dict[int, str], head: Head) -> set[int]:
+    """Those of these pictures that the head does not answer with their labels."""
+    stored = summaries.vectors_of(connection, list(taught), head.space)
+    prediction = head.predict(summaries.stacked(stored.values(), head.space))
+    answers = np.where(prediction.unknown, -1, prediction.probabilities.argmax(axis=1))
+    return {
+        picture
+        for picture, answer in zip(stored, answers, strict=True)
+        if head.by_key.get(labels.key(taught[picture]), answer) != answer
+    }
 
 
 def has_repeats(connection: sa.Connection) -> bool:

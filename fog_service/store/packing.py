@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -10,7 +11,7 @@ from fog_service.selection.packing import groups_in_first_parcel, pack
 from fog_service.store import drafts, outbox
 from fog_service.store.drafts import Draft, Row
 from fog_service.store.schema import groups, images, members, rounds, summaries
-from fog_service.store.summaries import computable, stale
+from fog_service.store.summaries import computable, newest, stale
 from fog_service.store.totals import commit_counts
 from fogsieve import limits
 from fogsieve.feature_space import FeatureSpace
@@ -86,7 +87,12 @@ class Packer:
         with self.db.read() as connection:
             if not (due := connection.execute(query.limit(limits.PARCEL_IMAGES)).all()):
                 return False
-            batch = _first_parcel(connection, due, space, drafts.of_stale_summary)
+            batch = _first_parcel(
+                connection,
+                due,
+                space,
+                partial(drafts.of_stale_summary, pins=bool(self._head_in(space))),
+            )
             parcel = pb.Parcel(more=space == self.spaces[0] and is_due(connection))
             self._encode(connection, parcel, batch, space, peers=[draft.row for draft in batch])
         self._store(parcel, batch, space, started)
@@ -99,7 +105,12 @@ class Packer:
                 return False
             first = new[0]
             due = [row for row in new if row.round == first.round]
-            batch = _first_parcel(connection, due, space, drafts.of_new_group)
+            batch = _first_parcel(
+                connection,
+                due,
+                space,
+                partial(drafts.of_new_group, pins=bool(self._head_in(space))),
+            )
             parcel = pb.Parcel(
                 round=first.round_id, opened=max(0, int(first.opened)), more=len(batch) < len(new)
             )
@@ -107,6 +118,9 @@ class Packer:
             self._encode(connection, parcel, batch, space, connection.execute(peers).all())
         self._store(parcel, batch, space, started)
         return True
+
+    def _head_in(self, space: FeatureSpace) -> Head | None:
+        return self.head if self.head and self.head.space == space else None
 
     def _encode(
         self,
@@ -123,8 +137,10 @@ class Packer:
         if filled := [draft for draft in batch if draft.pictures]:
             loaded = [drafts.load(connection, draft, space) for draft in filled]
             first, keys = min(peer.number for peer in peers), {peer.key for peer in peers} - {""}
+            head = self._head_in(space) if any(group.pins for group in loaded) else None
+            taught = newest(connection, space) if head else None
             parcel.payload, outcomes = pack(
-                loaded, first, keys, self.terms.profile, self.terms.seed
+                loaded, first, keys, self.terms.profile, self.terms.seed, head, taught
             )
             for draft, outcome in zip(filled, outcomes, strict=True):
                 draft.outcome = outcome

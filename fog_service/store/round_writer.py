@@ -66,10 +66,11 @@ class RoundWriter:
         self._accepted = Accepted()
 
     def teach(self, picture: StoredPicture, label: str) -> bool:
-        """Returns whether the picture had no label."""
+        """Returns whether it was not moved out of another class."""
         self._follow(picture)
         key, old = labels.key(label), self._classes.get(picture.key or "")
         is_new = picture.fate not in (pb.LIVE, pb.FOREIGN) or picture.key == key
+        is_new |= old is not None and old == self._classes.get(key)
         if is_new:
             self._accepted.new += 1
         else:

@@ -1,12 +1,15 @@
 """Each group's vectors in each feature space: what the server still needs, and what that takes."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
+from fog_service.selection.mistakes import NEIGHBOURS, Taught
 from fog_service.store.schema import copies, groups, images, members, summaries, vectors
+from fogsieve.feature_space import FeatureSpace
 from fogsieve.numerics.arrays import Floats
 from fogsieve.v1 import link_pb2 as pb
 
@@ -44,6 +47,36 @@ def follow(connection: sa.Connection, wanted: Collection[str], removed: Collecti
         connection.execute(summaries.insert().from_select(["group", "space"], lacking))
     for table in (summaries, vectors) if removed else ():
         connection.execute(table.delete().where(table.c.space.in_(removed)))
+
+
+def judge_again(connection: sa.Connection, space: str) -> None:
+    """After a move: what the new head gets wrong of the lessons of known classes needs pins."""
+    known = sa.select(groups.c.number).where(groups.c.known)
+    theirs = summaries.update().where(summaries.c.space == space, summaries.c.group.in_(known))
+    connection.execute(theirs.values(stale=summaries.c.stale + 1))
+
+
+def newest(connection: sa.Connection, space: FeatureSpace) -> Taught:
+    """The pictures that were taught last."""
+    query = (
+        sa.select(groups.c.key, vectors.c.vector)
+        .select_from(images.join(groups).join(vectors))
+        .where(groups.c.fate + 0 == pb.LIVE, vectors.c.space == space.fingerprint)
+    )
+    rows = connection.execute(query.order_by(images.c.number.desc()).limit(NEIGHBOURS)).all()
+    return Taught([key for key, _ in rows], stacked((vector for _, vector in rows), space))
+
+
+def vectors_of(
+    connection: sa.Connection, pictures: Sequence[int], space: FeatureSpace
+) -> dict[int, bytes]:
+    """Those that the node has."""
+    these = vectors.c.image.in_(pictures) & (vectors.c.space == space.fingerprint)
+    return dict(connection.execute(sa.select(vectors.c.image, vectors.c.vector).where(these)).all())
+
+
+def stacked(stored: Iterable[bytes], space: FeatureSpace) -> Floats:
+    return np.frombuffer(bytearray().join(stored), "<f4").reshape(-1, space.dimensions)
 
 
 def any_stale(connection: sa.Connection, space: str) -> bool:

@@ -15,7 +15,7 @@ from fogsieve.replies.fleet import ClassRow, HeadRow, Invitation, NodeRow, Round
 from fogsieve.replies.predicting import ClassScore, Evaluation, Guess, Mistake, Predictions, Result
 from fogsieve.replies.quality import Confusion, NamedScore, Quality, Score
 from fogsieve.replies.status import Link, NodeHead, NodeStatus, ServerStatus, Training
-from fogsieve.replies.teaching import Closing, Lesson, Rejection, Upload
+from fogsieve.replies.teaching import Closing, Lesson, Rejection, Unanswered, Upload
 
 FOG_URL = "http://127.0.0.1:8000"
 SERVER_URL = "http://127.0.0.1:8080"
@@ -58,5 +58,6 @@ __all__ = [
     "SitePlan",
     "SiteProgress",
     "Training",
+    "Unanswered",
     "Upload",
 ]

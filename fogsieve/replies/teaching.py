@@ -18,12 +18,21 @@ class Upload(TypedDict):
     round: str  # the id under which to close it, or wait on it
 
 
+class Unanswered(TypedDict):
+    name: str | None  # of its file
+    label: str
+    answer: str | None  # None for unknown
+    reason: str
+
+
 class Closing(TypedDict):
     state: Literal["open", "learned", "queued", "refused", "held"]
     reason: str | None
     head: int | None
     created: list[str]
     warnings: list[str]
+    unanswered: list[Unanswered]  # once learned: its pictures that do not get their labels
+    unanswered_count: int  # the list stops at 1,000
     round: str  # empty if the node has had none
     moved: dict[str, int]  # how many pictures it took out of which class
     stored_as: list[int]  # what `fogsieve rounds` lists it as, once the server has it

@@ -9,6 +9,8 @@ from fogsieve_cli.output import (
     say,
 )
 
+UNANSWERED_SHOWN = 10
+
 
 def show_lesson(lesson: Lesson) -> None:
     counts = {
@@ -24,6 +26,7 @@ def show_lesson(lesson: Lesson) -> None:
         say(f"Created {count(len(created), 'class')}: {listing(created, most=100)}")
     if lesson["state"] == "learned":
         say(f"Learned: the node has head {lesson['head']}.")
+        _show_unanswered(lesson)
         if lesson["accepted"]:
             savings(lesson["bytes"])
     elif lesson["state"] == "queued":
@@ -31,3 +34,12 @@ def show_lesson(lesson: Lesson) -> None:
         say("It is safe on the node's disk, and will be learned with no further command.")
     elif lesson["state"] == "held":
         say(f"Stored, but held: {lesson['reason']}")
+
+
+def _show_unanswered(lesson: Lesson) -> None:
+    if total := lesson["unanswered_count"]:
+        say(f"Not yet answered as taught: {count(total, 'picture')}")
+    for picture in lesson["unanswered"][:UNANSWERED_SHOWN]:
+        say(f"  {picture['name']} ({picture['label']}): {picture['reason']}")
+    if total > UNANSWERED_SHOWN:
+        say(f"  and {total - UNANSWERED_SHOWN:,} more; --json lists the first 1,000")

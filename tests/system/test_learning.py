@@ -3,8 +3,9 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from fogsieve import Client
 from tests.fleet import eventually
-from tests.pictures import class_files, picture, pictures, tarred, zipped
+from tests.pictures import class_files, picture, pictures, tarred, write_folder, zipped
 
 
 def samples(service):
@@ -52,7 +53,7 @@ def test_an_unreadable_file_is_rejected_by_name_and_the_rest_kept(fleet):
     fleet.node.close_round()
     results = fleet.node.post("/v1/predict", [truncated, good]).json()["results"]
     assert set(results[0]) == {"name", "error"}
-    assert set(results[1]) == {"name", "label", "confidence", "unknown", "top"}
+    assert set(results[1]) == {"name", "label", "confidence", "unknown", "novelty", "top"}
 
 
 def test_spellings_of_a_label_are_one_class_shown_as_first_typed(fleet):
@@ -140,3 +141,34 @@ def test_two_nodes_teach_one_class_and_share_each_head(own_fleet):
     server.stop()
     assert "--profile paper" in server.fails_to_start("--profile", "lean")
     assert "mobilenetv3" in server.fails_to_start("--backbone", "resnet18.a1_in1k")
+
+
+def test_a_taught_mistake_is_answered_with_its_label_or_else_named(fleet, tmp_path):
+    node, odd = fleet.node, [picture("yak"), picture("emu")]
+    node.teach(
+        {
+            "owl": pictures("owl", 40) + odd[:1],
+            "fox": pictures("fox", 40),
+            "elk": pictures("elk", 40),
+        }
+    )
+
+    def answers(files):
+        results = node.post("/v1/predict", files).json()["results"]
+        return [None if result["unknown"] else result["label"] for result in results]
+
+    assert answers(odd[1:]) != ["fox"]
+    assert node.teach({"fox": odd[1:]})["unanswered"] == []
+    assert answers(odd[1:]) == ["fox"]
+
+    # One that it was taught before, and still gets wrong, is a duplicate that takes effect.
+    assert answers(odd[:1]) != ["owl"]
+    assert node.upload("owl", odd[:1])["duplicate"] == 1
+    assert node.close_round()["state"] == "learned"
+    assert answers(odd) == ["owl", "fox"]
+    assert fleet.server.images() == {"owl": 41, "fox": 41, "elk": 40}
+
+    twins = {"owl/a.jpg": picture("ant"), "elk/b.jpg": picture("ant") + b"\0"}
+    (lost,) = Client(node.url).learn(write_folder(tmp_path, twins))["unanswered"]
+    assert lost["name"] in [str(tmp_path / name) for name in twins]
+    assert f"nearly identical to a picture taught as {lost['answer']!r}" in lost["reason"]

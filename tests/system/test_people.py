@@ -13,7 +13,7 @@ from fogsieve.link import messages
 from fogsieve.link.tokens import from_token
 from fogsieve.v1 import link_pb2 as pb
 from fogsieve.v1.link_pb2_grpc import LinkStub
-from tests.fleet import Node, eventually
+from tests.fleet import Node, eventually, warnings_of
 from tests.pictures import picture, pictures
 
 
@@ -42,7 +42,7 @@ def test_dropping_a_slip_puts_the_earlier_labels_back(fleet, client, admin):
 
     slip = client.learn(five, "Plum")
     assert (slip["moved"], fleet.server.images()) == ({"solo": 5}, {"fox": 5, "Plum": 5})
-    (warning,) = slip["warnings"]
+    (warning,) = warnings_of(slip)
     assert "5 pictures out of 'solo'" in warning
     assert warning.endswith(f"fogsieve drop-round {admin.rounds()[0]['id']}")
 
@@ -66,8 +66,8 @@ def test_each_client_hears_of_its_own_round_and_cuts_no_other(fleet, client, adm
     with ThreadPoolExecutor() as pool:
         first, second = pool.map(learn, ["fox", "elk"], ["fox", "scrach"])
 
-    assert (first["state"], first["created"], first["warnings"]) == ("learned", ["fox"], [])
-    assert (second["created"], len(second["warnings"])) == (["scrach"], 1)
+    assert (first["state"], first["created"], warnings_of(first)) == ("learned", ["fox"], [])
+    assert (second["created"], len(warnings_of(second))) == (["scrach"], 1)
     assert client.wait_for(open_round, wait=0)["state"] == "open"
     assert client.close_round()["created"] == ["steady"]
     assert client.wait_for(first["round"])["created"] == ["fox"]
@@ -120,7 +120,7 @@ def test_a_class_deleted_behind_a_nodes_back_can_be_taught_and_all_are_told(
 
     admin.delete("owl")
     eventually(lambda: fleet.node.head()["labels"] == ["fox"])
-    assert client.learn(pictures("owl", 5), "owl")["warnings"] == admin.status()["warnings"] == []
+    assert warnings_of(client.learn(pictures("owl", 5), "owl")) == admin.status()["warnings"] == []
 
 
 def copy_of(node, to):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.fleet import eventually
+from tests.fleet import eventually, warnings_of
 from tests.pictures import picture, pictures
 
 KINDS = ["owl", "fox", "elk"]
@@ -95,7 +95,7 @@ def test_a_head_exports_with_its_labels(taught):
 def test_a_name_that_is_nearly_an_old_one_is_pointed_out(fleet):
     fleet.node.teach({"scratch": pictures("owl", 5), "shelf 1": pictures("fox", 5)})
     reply = fleet.node.teach({"scrach": pictures("elk", 5), "shelf 2": pictures("emu", 5)})
-    (warning,) = reply["warnings"]
+    (warning,) = warnings_of(reply)
     assert "fogsieve merge scrach scratch" in warning
 
 
@@ -103,7 +103,7 @@ def test_a_head_that_harms_old_classes_is_reported_with_its_undo(taught):
     good = taught.node.head()["version"]
     # The very look of the owls, and more of it, under another name.
     lookalikes = [owl + bytes([n]) for n in range(5) for owl in pictures("owl", 12)]
-    (warning,) = taught.node.teach({"oops": lookalikes})["warnings"]
+    (warning,) = warnings_of(taught.node.teach({"oops": lookalikes}))
     assert "'owl'" in warning
     assert warning.endswith(f"fogsieve rollback {good}")
     alert = 'fogsieve_node_regressed{node="node"} 1.0'

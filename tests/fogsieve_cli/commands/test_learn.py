@@ -12,7 +12,8 @@ def test_learn_predict_evaluate_and_status(fogsieve, tmp_path):
     test = write_folder(tmp_path / "test", class_files([marked, "scratch"], 2, start=6))
 
     ran = fogsieve("learn", train)
-    assert (ran.code, ran.err) == (0, "")
+    assert ran.code == 0
+    assert ["are very alike" in line for line in ran.err.splitlines()] == [True, True]
     assert "Accepted 12 images (1 rejected)" in ran.out
     assert f"Created 2 classes: {marked}, scratch" in ran.out
     assert "\\x1b[2J.jpg: not an image" in ran.out

@@ -32,7 +32,7 @@ from server_service.store import (
 )
 from server_service.store.founding import open_store
 from server_service.store.marks import marks
-from server_service.training_loop import TrainingLoop
+from server_service.training_loop.loop import TrainingLoop
 from tests.fleet import eventually
 
 SESSION = 1

@@ -4,21 +4,18 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
 
-import sqlalchemy as sa
-
-from fogsieve.coding.parcels import Retained
 from fogsieve.errors import FogsieveError
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import Head, HeadClass
 from fogsieve.service import devices
 from fogsieve.service.cores import cores
-from server_service.store import classes, heads, schema, spaces
+from server_service.learning.class_summary import ClassSummary
+from server_service.store import heads, schema, spaces
 from server_service.store.founding import Store
 from server_service.store.marks import Marks, count_change, marks
-from server_service.store.schema import groups, summaries
+from server_service.training_loop.summary_cache import SummaryCache
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +32,7 @@ class TrainingLoop:
         self._news = threading.Event()
         self._stopped = threading.Event()
         self._behind_since: float | None = None
+        self._summaries = SummaryCache(store.terms.profile)
         self.leading = False
         self.warm = False
 
@@ -63,7 +61,9 @@ class TrainingLoop:
         while not self._stopped.is_set():
             self._news.clear()
             try:
-                self.leading = self._store.db.is_trainer()
+                was_leading, self.leading = self.leading, self._store.db.is_trainer()
+                if self.leading and not was_leading:
+                    self._read_ahead()
                 if self.leading and self._is_due():
                     self.train()
                     failures = 0
@@ -72,6 +72,12 @@ class TrainingLoop:
                 failures += 1
                 self._report(error)
                 self._stopped.wait(min(2 ** (failures - 1), LONGEST_RETRY_SECONDS))
+
+    def _read_ahead(self) -> None:
+        """Summarise the store now, so that the first round does not wait for that."""
+        with self._store.db.read() as connection:
+            if space := marks(connection).space:
+                self._summaries.refresh(connection, space)
 
     def _is_due(self) -> bool:
         with self._store.db.read() as connection:
@@ -90,11 +96,14 @@ class TrainingLoop:
         with self._store.db.read() as connection:
             before, move = marks(connection), spaces.ready_move(connection)
             space = move.space if move else before.space
-            members = _members(connection, space) if space else ()
+            started = time.perf_counter()
+            members = self._summaries.refresh(connection, space) if space else {}
             last = Head.from_bytes(heads.stored(connection, before.head)) if before.head else None
-            head, seconds = None, (0.0, 0.0)
-            if space and members:
-                head, seconds = self._fit(connection, before, members, space, last)
+            version = heads.next_version(connection)
+        head, seconds = None, (0.0, 0.0)
+        if space and members:
+            reading = time.perf_counter() - started
+            head, seconds = self._fit(before, members, space, version, last, reading)
         with self._store.db.announce() as connection:
             now = marks(connection)
             if now.held or (now.head, now.trained, now.space) != (
@@ -121,29 +130,31 @@ class TrainingLoop:
 
     def _fit(
         self,
-        connection: sa.Connection,
         before: Marks,
-        members: tuple[HeadClass, ...],
+        members: dict[HeadClass, ClassSummary],
         space: FeatureSpace,
+        version: int,
         last: Head | None,
+        reading_seconds: float,
     ) -> tuple[Head | None, tuple[float, float]]:
         """The head to publish, if it is worth its bytes, and the seconds to balance and train."""
         from server_service.learning import training_run
 
-        terms = self._store.terms
+        terms, published = self._store.terms, last if last and last.space == space else None
         order = training_run.Order(
-            members,
+            tuple(members),
             space,
-            heads.next_version(connection),
-            last if last and last.space == space else None,
+            version,
+            published,
             afresh=before.must_unlearn,
             force=before.must_publish,
         )
-        stored = _retained(connection, members, space)
-        run = training_run.run(order, stored, terms.profile, terms.seed, self._device)
-        self._observe("balancing", run.balance_seconds)
-        self._observe("training", run.train_seconds)
-        return run.head, (run.balance_seconds, run.train_seconds)
+        parts = ([summary] for summary in members.values())
+        run = training_run.run(order, parts, terms.profile, terms.seed, self._device)
+        seconds = reading_seconds + run.balance_seconds, run.train_seconds
+        self._observe("balancing", seconds[0])
+        self._observe("training", seconds[1])
+        return run.head, seconds
 
     def _report(self, error: Exception) -> None:
         expected = isinstance(error, FogsieveError)
@@ -153,28 +164,3 @@ class TrainingLoop:
                 connection.execute(schema.store.update().values(error=str(error) or repr(error)))
         except FogsieveError:
             pass  # the database is what failed, and the log has it
-
-
-def _usable(space: FeatureSpace) -> sa.Select[bytes, int]:
-    query = sa.select(summaries.c.data, groups.c.images).select_from(groups.join(summaries))
-    return query.where(
-        groups.c.images > 0, summaries.c.space == space.fingerprint, summaries.c.vectors > 0
-    )
-
-
-def _members(connection: sa.Connection, space: FeatureSpace) -> tuple[HeadClass, ...]:
-    return tuple(
-        m
-        for m in classes.members(connection)
-        if connection.scalar(_usable(space).where(groups.c.class_id == m.id).exists().select())
-    )
-
-
-def _retained(
-    connection: sa.Connection, members: tuple[HeadClass, ...], space: FeatureSpace
-) -> Iterator[list[Retained]]:
-    """One class at a time, so that memory follows the largest class and not the store."""
-    query = _usable(space).order_by(groups.c.change, groups.c.images, groups.c.id)
-    for member in members:
-        stored = connection.execute(query.where(groups.c.class_id == member.id))
-        yield [replace(Retained.from_bytes(data), images=images) for data, images in stored]
