@@ -92,7 +92,7 @@ def teach(
             whole_heads=sum(4 * (DIMENSIONS + 1) * head["classes"] for head in heads.values()),
             dropped=1 - images["selected"] / images["accepted"],
             seconds=last["balance_seconds"] + last["train_seconds"],
-            estimate=fleet.server.get("/v1/quality")["overall"]["accuracy"],
+            estimate=fleet.server.get("/v1/quality")["uploads"]["accuracy"],
             listener=listener,
         )
     print(run, file=sys.stderr)

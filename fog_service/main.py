@@ -13,8 +13,10 @@ from prometheus_client import Metric
 from threadpoolctl import threadpool_limits
 
 from fog_service import status
-from fog_service.api import cameras, events, looking, predicting, teaching
+from fog_service.api import cameras, events, looking, predicting, taught, teaching
+from fog_service.api import inbox as inbox_routes
 from fog_service.cameras.site import Site
+from fog_service.inbox.inbox import Inbox
 from fog_service.link.dialler import Dialler
 from fog_service.node import Node
 from fog_service.settings import NodeSettings
@@ -39,7 +41,8 @@ def run(settings: NodeSettings) -> None:
         raise InvalidError("--report-every must be at least 1 second")
     listener = rest.listen(settings.listen_on(settings.rest_host), settings.port, "--port")
     node = Node(settings)
-    site = Site(node)
+    inbox = Inbox(node)
+    site = Site(node, inbox)
     _join(node)
     node.membership.load()  # which says what to do if it has not joined
     if not node.keeps_pictures:
@@ -62,7 +65,7 @@ def run(settings: NodeSettings) -> None:
         # A full collection holds the interpreter's lock while it walks all that was imported.
         gc.freeze()
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
-        await site.run()
+        await race(site.run(), inbox.run())
 
     app = rest.create_app(
         "fogsieve node",
@@ -72,11 +75,14 @@ def run(settings: NodeSettings) -> None:
         require_ready=node.backbone.require_ready,
         body_limit=limits.REQUEST_BYTES,
     )
-    for topic in (teaching, predicting, looking):
+    for topic in (teaching, taught):
         app.include_router(topic.routes(node))
+    for topic in (predicting, looking):
+        app.include_router(topic.routes(node, inbox))
+    app.include_router(inbox_routes.routes(node, inbox, site))
     app.include_router(cameras.routes(node, site))
     app.include_router(events.routes(site))
-    with closing(node.db), closing(site.db):
+    with closing(node.db), closing(site.db), closing(inbox):
         rest.serve(app, listener, settings, work)
         node.backbone.close()
         node.totals.save()

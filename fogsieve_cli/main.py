@@ -18,9 +18,11 @@ from fogsieve_cli.commands import (
     demo,
     evaluate,
     export_backup,
+    inbox,
     learn,
     manage,
     predict,
+    quality,
     reports,
     serve,
 )
@@ -42,7 +44,7 @@ COMMANDS: list[Callable[..., None]] = [
     compare.compare,
     collect.collect,
     reports.status,
-    reports.quality,
+    quality.quality,
     reports.classes,
     reports.rounds,
     reports.nodes,
@@ -75,6 +77,8 @@ app = typer.Typer(
 for command in COMMANDS:
     app.command()(command)
 app.add_typer(cameras.camera, name="camera")
+app.add_typer(inbox.inbox, name="inbox")
+app.add_typer(inbox.pictures, name="pictures")
 
 
 def _show_version(asked: bool) -> None:

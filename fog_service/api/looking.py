@@ -1,14 +1,17 @@
 """The routes that only look: the node's status, its accuracy, and its model as a file."""
 
+import asyncio
+
 from fastapi import APIRouter, Response
 
+from fog_service.inbox.inbox import Inbox
 from fog_service.node import Node
 from fog_service.status import status
 from fogsieve.link import quality
 from fogsieve.replies import NodeStatus, Quality
 
 
-def routes(node: Node) -> APIRouter:
+def routes(node: Node, inbox: Inbox) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["look"])
 
     @router.get("/status")
@@ -17,9 +20,13 @@ def routes(node: Node) -> APIRouter:
         return status(node)
 
     @router.get("/quality")
-    def node_quality() -> Quality:
-        """Accuracy on this node's images that the head was not trained on."""
-        return quality.assess(node.head.require().head.classes, {"this node": node.head.scores()})
+    async def node_quality() -> Quality:
+        """Accuracy on what this node is asked to classify, and which classes need labels."""
+        classes, name = node.head.require().head.classes, node.link.name or "this node"
+        readings = await inbox.readings()
+        scores = await asyncio.to_thread(node.head.scores)
+        doubted = await asyncio.to_thread(inbox.traffic.doubted)
+        return quality.assess(classes, {name: scores}, {name: readings}, doubted)
 
     @router.get("/model.onnx", response_class=Response)
     def export_classifier() -> Response:

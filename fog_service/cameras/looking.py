@@ -1,22 +1,25 @@
 """Looking at a frame's regions, with the CNN only where they have changed."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from fog_service.cameras.answers import NO_ANSWER
 from fog_service.cameras.frames import Frame, Thumbnail
 from fog_service.cameras.region import Region, Sighting
 from fog_service.cameras.turns import Turns
+from fog_service.features.extractor import Copied
 from fog_service.node import Node
-from fog_service.pictures import Pixels
 from fogsieve.errors import InvalidError
+
+# Told of all that the CNN sees: the camera, each region's picture, and the feature space.
+Notice = Callable[[str, Mapping[str, Copied], str], None]
 
 
 class Looker:
     """What the cameras have of the node: its CNN, its head, its cores and its counters."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, node: Node, notice: Notice = lambda camera, seen, space: None) -> None:
+        self._node, self._notice = node, notice
         self.turns = Turns()
 
     async def look(self, camera: str, frame: Frame, regions: Sequence[Region]) -> None:
@@ -72,26 +75,27 @@ class Looker:
         backbone = self._node.backbone
         crops = await asyncio.to_thread(frame.crops, [region.box for region in thumbnails])
         extractor, space = backbone.extractor, backbone.space.fingerprint
-        vectors = await asyncio.wrap_future(extractor.submit(crops, urgent=True))
+        results = await asyncio.wrap_future(extractor.submit_with_copies(crops, urgent=True))
+        seen = {}
+        for region, result in zip(thumbnails, results, strict=True):
+            if isinstance(result, InvalidError):
+                raise result
+            seen[region] = result
+        self._notice(camera, {region.name: result for region, result in seen.items()}, space)
         classifier = self._node.head.classifier
 
         def judge() -> list[tuple[Region, Sighting]]:
             examined = []
-            for (region, thumbnail), crop, vector in zip(
-                thumbnails.items(), crops, vectors, strict=True
-            ):
-                if isinstance(vector, InvalidError):
-                    raise vector
-                sighting = Sighting(vector, space, thumbnail, frame.time)
+            for region, thumbnail in thumbnails.items():
+                sighting = Sighting(seen[region].vector, space, thumbnail, frame.time)
                 sighting.answer = region.judge(sighting, classifier, lean)
-                self._note(camera, region, crop, sighting)
+                self._count(sighting)
                 examined.append((region, sighting))
             return examined
 
         return await asyncio.to_thread(judge)
 
-    def _note(self, camera: str, region: Region, crop: Pixels, sighting: Sighting) -> None:
-        """Every picture of a region that the CNN sees passes here, in a thread, head or no head."""
+    def _count(self, sighting: Sighting) -> None:
         if sighting.answer != NO_ANSWER:
             self._node.totals.add(
                 {"cameras.answers": 1, "cameras.unknown": sighting.answer.unknown}

@@ -14,6 +14,7 @@ from fog_service.cameras.region import Region
 from fog_service.cameras.sources.kinds import Source
 from fog_service.events.log import EventLog
 from fog_service.events.outlet import Outlet
+from fog_service.inbox.inbox import Inbox
 from fog_service.node import Node
 from fog_service.store import camera_schema
 from fogsieve import labels, limits
@@ -28,13 +29,14 @@ GAUGE_SECONDS = 5  # an overload ends with no sign
 
 
 class Site:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, inbox: Inbox) -> None:
         self._node = node
         self.db = Sqlite(node.settings.data / "cameras" / "cameras.db")
         self.db.migrate(camera_schema.FORMAT)
         self.events = EventLog(self.db)
         self.outlets = self._outlets()
-        self._looker = Looker(node)
+        self._looker = Looker(node, inbox.notice_regions)
+        inbox.guesser.allowed_in = self._class_ids
         self._editing = asyncio.Lock()
         self._running = asyncio.Event()
         self._cameras: dict[str, Camera] = {}
@@ -117,6 +119,13 @@ class Site:
             regions = _unchanged(self.camera(camera))
             regions[self.region(camera, name).name] = {"classes": [*classes, label]}
             await self.put(camera, {"regions": regions})
+
+    def _class_ids(self, camera: str, name: str) -> frozenset[int] | None:
+        """Of the classes that can appear in a region; None for all, and if it is gone."""
+        with suppress(KeyError):
+            ids = self._cameras[camera].regions[name].classes.ids
+            return None if ids is None else frozenset(ids)
+        return None
 
     def _outlets(self) -> list[Outlet]:
         settings = self._node.settings

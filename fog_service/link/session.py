@@ -203,7 +203,7 @@ class NodeSession:
         node, told = self._node, Scores([(0, 0, 0)])  # unlike any real ones
 
         def progress() -> object:
-            return node.head.assessed, node.rounds.learned_rank
+            return node.head.assessed, node.rounds.learned_rank, node.link.urgent_reports
 
         while True:
             seen = progress()

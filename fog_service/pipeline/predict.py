@@ -1,15 +1,16 @@
 """From pictures to answers."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from fog_service.classifier.answers import Classifier
+from fog_service.features.extractor import Copied, Extractor
 from fog_service.node import Node
-from fog_service.pictures import Item, Picture, Rejected
+from fog_service.pictures import Content, Item, Picture, Rejected
 from fog_service.pipeline.prefetch import Batches, prefetched
 from fogsieve.errors import InvalidError
 from fogsieve.replies import Result
@@ -17,27 +18,38 @@ from fogsieve.replies import Result
 QUICK_GUESSES = 2000  # about 2 ms of work; more would keep other requests waiting
 
 
+class Onlooker(NamedTuple):
+    """Who is told of the pictures that are classified, and of their feature space."""
+
+    notice: Callable[[Sequence[tuple[Picture, Copied]], str], Awaitable[None]]
+    wants_copies: bool  # else each copy is empty
+
+
 async def predict(
     node: Node,
     classifier: Classifier,
     batches: Batches,
     top: int,
+    onlooker: Onlooker,
     room: asyncio.Semaphore | None = None,
 ) -> AsyncGenerator[list[Result], None]:
     """Each batch's results, in order."""
-    ahead = prefetched(batches, lambda batch: answer(node, classifier, batch, top), room)
+    ahead = prefetched(batches, lambda batch: answer(node, classifier, batch, top, onlooker), room)
     async with aclosing(ahead):
         async for _, results in ahead:
             yield results
 
 
-async def answer(node: Node, classifier: Classifier, batch: list[Item], top: int) -> list[Result]:
+async def answer(
+    node: Node, classifier: Classifier, batch: list[Item], top: int, onlooker: Onlooker
+) -> list[Result]:
     """One result for each item: its `top` best classes, or why it has none."""
-    pictures = [item.data for item in batch if isinstance(item, Picture)]
-    extracted = await asyncio.wrap_future(
-        node.backbone.extractor_for(classifier.head.space).submit(pictures, urgent=True)
-    )
-    vectors = [vector for vector in extracted if not isinstance(vector, InvalidError)]
+    pictures = [item for item in batch if isinstance(item, Picture)]
+    extractor, space = node.backbone.extractor_for(classifier.head.space), classifier.head.space
+    extracted = await _extract(extractor, [each.data for each in pictures], onlooker.wants_copies)
+    seen = [(p, e) for p, e in zip(pictures, extracted, strict=True) if isinstance(e, Copied)]
+    await onlooker.notice(seen, space.fingerprint)
+    vectors = [result.vector for _, result in seen]
     node.totals.add({"images.predicted": len(vectors)})
     answers = classifier.answers(np.stack(vectors), top) if vectors else iter(())
     outcomes = iter(extracted)
@@ -52,3 +64,12 @@ async def answer(node: Node, classifier: Classifier, batch: list[Item], top: int
     if len(batch) * top > QUICK_GUESSES:
         return await asyncio.to_thread(list, map(result, batch))
     return list(map(result, batch))
+
+
+async def _extract(
+    extractor: Extractor, contents: list[Content], with_copies: bool
+) -> list[Copied | InvalidError]:
+    if with_copies:
+        return await asyncio.wrap_future(extractor.submit_with_copies(contents, urgent=True))
+    results = await asyncio.wrap_future(extractor.submit(contents, urgent=True))
+    return [each if isinstance(each, InvalidError) else Copied(each, b"") for each in results]

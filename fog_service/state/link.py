@@ -22,6 +22,7 @@ class LinkState:
         self.standing: pb.Standing | None = None
         self.wanted = 0.0  # when somebody last waited for the link, by the monotonic clock
         self.progress = 0  # counts parcels delivered and heads received
+        self.urgent_reports = 0  # counts the times that one was asked for
 
     def trained_into(self, digest: bytes | None) -> int:
         """The server's last change that this head has learned; -1 if it has not said."""
@@ -37,6 +38,10 @@ class LinkState:
 
     def want(self) -> None:
         self.wanted = time.monotonic()
+
+    def report_soon(self) -> None:
+        self.urgent_reports += 1
+        self._bell.ring()
 
     def dialling(self, token: JoinToken) -> None:
         self.address, self.name = token.address, token.name or self.name

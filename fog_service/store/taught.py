@@ -1,18 +1,23 @@
 """The pictures that a node has taught: listing them, and relabelling or removing single ones."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import sqlalchemy as sa
 
 from fog_service.store import ledger, lessons
 from fog_service.store.round_writer import Accepted, Classes, RoundWriter
-from fog_service.store.schema import copies, groups, images
+from fog_service.store.schema import copies, groups, images, vectors
 from fogsieve.errors import ConflictError, NotFoundError
+from fogsieve.feature_space import FeatureSpace
+from fogsieve.numerics.arrays import Floats
 from fogsieve.v1 import link_pb2 as pb
 
 _LIVE = groups.c.fate == pb.LIVE
+_AT_ONCE = 5_000
 
 
 @dataclass(frozen=True)
@@ -23,9 +28,15 @@ class Shown:
     label: str  # as it was taught; the class may have been renamed since
 
 
+def hash_of(id: str) -> bytes:
+    """A picture's public id is its hash in hex. Any other text gives b"", which no picture has."""
+    return bytes.fromhex(id) if re.fullmatch("(?:[0-9a-f]{2}){1,32}", id) else b""
+
+
 def counts(connection: sa.Connection) -> Counter[str]:
-    """This node's pictures, with or without a copy, by the key that they were taught under."""
-    query = sa.select(groups.c.key, sa.func.sum(groups.c.images)).where(_LIVE, groups.c.images > 0)
+    """This node's pictures, with or without a copy, by a label that they were taught under."""
+    query = sa.select(sa.func.min(groups.c.label), sa.func.sum(groups.c.images))
+    query = query.where(_LIVE, groups.c.images > 0)
     return Counter(dict(connection.execute(query.group_by(groups.c.key)).all()))
 
 
@@ -41,6 +52,27 @@ def listing(
         query = query.where(images.c.number < before)
     rows = connection.execute(query.order_by(images.c.number.desc()).limit(limit))
     return [Shown(*row) for row in rows]
+
+
+def among(connection: sa.Connection, hashes: Sequence[bytes]) -> set[bytes]:
+    """Those of these pictures that have a label."""
+    query = sa.select(images.c.hash).join(groups).where(_LIVE, images.c.hash.in_(hashes))
+    return set(connection.scalars(query))
+
+
+def since(connection: sa.Connection, number: int) -> tuple[list[bytes], int]:
+    """The hashes of the next pictures after that number, and the number of the last of them."""
+    query = sa.select(images.c.number, images.c.hash).join(groups)
+    query = query.where(_LIVE, images.c.number > number).order_by(images.c.number)
+    rows = connection.execute(query.limit(_AT_ONCE)).all()
+    return [row.hash for row in rows], rows[-1].number if rows else number
+
+
+def newest_vectors(connection: sa.Connection, count: int, space: FeatureSpace) -> Floats:
+    query = sa.select(vectors.c.vector).select_from(vectors.join(images).join(groups))
+    query = query.where(_LIVE, vectors.c.space == space.fingerprint)
+    stored = connection.scalars(query.order_by(vectors.c.image.desc()).limit(count))
+    return np.frombuffer(b"".join(stored), "<f4").reshape(-1, space.dimensions)
 
 
 def copy(connection: sa.Connection, hash: bytes) -> bytes:

@@ -5,13 +5,14 @@ import os
 import random
 import ssl
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import httpx
 
 from fogsieve.addresses import is_loopback
+from fogsieve.client.batches import Batch
 from fogsieve.client.retry_after import retry_after
 from fogsieve.errors import (
     HTTP_STATUS,
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 5
 REPLY_SECONDS = 60.0
+BATCH_SECONDS = 600.0  # a heavy backbone on a small board; an archive has no limit
 LONGEST_PAUSE_SECONDS = 5
 PASSING = (429, 502, 503, 504)  # 502 and 504 come from a proxy whose service is restarting
 ERRORS = {status: error for error, status in HTTP_STATUS.items()}
@@ -110,6 +112,25 @@ class Connection:
             return None if response.status_code == 204 else response.json()
         except ValueError:
             raise self._stranger() from None
+
+    def _post_files(self, path: str, batch: Batch, listing: str, **options: Any) -> Any:
+        """Post a batch, and put the files' own names back into the reply's `listing`."""
+        streamed = batch.files[0].data is None
+        with ExitStack() as stack:
+            parts = []
+            for index, file in enumerate(batch.files):
+                body = stack.enter_context(Path(file.name).open("rb")) if streamed else file.data
+                parts.append(("files", (batch.wire_name(index), body, "application/octet-stream")))
+            seconds = None if streamed else BATCH_SECONDS
+            request = self._request("POST", path, seconds, files=parts, **options)
+            if not streamed:
+                request.read()  # one write to the socket, in place of six a file
+            response = self._send(request)
+        all_rejected = response.status_code == 422 and listing in response.json()
+        reply = response.json() if all_rejected else self._reply(response)
+        for entry in reply[listing]:
+            entry["name"] = batch.own_name(entry["name"])
+        return reply
 
     def _download(self, path: str, file: str | os.PathLike[str]) -> Path:
         """Write a reply to a file that only its owner can read, whole or not at all."""

@@ -5,16 +5,15 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from fogsieve import labels
 from fogsieve.client import batches, evaluation, folder_watch, inputs, video
 from fogsieve.client.batches import Batch
 from fogsieve.client.cameras import CameraMethods
+from fogsieve.client.inbox import InboxMethods
 from fogsieve.client.inputs import Images, Label, Source
 from fogsieve.errors import InvalidError
 from fogsieve.replies import (
@@ -32,13 +31,12 @@ from fogsieve.replies import (
 
 Progress = Callable[[int], None]  # told how many more files are done
 
-BATCH_SECONDS = 600.0  # a heavy backbone on a small board; an archive has no limit
 POLL_SECONDS = 2.0
 LINK_GRACE_SECONDS = 4  # a node that has just started is still dialling
 STALL_SECONDS = 900  # training shows no progress to a node, and `paper` can take minutes
 
 
-class Client(CameraMethods):
+class Client(CameraMethods, InboxMethods):
     """A node's REST API. The address defaults to FOGSIEVE_FOG, the key to FOGSIEVE_API_KEY.
 
     `images` is a file, folder, archive, bytes, PIL image or array, or any iterable of them.
@@ -56,7 +54,7 @@ class Client(CameraMethods):
         return status
 
     def quality(self) -> Quality:
-        """Accuracy as this node measured it on its own uploads."""
+        """Accuracy on what this node is asked to classify, and which classes need labels."""
         quality: Quality = self._call("GET", "/v1/quality")
         return quality
 
@@ -156,15 +154,15 @@ class Client(CameraMethods):
                 method, path, query = "GET", f"/v1/rounds/{round}", {}
 
     def predict(
-        self, images: Images, *, top: int = 5, progress: Progress | None = None
+        self, images: Images, *, top: int = 5, inbox: bool = False, progress: Progress | None = None
     ) -> Predictions:
         """Label the images: one result for each, in order, with its `top` likeliest classes.
 
         A file that cannot be read gets an `error` in place of a label. Raises ConflictError while
-        the node has no model.
+        the node has no model. With `inbox`, the node may keep small copies, to ask about them.
         """
         total: Predictions = {"head": None, "results": []}
-        for batch, reply in self._predict(inputs.unlabelled(images), top):
+        for batch, reply in self._predict(inputs.unlabelled(images), top, inbox):
             total["head"] = reply["head"] or total["head"]
             total["results"] += reply["results"]
             if progress:
@@ -199,7 +197,12 @@ class Client(CameraMethods):
         return evaluation.score(scored, rejected, head)
 
     def watch(
-        self, folder: str | os.PathLike[str], *, top: int = 5, give_up: float = 60
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        top: int = 5,
+        inbox: bool = False,
+        give_up: float = 60,
     ) -> Iterator[Result]:
         """Label a folder's files, then each one that appears or changes, once it is whole.
 
@@ -207,7 +210,9 @@ class Client(CameraMethods):
         """
         self.status()
         return folder_watch.watch(
-            os.fspath(folder), lambda file: self.predict(file, top=top)["results"], give_up
+            os.fspath(folder),
+            lambda file: self.predict(file, top=top, inbox=inbox)["results"],
+            give_up,
         )
 
     def predict_video(self, file: str | os.PathLike[str], *, top: int = 5) -> Iterator[Result]:
@@ -230,36 +235,19 @@ class Client(CameraMethods):
         )
         return reply
 
-    def _predict(self, files: Iterable[Source], top: int) -> Iterator[tuple[Batch, Predictions]]:
+    def _predict(
+        self, files: Iterable[Source], top: int, inbox: bool = False
+    ) -> Iterator[tuple[Batch, Predictions]]:
         def send(batch: Batch) -> Predictions:
             first = batch.files[0]
             if first.error:
                 return {"head": None, "results": [{"name": first.name, "error": first.error}]}
             reply: Predictions = self._post_files(
-                "/v1/predict", batch, "results", params={"top": top}
+                "/v1/predict", batch, "results", params={"top": top, "inbox": inbox}
             )
             return reply
 
         return batches.pipeline(files, send, labelled=False)
-
-    def _post_files(self, path: str, batch: Batch, listing: str, **options: Any) -> Any:
-        """Post a batch, and put the files' own names back into the reply's `listing`."""
-        streamed = batch.files[0].data is None
-        with ExitStack() as stack:
-            parts = []
-            for index, file in enumerate(batch.files):
-                body = stack.enter_context(Path(file.name).open("rb")) if streamed else file.data
-                parts.append(("files", (batch.wire_name(index), body, "application/octet-stream")))
-            seconds = None if streamed else BATCH_SECONDS
-            request = self._request("POST", path, seconds, files=parts, **options)
-            if not streamed:
-                request.read()  # one write to the socket, in place of six a file
-            response = self._send(request)
-        all_rejected = response.status_code == 422 and listing in response.json()
-        reply = response.json() if all_rejected else self._reply(response)
-        for entry in reply[listing]:
-            entry["name"] = batch.own_name(entry["name"])
-        return reply
 
 
 def _no_upload(*rejected: Rejection) -> Upload:

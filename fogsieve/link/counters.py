@@ -25,6 +25,7 @@ GAUGES = {
     "cameras.online": ("fogsieve_cameras_online", "Those that give pictures.", 1),
     "cameras.offline": ("fogsieve_cameras_offline", "Those that should, and do not.", 1),
     "cameras.overloaded": ("fogsieve_cameras_overloaded", "1 if the node looks too seldom.", 1),
+    "inbox.waiting": ("fogsieve_inbox_waiting", "Pictures that wait for a label.", 1),
 }
 # reading: (metric, meaning)
 PLAIN_COUNTERS = {
@@ -75,6 +76,12 @@ NUMBERS = {
     "cameras.answers": 109,
     "cameras.unknown": 110,
     "bytes.backbone": 111,  # exports from the server, which "received" leaves out
+    "inbox.waiting": 120,
+    "traffic.pictures": 121,  # these five are a quality.Headline
+    "traffic.estimate": 122,
+    "audit.pictures": 123,
+    "audit.right": 124,
+    "audit.levelled_off": 125,
 }
 _NAMES = {number: name for name, number in NUMBERS.items()}
 

@@ -1,17 +1,84 @@
 """Accuracy without a test set: what nodes count, and the estimate that is made from it."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fogsieve.head import HeadClass
-from fogsieve.replies import Quality, Score
+from fogsieve.link.counters import Readings
+from fogsieve.replies import NamedScore, Quality, Score, TrafficScore
 from fogsieve.v1 import link_pb2 as pb
 
 # Fewer samples than these leave a standard error of over 15 and 5 points.
 ENOUGH_FOR_CLASS = 10
 ENOUGH_OVERALL = 100
 CONFUSIONS = 20
+FEWEST_AUDITED = 10  # with fewer, the interval is over 45 points wide, and the estimate says more
+Z_90 = 1.645  # standard deviations that hold nine tenths of a normal distribution
+# A class needs labels with fewer pictures than this, or if a few samples show it to be this weak.
+FEW_PICTURES, FEW_SAMPLES, WEAK = 5, 3, 0.8
+
+NO_TRAFFIC = TrafficScore(
+    accuracy=None, samples=0, optimistic=False, enough=False, kind=None, interval=None
+)
+
+
+@dataclass(frozen=True)
+class Headline:
+    """What one node knows of its accuracy on the pictures that it is asked to classify."""
+
+    pictures: int = 0
+    estimate: float = 0.0  # their mean confidence
+    audited: int = 0  # pictures drawn at random and then labelled,
+    right: int = 0  # and those of them that the head had answered rightly
+    levelled_off: bool = False
+
+    @classmethod
+    def of(cls, readings: Readings) -> "Headline":
+        return cls(
+            readings["traffic.pictures"],
+            readings["traffic.estimate"] / 1000,
+            readings["audit.pictures"],
+            readings["audit.right"],
+            bool(readings["audit.levelled_off"]),
+        )
+
+    def readings(self) -> Readings:
+        return Readings(
+            {
+                "traffic.pictures": self.pictures,
+                "traffic.estimate": round(1000 * self.estimate),
+                "audit.pictures": self.audited,
+                "audit.right": self.right,
+                "audit.levelled_off": int(self.levelled_off),
+            }
+        )
+
+    def score(self) -> TrafficScore:
+        if self.audited >= FEWEST_AUDITED:
+            return NO_TRAFFIC | {
+                "accuracy": self.right / self.audited,
+                "samples": self.audited,
+                "enough": self.audited >= ENOUGH_OVERALL,
+                "kind": "audited",
+                "interval": wilson_interval(self.right, self.audited),
+            }
+        if not self.pictures:
+            return NO_TRAFFIC.copy()
+        # However many pictures there are, only labels can make it enough.
+        return NO_TRAFFIC | {
+            "accuracy": self.estimate,
+            "samples": self.pictures,
+            "kind": "estimate",
+        }
+
+
+def wilson_interval(right: float, trials: float) -> list[float]:
+    """Wilson's 90% interval for a share, which holds up near 0 and 1 and with few trials."""
+    centre = right + Z_90**2 / 2
+    reach = Z_90 * math.sqrt(max(0, right * (trials - right)) / trials + Z_90**2 / 4)
+    return [min(1, max(0, edge / (trials + Z_90**2))) for edge in (centre - reach, centre + reach)]
 
 
 @dataclass(frozen=True)
@@ -32,21 +99,71 @@ def from_proto(message: pb.Quality) -> Scores:
     return Scores([cell for cell in cells if cell[2]], list(message.optimistic))
 
 
-def assess(classes: Sequence[HeadClass], nodes: Mapping[str, Scores]) -> Quality:
+def assess(
+    classes: Sequence[HeadClass],
+    nodes: Mapping[str, Scores],
+    readings: Mapping[str, Readings],
+    doubted: Collection[str] = (),
+) -> Quality:
+    """`doubted` names classes that need labels whatever their scores say."""
     by_id = {each.id: each for each in classes}
     fleet = _Count(by_id, nodes.values())
-    by_node = {name: _Count(by_id, [scores]) for name, scores in nodes.items()}
+    by_class: list[NamedScore] = [
+        {**fleet.estimate([each.id], ENOUGH_FOR_CLASS), "name": each.name} for each in classes
+    ]
+    headlines = {name: Headline.of(own) for name, own in readings.items()}
+    busy = [each for each in headlines.values() if each.pictures or each.levelled_off]
     return {
-        "overall": fleet.overall(),
-        "classes": [
-            {**fleet.estimate([each.id], ENOUGH_FOR_CLASS), "name": each.name} for each in classes
+        "overall": _of_all_sites([each.score() for each in headlines.values()]),
+        "levelled_off": bool(busy) and all(each.levelled_off for each in busy),
+        "needs_labels": _needing_labels(classes, by_class, doubted),
+        "uploads": fleet.overall(),
+        "classes": by_class,
+        "nodes": [
+            {
+                **each.score(),
+                "name": name,
+                "waiting": readings[name]["inbox.waiting"],
+                "levelled_off": each.levelled_off,
+            }
+            for name, each in headlines.items()
         ],
-        "nodes": [{**count.overall(), "name": name} for name, count in by_node.items()],
         "confusions": [
             {"label": by_id[truth].name, "predicted": by_id[guess].name, "count": count}
             for (truth, guess), count in fleet.wrong.most_common(CONFUSIONS)
         ],
     }
+
+
+def _of_all_sites(scores: Sequence[TrafficScore]) -> TrafficScore:
+    """Every site with traffic counts alike. It is an estimate while that of any site is."""
+    sites = [score for score in scores if score["kind"]]
+    if len(sites) <= 1:
+        return sites[0] if sites else NO_TRAFFIC.copy()
+    accuracy = sum(site["accuracy"] or 0 for site in sites) / len(sites)
+    samples = sum(site["samples"] for site in sites)
+    if any(site["kind"] == "estimate" for site in sites):
+        return NO_TRAFFIC | {"accuracy": accuracy, "samples": samples, "kind": "estimate"}
+    # Kish's effective size of a sample whose sites count alike, however many pictures each has.
+    effective = len(sites) ** 2 / sum(1 / site["samples"] for site in sites)
+    return NO_TRAFFIC | {
+        "accuracy": accuracy,
+        "samples": samples,
+        "enough": effective >= ENOUGH_OVERALL,
+        "kind": "audited",
+        "interval": wilson_interval(accuracy * effective, effective),
+    }
+
+
+def _needing_labels(
+    classes: Sequence[HeadClass], scores: Sequence[NamedScore], doubted: Collection[str]
+) -> list[str]:
+    needs = []
+    for each, score in zip(classes, scores, strict=True):
+        accuracy = (score["accuracy"] or 0) if score["samples"] >= FEW_SAMPLES else WEAK
+        if accuracy < WEAK or each.images < FEW_PICTURES or each.name in doubted:
+            needs.append((accuracy, each.images, each.name))
+    return [name for *_, name in sorted(needs)]
 
 
 class _Count:

@@ -12,8 +12,9 @@ from fogsieve.replies.cameras import (
     RegionSpec,
 )
 from fogsieve.replies.fleet import ClassRow, HeadRow, Invitation, NodeRow, RoundRow
+from fogsieve.replies.inbox import InboxItem, InboxOffer, TaughtClass, TaughtPicture, TaughtPictures
 from fogsieve.replies.predicting import ClassScore, Evaluation, Guess, Mistake, Predictions, Result
-from fogsieve.replies.quality import Confusion, NamedScore, Quality, Score
+from fogsieve.replies.quality import Confusion, NamedScore, NodeScore, Quality, Score, TrafficScore
 from fogsieve.replies.status import Link, NodeHead, NodeStatus, ServerStatus, Training
 from fogsieve.replies.teaching import Closing, Lesson, Rejection, Unanswered, Upload
 
@@ -35,6 +36,8 @@ __all__ = [
     "FrameAnswers",
     "Guess",
     "HeadRow",
+    "InboxItem",
+    "InboxOffer",
     "Invitation",
     "Lesson",
     "Link",
@@ -43,6 +46,7 @@ __all__ = [
     "NamedScore",
     "NodeHead",
     "NodeRow",
+    "NodeScore",
     "NodeStatus",
     "OutletRow",
     "Predictions",
@@ -57,6 +61,10 @@ __all__ = [
     "ServerStatus",
     "SitePlan",
     "SiteProgress",
+    "TaughtClass",
+    "TaughtPicture",
+    "TaughtPictures",
+    "TrafficScore",
     "Training",
     "Unanswered",
     "Upload",

@@ -1,5 +1,7 @@
 """Accuracy as the nodes measure it."""
 
+from typing import Literal
+
 from typing_extensions import TypedDict
 
 
@@ -8,6 +10,19 @@ class Score(TypedDict):
     samples: int
     optimistic: bool  # some samples come from the same round as their class's training images
     enough: bool
+
+
+class TrafficScore(Score):
+    """Of the pictures that nodes are asked to classify."""
+
+    kind: Literal["audited", "estimate"] | None  # None with no traffic
+    interval: list[float] | None  # where an audited accuracy lies, nine times in ten
+
+
+class NodeScore(TrafficScore):
+    name: str
+    waiting: int  # in its inbox
+    levelled_off: bool
 
 
 class NamedScore(Score):
@@ -21,7 +36,10 @@ class Confusion(TypedDict):
 
 
 class Quality(TypedDict):
-    overall: Score
+    overall: TrafficScore
+    levelled_off: bool  # more labels of the same kind have stopped helping
+    needs_labels: list[str]  # classes, worst first
+    uploads: Score  # of taught pictures, which resemble each other; so are the classes' figures
     classes: list[NamedScore]
-    nodes: list[NamedScore]
+    nodes: list[NodeScore]
     confusions: list[Confusion]

@@ -32,6 +32,12 @@ def predict(
             help="Keep labelling a folder's files as they appear, as JSON lines.",
         ),
     ] = False,
+    inbox: Annotated[
+        bool,
+        typer.Option(
+            "--inbox", envvar="FOGSIEVE_INBOX", help="Let the inbox keep copies, to ask about them."
+        ),
+    ] = False,
     fog: Fog = FOG_URL,
     ca: Ca = None,
     json: Json = False,
@@ -41,15 +47,15 @@ def predict(
         raise InvalidError("--watch takes one folder; its subfolders are watched too")
     with fogsieve.Client(fog, ca=ca) as client:
         if watch:
-            for result in client.watch(paths[0], top=top):
+            for result in client.watch(paths[0], top=top, inbox=inbox):
                 emit_json(result)
         videos = [path for path in paths if video.is_video(path)]
         files = list(inputs.unlabelled([path for path in paths if path not in videos]))
         with progress("Predicting", len(files) + len(videos)) as advance:
-            predictions = client.predict(files, top=top, progress=advance)
+            predictions = client.predict(files, top=top, inbox=inbox, progress=advance)
 
             def label_samples(samples: list[bytes]) -> list[Result]:
-                reply = client.predict(samples, top=top)
+                reply = client.predict(samples, top=top, inbox=inbox)
                 predictions["head"] = reply["head"]
                 return reply["results"]
 

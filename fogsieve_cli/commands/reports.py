@@ -7,7 +7,7 @@ import typer
 
 import fogsieve
 from fogsieve import labels
-from fogsieve.replies import SERVER_URL, NodeStatus, Quality, Score, ServerStatus
+from fogsieve.replies import SERVER_URL, NodeStatus, ServerStatus
 from fogsieve_cli.options import Ca, Json, Server
 from fogsieve_cli.output import count, emit_json, listing, savings, say, size, table, when
 
@@ -121,28 +121,6 @@ def heads(server: Server = SERVER_URL, ca: Ca = None, json: Json = False) -> Non
     _list(rows, json, ["head", "created", ">classes", ">images", ""], cells)
 
 
-def quality(
-    fog: Annotated[
-        str | None,
-        typer.Option(
-            envvar="FOGSIEVE_QUALITY_FOG", metavar="URL", help="Ask this node, not the server."
-        ),
-    ] = None,
-    server: Server = SERVER_URL,
-    ca: Ca = None,
-    json: Json = False,
-) -> None:
-    """Show accuracy as measured on uploads, with no test set."""
-    with fogsieve.Client(fog, ca=ca) if fog else fogsieve.Admin(server, ca=ca) as service:
-        report = service.quality()
-    if json:
-        emit_json(report)
-    elif report["overall"]["samples"]:
-        _show_quality(report)
-    else:
-        say("Nothing has been measured yet. Figures appear as more images are taught.")
-
-
 def _list(
     rows: Sequence[object],
     json: bool,
@@ -191,24 +169,3 @@ def _show_totals(state: NodeStatus | ServerStatus) -> None:
         say(f"Profile: {state['profile']}, on {state['backbone']}")
     say("Images: " + ", ".join(f"{number:,} {stage}" for stage, number in state["images"].items()))
     savings(state["bytes"])
-
-
-def _show_quality(report: Quality) -> None:
-    figures = [">accuracy", ">samples", ""]
-    for title, scores in (("class", report["classes"]), ("node", report["nodes"])):
-        if scores:
-            table([title, *figures], (_score_row(score["name"], score) for score in scores))
-            say()
-    if pairs := report["confusions"]:
-        rows = ([pair["label"], pair["predicted"], pair["count"]] for pair in pairs)
-        table(["class", "mistaken for", ">times"], rows)
-        say()
-    table(["", *figures], [_score_row("overall", report["overall"])])
-    if any(score["optimistic"] for score in [report["overall"], *report["classes"]]):
-        say("Optimistic: scored on images held back from a class's first round.")
-
-
-def _score_row(name: str, score: Score) -> list[object]:
-    notes = ["optimistic"] * score["optimistic"] + ["too little data"] * (not score["enough"])
-    accuracy = "-" if score["accuracy"] is None else f"{score['accuracy']:.1%}"
-    return [name, accuracy, score["samples"], ", ".join(notes)]

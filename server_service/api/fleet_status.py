@@ -41,7 +41,9 @@ class FleetStatus:
         }
 
     def quality(self) -> Quality:
-        return quality.assess(self._members, {node.name: node.scores for node in self._nodes})
+        scores = {node.name: node.scores for node in self._nodes}
+        readings = {node.name: node.readings for node in self._nodes if not node.revoked}
+        return quality.assess(self._members, scores, readings)
 
     def metrics(self) -> Iterator[Metric]:
         seen = [node for node in self._nodes if node.last_seen]
@@ -60,7 +62,7 @@ class FleetStatus:
             ),
             (
                 "accuracy_ratio",
-                "Estimated accuracy on its images.",
+                "Accuracy on what it is asked to classify.",
                 {node["name"]: node["accuracy"] for node in assessed["nodes"]},
             ),
         ):
@@ -74,7 +76,7 @@ class FleetStatus:
             ("head_version", "The current head.", self._marks.head or 0),
             ("classes", "Classes in the store.", len(self._classes)),
             ("vectors", "Vectors in the store.", sum(each["vectors"] for each in self._classes)),
-            ("accuracy_ratio", "Estimated accuracy.", assessed["overall"]["accuracy"]),
+            ("accuracy_ratio", "The mean of that over the nodes.", assessed["overall"]["accuracy"]),
             ("warnings", "What `fogsieve status --server` warns of.", len(self._warnings)),
             ("training_failed", "1 if the last run failed.", self._marks.error is not None),
         ):

@@ -113,9 +113,9 @@ def test_a_head_that_harms_old_classes_is_reported_with_its_undo(taught):
 def test_quality_comes_from_scoring_uploads_before_learning_them(fleet):
     server = fleet.server
     fleet.node.teach({kind: pictures(kind, 150) for kind in ("owl", "fox")})
-    first = eventually(lambda: (q := server.get("/v1/quality"))["overall"]["samples"] and q)
-    assert first["overall"]["optimistic"]
-    assert not first["overall"]["enough"]
+    first = eventually(lambda: (q := server.get("/v1/quality"))["uploads"]["samples"] and q)
+    assert first["uploads"]["optimistic"]
+    assert not first["uploads"]["enough"]
 
     fleet.node.teach({"owl": pictures("owl", 30, start=150) + pictures("fox", 10, start=150)})
 
@@ -129,4 +129,5 @@ def test_quality_comes_from_scoring_uploads_before_learning_them(fleet):
         "enough": True,
     }
     assert quality["confusions"] == [{"label": "owl", "predicted": "fox", "count": 10}]
-    assert quality["nodes"][0]["accuracy"] == fleet.node.get("/v1/quality")["overall"]["accuracy"]
+    assert quality["uploads"] == fleet.node.get("/v1/quality")["uploads"]
+    assert quality["needs_labels"] == ["owl"]

@@ -57,9 +57,9 @@ def test_undoing_a_bad_round(fogsieve, fleet, tmp_path):
 def test_quality_says_where_there_is_too_little_data(fogsieve, fleet):
     for number, start in ((10, 0), (2, 10)):
         fleet.node.teach({kind: pictures(kind, number, start) for kind in ("cat", "dog")})
-    eventually(lambda: fogsieve("quality", "--json").json()["overall"]["samples"])
+    eventually(lambda: fogsieve("quality", "--json").json()["uploads"]["samples"])
     for where in ([], ["--fog", fleet.node.url]):
-        overall = next(x for x in fogsieve("quality", *where).out.splitlines() if "overall" in x)
+        overall = next(x for x in fogsieve("quality", *where).out.splitlines() if "(all)" in x)
         assert "100.0%" in overall
         assert "too little data" in overall
 

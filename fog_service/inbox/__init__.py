@@ -1,0 +1,1 @@
+"""Unlabelled pictures: which to keep, which to ask about, and what the answers say of accuracy."""

@@ -1,0 +1,135 @@
+"""The head's accuracy on the node's traffic: estimated from confidence, and audited by labels."""
+
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import sqlalchemy as sa
+
+from fog_service.classifier.accuracy import FRESH
+from fog_service.classifier.answers import Classifier
+from fog_service.inbox.guesser import Guesser
+from fog_service.inbox.guesses import NO_GUESS, Guess
+from fog_service.inbox.schema import marks
+from fog_service.inbox.storage import Row
+from fogsieve import labels
+from fogsieve.link.quality import Headline
+from fogsieve.numerics.arrays import Floats
+
+TRAFFIC_PICTURES = 2_000  # the newest; their vectors take 10 MB
+# An audited answer counts while its head is FRESH. The newest few always do, or a young model,
+# which doubles its pictures with every round, would never have any.
+MOST_AUDITED, ALWAYS_AUDITED = 300, 30
+# Labels have stopped helping if the head knew nearly all of the last few, the hardest included;
+RECENT_LABELS, KNEW_SHARE = 40, 0.95
+# or if the pictures learned have grown by this number and share, and the estimate by no point.
+GROWTH_PICTURES, GROWTH_SHARE, LEAST_GAIN = 60, 0.25, 0.01
+DOUBTED_BELOW, DOUBTED_PICTURES = 0.7, 5  # a class's mean confidence, over at least so many
+
+
+@dataclass
+class Asked:
+    """A picture that the node classified."""
+
+    vector: Floats
+    space: str
+    camera: str | None = None
+    region: str | None = None
+    guess: Guess = NO_GUESS
+    guessed_by: Classifier | None = None
+
+
+class Traffic:
+    """In memory only, and with no picture. Any thread may call it."""
+
+    def __init__(self, guesser: Guesser) -> None:
+        self._guesser = guesser
+        self._newest: deque[Asked] = deque(maxlen=TRAFFIC_PICTURES)
+        self._adding = threading.Lock()
+
+    def add(self, pictures: Iterable[Asked]) -> None:
+        with self._adding:
+            self._newest.extend(pictures)
+
+    def chances(self) -> dict[str | None, list[float]]:
+        """By the present head's guess: the chance that each of those answers is right."""
+        with self._adding:
+            newest, classifier = list(self._newest), self._guesser.classifier
+        stale = [each for each in newest if each.guessed_by is not classifier]
+        guesses = self._guesser.guess(stale, [each.vector for each in stale])
+        for each, guess in zip(stale, guesses, strict=True):
+            each.guess, each.guessed_by = guess, classifier
+        chances = defaultdict(list)
+        for each in newest:
+            if each.guess != NO_GUESS:
+                has_no_state = each.camera and each.guess.unknown
+                chances[each.guess.label].append(0 if has_no_state else each.guess.confidence or 0)
+        return chances
+
+    def estimate(self) -> tuple[int, float | None]:
+        """How many answers there are, and their mean chance of being right."""
+        every = [chance for some in self.chances().values() for chance in some]
+        return len(every), fmean(every) if every else None
+
+    def doubted(self) -> list[str]:
+        """The classes whose answers are unsure."""
+        return [
+            label
+            for label, some in self.chances().items()
+            if label and len(some) >= DOUBTED_PICTURES and fmean(some) < DOUBTED_BELOW
+        ]
+
+
+def mark(
+    connection: sa.Connection,
+    answers: Sequence[tuple[Row, Guess, str]],
+    classifier: Classifier,
+    estimate: float | None,
+) -> None:
+    """Note how the head answered items, each with the label that it has just been given."""
+    facts = {"time": time.time(), "learned": classifier.images, "estimate": estimate}
+    for row, guess, label in answers:
+        if guess != NO_GUESS:
+            truth = classifier.by_key.get(labels.key(label))
+            if row.camera and guess.unknown:  # a region's state then names no class
+                right = truth is None
+            else:
+                right = truth is not None and truth.name == guess.label
+            own = {"hash": row.hash, "sampled": row.sampled, "right": right}
+            connection.execute(marks.insert(), facts | own)
+
+
+def newest_marks(connection: sa.Connection) -> list[Row]:
+    return list(connection.execute(marks.select().order_by(marks.c.number.desc())))
+
+
+def headline(traffic: Traffic, newest: Sequence[Row], learned: int) -> Headline:
+    """`newest` are the marks, newest first, and `learned` the present head's pictures."""
+    sampled = [each for each in newest if each.sampled][:MOST_AUDITED]
+    audited = [
+        each.right
+        for place, each in enumerate(sampled)
+        if place < ALWAYS_AUDITED or FRESH * learned <= each.learned <= learned / FRESH
+    ]
+    pictures, estimate = traffic.estimate()
+    return Headline(
+        pictures=pictures,
+        estimate=estimate or 0.0,
+        audited=len(audited),
+        right=sum(audited),
+        levelled_off=_has_levelled_off(newest, learned, estimate),
+    )
+
+
+def _has_levelled_off(newest: Sequence[Row], learned: int, estimate: float | None) -> bool:
+    if sum(each.right for each in newest[:RECENT_LABELS]) >= KNEW_SHARE * RECENT_LABELS:
+        return True
+    well_before = min(learned - GROWTH_PICTURES, learned / (1 + GROWTH_SHARE))
+    then = next((each for each in newest if each.learned <= well_before), None)
+    if then is None or then.estimate is None or estimate is None:
+        return False
+    # A fall means new classes or new traffic, which is when labels help most.
+    return bool(abs(estimate - then.estimate) < LEAST_GAIN)

@@ -1,0 +1,104 @@
+"""Which pictures to ask about: those that best stand in for the ones that the head is unsure of.
+
+With the kernel k(i, j) = exp(SHARPNESS · (cos(i, j) − 1)) on centred vectors, each pick is the
+picture that most raises the coverage Σᵢ wᵢ · max over labelled j of k(i, j). With no head all
+weights w are equal, which is MaxHerding (arXiv 2407.12212). With one they follow its doubt, after
+UHerding (arXiv 2412.20644).
+
+The constants were chosen on validation pictures of ten sets, in four of which the features barely
+show the class. Other values nearby, and kernels on principal components, did no better.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fog_service.inbox.guesses import Guess
+from fogsieve.numerics.arrays import Floats, conditioned, unit
+
+POWER = 0.75  # see `conditioned`
+SHARPNESS = 2
+DOUBT_POWER = 2  # w grows as this power of a picture's rank in doubt,
+RARITY_POWER = 0.25  # and falls as this power of the pictures that its guessed class has already
+
+# Centred cosines from which two pictures with one guess are shown together. Two unknown pictures
+# need less, since a new class has no guess to hold it together; and centring hides what most of the
+# pool has in common, so for them a high plain cosine counts too.
+ALIKE, ALIKE_IF_UNKNOWN, PLAINLY_ALIKE = 0.65, 0.45, 0.85
+
+
+@dataclass
+class Pick:
+    index: int
+    group: int  # the index of the first pick that it looks like, which may be its own
+    alike: list[int] = field(default_factory=list)  # pictures not picked, nearest first
+
+
+def doubts(guesses: Sequence[Guess], taught: Mapping[str, int]) -> Floats:
+    """Each picture's weight, given how many pictures each class was taught with.
+
+    Ranks do not depend on how well a young head's confidence is calibrated.
+    """
+    leads = np.array([0 if each.unknown else each.lead for each in guesses])
+    ranks = 1 - np.searchsorted(np.sort(leads), leads) / max(len(leads), 1)
+    rarities = np.array([1 / max(taught.get(each.label or "", 1), 1) for each in guesses])
+    weights: Floats = ranks**DOUBT_POWER * rarities**RARITY_POWER
+    return weights
+
+
+def choose(
+    pool: Floats, labelled: Floats, weights: Floats, guesses: Sequence[Guess], count: int
+) -> list[Pick]:
+    """The best `count` of the pool's raw vectors (n, d) to label, best first."""
+    if not len(pool):
+        return []
+    plain, labelled = conditioned(pool, POWER), conditioned(labelled, POWER)
+    centre = (plain.sum(axis=0) + labelled.sum(axis=0)) / (len(plain) + len(labelled))
+    centred = unit(plain - centre)
+    cosines = centred @ centred.T
+    to_labelled = (centred @ unit(labelled - centre).T).max(axis=1, initial=-np.inf)
+    picks = _cover(_kernel(cosines), _kernel(to_labelled), weights.astype(np.float32), count)
+
+    unknown = np.array([each.unknown for each in guesses])
+    _, answers = np.unique([each.label or "" for each in guesses], return_inverse=True)
+    near = cosines[picks]
+    same_guess = (answers[picks, None] == answers) & (unknown[picks, None] == unknown)
+    both_unknown = unknown[picks, None] & unknown
+    loosely = (near >= ALIKE_IF_UNKNOWN) | (plain[picks] @ plain.T >= PLAINLY_ALIKE)
+    alike = (same_guess & (near >= ALIKE) & (near > to_labelled)) | (both_unknown & loosely)
+    return _grouped(picks, np.where(alike, near, -np.inf))
+
+
+def _kernel(cosines: Floats) -> Floats:
+    return np.exp(SHARPNESS * (cosines - 1))
+
+
+def _cover(kernel: Floats, covered: Floats, weights: Floats, count: int) -> list[int]:
+    """Greedy picks. After each, only the pictures that it covers better change the gains."""
+    gains = np.maximum(kernel - covered, 0) @ weights
+    picks = []
+    for _ in range(min(count, len(kernel))):
+        picks.append(pick := int(gains.argmax()))
+        better = np.flatnonzero(kernel[pick] > covered)
+        taken = np.minimum(kernel[better], kernel[pick, better, None]) - covered[better, None]
+        gains -= weights[better] @ np.maximum(taken, 0)
+        gains[pick] = -np.inf
+        covered = np.maximum(covered, kernel[pick])
+    return picks
+
+
+def _grouped(picks: list[int], likeness: Floats) -> list[Pick]:
+    """`likeness` is (picks, pool), and -inf where two pictures are not alike."""
+    grouped: list[Pick] = []
+    firsts: list[int] = []  # the places of the picks that begin a group
+    for place, index in enumerate(picks):
+        first = next((first for first in firsts if likeness[first, index] > -np.inf), place)
+        if first == place:
+            firsts.append(place)
+        grouped.append(Pick(index, picks[first]))
+    best, nearest = likeness.max(axis=0), likeness.argmax(axis=0)
+    best[picks] = -np.inf
+    for index in np.argsort(-best, kind="stable")[: np.isfinite(best).sum()].tolist():
+        grouped[nearest[index]].alike.append(index)
+    return grouped

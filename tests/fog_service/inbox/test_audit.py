@@ -1,0 +1,35 @@
+from types import SimpleNamespace
+
+import pytest
+
+from fog_service.inbox import audit
+
+
+def headline(marks, learned, estimate=0.8):
+    return audit.headline(SimpleNamespace(estimate=lambda: (500, estimate)), marks, learned)
+
+
+def marks(count, right, learned, sampled=True, estimate=0.8):
+    return [
+        SimpleNamespace(sampled=sampled, right=right, learned=learned, estimate=estimate)
+    ] * count
+
+
+def test_only_the_sample_is_audited_and_old_models_answers_lapse():
+    newest = marks(50, False, 990, sampled=False) + marks(40, True, 900) + marks(100, False, 100)
+    assert (headline(newest, 1000).audited, headline(newest, 1000).right) == (40, 40)
+    assert headline(newest, 9000).audited == audit.ALWAYS_AUDITED
+
+
+@pytest.mark.parametrize(
+    ("newest", "has_levelled_off"),
+    [
+        (marks(40, True, 90), True),
+        (marks(10, True, 90), False),
+        (marks(80, False, 20), True),
+        (marks(80, False, 20, estimate=0.6), False),
+        (marks(80, False, 90), False),  # they are yet to be learned
+    ],
+)
+def test_it_says_when_labels_have_stopped_helping(newest, has_levelled_off):
+    assert headline(newest, 100).levelled_off == has_levelled_off
