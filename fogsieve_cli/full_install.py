@@ -8,8 +8,8 @@ COMMANDS = ("collect", "compare", "demo", "migrate", "restore", "server", "up")
 
 
 def require_for(command: str | None) -> None:
-    # Not torch, which a node with a GPU adds to the small install.
-    if command in COMMANDS and not find_spec("imblearn"):
+    # A library of the server alone. Not torch, which a node with a GPU adds to the small install.
+    if command in COMMANDS and not find_spec("grpc_health"):
         raise UnavailableError(
             f"`fogsieve {command}` needs the full install, and this one has only the node and the "
             "client; in fogsieve's source folder, run `pip install .`"
