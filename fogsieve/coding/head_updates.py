@@ -10,9 +10,9 @@ from fogsieve.coding.entropy import Reader, Writer
 from fogsieve.coding.pins import read_changes, write_changes
 from fogsieve.errors import InvalidError
 from fogsieve.head import MALFORMED, NO_HEAD_PINS, Head, RowName, listed_classes, row_names
-from fogsieve.numerics.arrays import Floats, Integers
+from fogsieve.numerics.arrays import Flags, Floats, Integers
 
-_FLOATS, _CODES, _CHANGED_CODES = range(3)
+_FLOATS, _CODES = range(2)
 _DESCRIPTION_BYTES = 2**25
 _VALUES = 2**27  # in all of a head's tensors
 _LARGEST_CODE = 2**20
@@ -26,7 +26,7 @@ def diff(base: Head | None, head: Head) -> bytes:
     out.data += text
     for name, tensor in sorted(head.tensors.items()):
         old = _held(base, name, head.rows, tensor.shape)
-        out.data += min(_encodings(old, tensor, head.steps.get(name)), key=len)
+        out.data += _encoded(old, tensor, head.steps.get(name))
     write_changes(out, _pins(base), head.pins)
     return bytes(out.data)
 
@@ -82,31 +82,46 @@ def _pins(base: Head | None) -> Integers:
 
 
 def _held(base: Head | None, name: str, rows: list[RowName], shape: tuple[int, ...]) -> Floats:
-    zeros = np.zeros(shape, np.float32)
-    return base.rows_for(name, rows, zeros) if base else zeros
+    """What the node has of a tensor, with NaN where it has nothing."""
+    blanks = np.full(shape, np.nan, np.float32)
+    return base.rows_for(name, rows, blanks) if base else blanks
 
 
-def _encodings(old: Floats, new: Floats, step: float | None) -> list[bytearray]:
-    if step and new.ndim == 2 and quantised(new, step).tobytes() == new.tobytes():
-        whole, changes = Writer(), Writer()
-        whole.count(_CODES)
-        whole.integers(_codes(new, step))
-        changes.count(_CHANGED_CODES)
-        changes.integers(_codes(new, step) - _codes(old, step))
-        return [whole.data, changes.data]
+def _encoded(old: Floats, new: Floats, step: float | None) -> bytearray:
+    """As codes if it is whole multiples of its step, or else the floats that changed."""
     out = Writer()
-    changed = new.view(np.int32) != old.view(np.int32)
-    out.count(_FLOATS)
-    out.flags(changed.ravel())
-    out.floats(new[changed])
-    return [out.data]
+    if not (step and new.ndim == 2 and quantised(new, step).tobytes() == new.tobytes()):
+        changed = new.view(np.int32) != old.view(np.int32)
+        out.count(_FLOATS)
+        out.flags(changed.ravel())
+        out.floats(new[changed])
+        return out.data
+    expected, is_new = _expected_codes(old, step)
+    changes = _codes(new, step) - expected
+    changed = changes.any(axis=1) & ~is_new
+    out.count(_CODES)
+    out.flags(changed)
+    # Apart, since most values of a new row differ from what is expected, and few of an old one.
+    out.integers(changes[is_new])
+    out.integers(changes[changed])
+    return out.data
 
 
 def _decoded(source: Reader, old: Floats, step: float) -> Floats:
-    form = source.count(_CHANGED_CODES)
-    if form == _FLOATS:
+    if source.count(_CODES) == _FLOATS:
         changed = source.flags(old.size).reshape(old.shape)
         old[changed] = source.floats(int(changed.sum()))
         return old
-    codes = source.integers(*old.shape)
-    return _values(codes + _codes(old, step) if form == _CHANGED_CODES else codes, step)
+    codes, is_new = _expected_codes(old, step)
+    for rows in (is_new, source.flags(len(old))):
+        codes[rows] += source.integers(int(rows.sum()), old.shape[1])
+    return _values(codes, step)
+
+
+def _expected_codes(old: Floats, step: float) -> tuple[Integers, Flags]:
+    """The old rows' codes, with their mean for each new row; and which rows are new."""
+    is_new = np.isnan(old[:, 0])
+    codes = _codes(np.nan_to_num(old), step)
+    if count := int((~is_new).sum()):
+        codes[is_new] = (codes.sum(axis=0, dtype=np.int64) + count // 2) // count
+    return codes, is_new

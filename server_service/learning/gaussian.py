@@ -152,7 +152,7 @@ def _local_spreads(spreads: Tensor, images: Tensor, pairs: Tensor, typical: floa
     A few images understate how a class varies, and a neighbour is the best guide. Two lone images
     show no variance at all, and get the `typical` one.
     """
-    spreads = (spreads * images / (images - 1).clamp(min=1))[pairs].amax(dim=1)
+    spreads = (spreads * images / (images - 1)).where(images > 1, 0)[pairs].amax(dim=1)
     return spreads.where(spreads > 0, typical)
 
 

@@ -17,6 +17,7 @@ MUCH_GROWTH = 2  # and at this, it is worth any bytes
 # What a lesson that adds no class may cost each node: 5 KB with the link's framing, or more if it
 # is large. Its pins go out whatever they cost.
 SMALL_UPDATE, BYTES_AN_IMAGE = 4400, 80
+LARGE_LESSON = 0.1  # of all images so far; one that large goes out in full
 SLACKS = (0.8, 1.2, 2.0)  # in steps, tried in turn; plain rounding is 0.5
 REACH_SLACK = 0.01
 # In standard deviations of a layer's weights, by classes: more of them have more close calls.
@@ -81,6 +82,8 @@ def _update(trained: Head, published: Head, data: Balanced) -> Head | None:
     if not grown and not new_look and np.array_equal(trained.pins, published.pins):
         return None
     new_images = sum(now.images - then.images for now, then in pairs)
+    if new_images >= LARGE_LESSON * sum(known.images for known in published.classes):
+        return _rounded(trained, published, data, SLACKS[0])
     allowance = max(SMALL_UPDATE, BYTES_AN_IMAGE * new_images)
     for slack in SLACKS:
         head = _rounded(trained, published, data, slack)
