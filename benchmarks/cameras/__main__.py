@@ -48,7 +48,7 @@ def watch(client: Client, cameras: dict[str, Broadcast], processes: list[int]) -
         return [sum(psutil.Process(pid).cpu_times()[:2]) for pid in processes]
 
     eventually(
-        lambda: all(r["label"] for c in client.cameras() for r in c["regions"].values()), 120
+        lambda: all(r["since"] for c in client.cameras() for r in c["regions"].values()), 120
     )
     time.sleep(MISSED_AFTER_SECONDS)
     began, before = time.time(), cpu_seconds()

@@ -32,11 +32,8 @@ def answer(head: Head, vector: Floats, allowed: set[int] | None, state: Answer) 
     rows = [row for row, each in enumerate(head.classes) if allowed is None or each.id in allowed]
     if not rows:
         return Answer(unknown=True, head=head.version)
-    prediction = head.predict(vector[None])
-    chances = prediction.probabilities[0]
-    if chances.argmax() not in rows:
-        return Answer(unknown=True, confidence=0.0, head=head.version)
-    chances = chances * np.isin(np.arange(len(chances)), rows) / chances[rows].sum()
+    prediction = head.predict(vector[None], among=None if allowed is None else rows)
+    chances = prediction.confidences[0]
     leaning = [STATE_ODDS if each.name == state.label else 1 for each in head.classes]
     best = int(np.argmax(chances * leaning))
     margin = -NOVELTY_MARGIN if state.unknown else NOVELTY_MARGIN if state.label else 0
