@@ -1,6 +1,6 @@
 """The node's parts, put together."""
 
-from functools import cached_property, partial
+from functools import cached_property
 
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
@@ -9,7 +9,7 @@ from fog_service.state.backbone import Backbone
 from fog_service.state.head import CurrentHead
 from fog_service.state.link import LinkState
 from fog_service.state.outbox import Outbox
-from fog_service.state.recomputing import keep_recomputing
+from fog_service.state.recomputing import Recomputing
 from fog_service.state.rounds import Rounds
 from fog_service.store import schema
 from fog_service.store.disk_budget import DiskBudget, keep_ballast
@@ -36,9 +36,7 @@ class Node:
         self.totals = Totals(self.db)
         self.bell = Bell()  # rung when the head, the rounds or the link change
         self.link = LinkState(self.bell)
-        self.backbone = Backbone(
-            settings, self.db, self.membership, self.link, self.totals, self.bell
-        )
+        self.backbone = Backbone(settings, self.membership, self.link, self.totals, self.bell)
         self.head = CurrentHead(self.db, self.backbone, self.totals, self.bell)
         self.outbox = Outbox(self.db, self.backbone, self.head, self.totals, self.bell)
         self.rounds = Rounds(
@@ -74,13 +72,13 @@ class Node:
 
     async def run(self) -> None:
         """Every part's own work, once `backbone.start` has been awaited."""
-        recompute = partial(keep_recomputing, self.db, self.backbone, self.outbox, self.bell)
+        recompute = Recomputing(self.db, self.backbone, self.outbox, self.disk_budget, self.bell)
         await race(
             self.backbone.run(),
             self.rounds.run(),
             self.outbox.keep_packing(),
             persist(self.outbox.keep_pinning),
-            persist(recompute),
+            persist(recompute.run),
         )
 
 

@@ -56,7 +56,7 @@ class ExportFetcher:
             return EXPORTING_SECONDS
         header = await self._ask(pb.Want(backbone=space.backbone))
         if header.error:
-            backbone.could_not_fetch(header.error)
+            backbone.could_not_fetch(space, header.error)
             return FAILED_SECONDS
         if not header.size or await self._is_here(space):  # the two may share a cache
             return EXPORTING_SECONDS
@@ -76,7 +76,7 @@ class ExportFetcher:
             try:
                 await asyncio.to_thread(backbone.received.add, piece)
             except FogsieveError as error:
-                backbone.could_not_fetch(str(error))
+                backbone.could_not_fetch(space, str(error))
                 return FAILED_SECONDS
             offset += len(piece.data)
             self._percent = 100 * offset // header.size

@@ -109,7 +109,7 @@ def _moves(outcome: Outcome) -> Iterator[str]:
     sources = [f"{name!r} ({count:,})" for name, count in outcome.moved.most_common(CLASSES_NAMED)]
     if more := len(outcome.moved) - len(sources):
         sources.append(f"{more:,} more")
-    undo = " && ".join(f"fogsieve drop-round {number}" for number in outcome.stored_as)
+    undo = " && ".join(f"fogsieve drop-round {number}" for number in outcome.moved_in)
     undo = undo or "fogsieve drop-round ROUND, once `fogsieve rounds` lists it"
     pictures = "1 picture" if total == 1 else f"{total:,} pictures"
     yield (

@@ -13,13 +13,11 @@ from fog_service.features.extractor import Extractor
 from fog_service.selection.summarise import require_selector
 from fog_service.settings import NodeSettings
 from fog_service.state.link import LinkState
-from fog_service.store import summaries
 from fog_service.store.membership import Membership
 from fog_service.store.totals import Totals
 from fogsieve.errors import FogsieveError, InvalidError, UnavailableError
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.link.messages import Spaces, Terms
-from fogsieve.service.database import Database
 from fogsieve.service.tasks import Bell
 
 log = logging.getLogger(__name__)
@@ -39,13 +37,12 @@ class Backbone:
     def __init__(
         self,
         settings: NodeSettings,
-        db: Database,
         membership: Membership,
         link: LinkState,
         totals: Totals,
         bell: Bell,
     ) -> None:
-        self._settings, self._db, self._membership = settings, db, membership
+        self._settings, self._membership = settings, membership
         self._link, self._totals, self._bell = link, totals, bell
         self._cache = settings.cache or backbones.default_cache()
         self.received = Received(settings.data / "backbones")
@@ -54,7 +51,7 @@ class Backbone:
         self._loaded: dict[FeatureSpace, Extractor] = {}
         self._last_needed: dict[FeatureSpace, float] = {}
         self._next_try = 0.0
-        self._server_failed = False
+        self._not_served: FeatureSpace | None = None  # what the server could not give
         self.ready = False
         self.wanted: list[FeatureSpace] = []  # those that groups are to be summarised in
         self.lacking: FeatureSpace | None = None  # what to ask the server for
@@ -107,7 +104,7 @@ class Backbone:
             fleet.active.require(self._own.space)
         await asyncio.to_thread(self._membership.adopt, terms, fleet)
         self.terms, self.fleet = terms, fleet
-        await self._note_wanted()
+        self._note_wanted()
 
     def serve(self, of_head: FeatureSpace | None) -> None:
         """Answer in the head's space from now on, or in the fleet's for want of a head."""
@@ -119,26 +116,28 @@ class Backbone:
         """Before `start`: the stored head's space."""
         self._of_head = of_head
 
-    def could_not_fetch(self, reason: str) -> None:
-        self.error, self._server_failed = reason, True
+    def could_not_fetch(self, space: FeatureSpace, reason: str) -> None:
+        self.error, self._not_served = reason, space
         self._bell.ring()
 
     async def run(self) -> None:
         """Load what is needed, in that order, and let go of what no longer is."""
         while True:
-            seen, lacking = self._needed(), None
-            for space in seen:
-                if not await self._load(space):
-                    lacking = lacking or space
+            needed, removed = seen = self._orders()
+            absent = [space for space in needed if not await self._load(space)]
+            # The fleet's comes first, since a head in that makes an older one's needless.
+            lacking = self.fleet.active if self.fleet.active in absent else next(iter(absent), None)
             if lacking and not self.lacking:
                 self._next_try = time.monotonic() + PATIENCE_SECONDS
             elif not lacking:
-                self.error, self._server_failed = None, False
+                self.error = self._not_served = None
             self.lacking = lacking
             await self._retire()
+            unused = set(removed) - {space.fingerprint for space in needed}
+            await asyncio.to_thread(self.received.remove, unused)
             self._bell.ring()
-            busy = lacking or len(self._loaded) > len(set(map(self._fixed, seen)))
-            await self._bell.until_changed(self._needed, seen, 1 if busy else None)
+            busy = lacking or len(self._loaded) > len(set(map(self._fixed, needed)))
+            await self._bell.until_changed(self._orders, seen, 1 if busy else None)
 
     def close(self) -> None:
         for extractor in self._loaded.values():
@@ -146,6 +145,9 @@ class Backbone:
 
     def _needed(self) -> list[FeatureSpace]:
         return [space for space in (self._of_head, self.fleet.active, self.fleet.next) if space]
+
+    def _orders(self) -> tuple[list[FeatureSpace], tuple[str, ...]]:
+        return self._needed(), self.fleet.removed
 
     def _fixed(self, space: FeatureSpace) -> FeatureSpace:
         """Before a fleet's first parcel its space is that of the export which bears its name."""
@@ -167,7 +169,7 @@ class Backbone:
                 await self._bell.until_changed(self._needed, self._needed(), RETRY_SECONDS)
                 return False
             self._loaded[replace(export.space, backbone=space.backbone)] = extractor
-            await self._note_wanted()
+            self._note_wanted()
         self.serve(self._of_head)
         return True
 
@@ -180,28 +182,22 @@ class Backbone:
         out_of_reach = (
             self.lacking and not self._link.connected and time.monotonic() > self._next_try
         )
-        if self.ready or not (self._server_failed or out_of_reach):
+        last_hope = self._not_served == space == self.fleet.active
+        if self.ready or not (last_hope or out_of_reach):
             return None
         try:
             await asyncio.to_thread(backbones.export, space.backbone, self._cache)
         except FogsieveError as error:
-            if self._server_failed:
+            if last_hope:
                 raise
             log.warning("waiting for the server: %s", error)
         self._next_try = time.monotonic() + RETRY_SECONDS
         return await asyncio.to_thread(self.find, space)
 
-    async def _note_wanted(self) -> None:
-        fleet = self.fleet
-        wanted = [self._fixed(space) for space in (fleet.active, fleet.next) if space]
-        wanted = wanted if wanted[0].fingerprint else []
-        await self._db.writing(
-            summaries.follow, [each.fingerprint for each in wanted], fleet.removed
-        )
-        await asyncio.to_thread(self.received.remove, fleet.removed)
-        if fleet is self.fleet:
-            self.wanted = wanted
-            self._bell.ring()
+    def _note_wanted(self) -> None:
+        wanted = [self._fixed(space) for space in (self.fleet.active, self.fleet.next) if space]
+        self.wanted = wanted if wanted[0].fingerprint else []
+        self._bell.ring()
 
     async def _retire(self) -> None:
         now = time.monotonic()

@@ -36,6 +36,7 @@ class Outbox:
         self.error: str | None = None
         self.passes = 0
         self._spaces: list[FeatureSpace] = []  # that the last pass packed in
+        self._followed: tuple[list[str], tuple[str, ...]] | None = None  # wanted and removed spaces
         with db.read() as connection:
             self._position = outbox.position(connection)
 
@@ -129,6 +130,10 @@ class Outbox:
             self.packed_rank = 0
             self._packed.clear()
             self._stored.clear()
+        orders = [space.fingerprint for space in spaces], self._backbone.fleet.removed
+        if orders != self._followed:  # between passes, so that no group is packed past it
+            await self._db.writing(summaries.follow, *orders)
+            self._followed = orders
         head = classifier.head if classifier else None
         packer = packing.Packer(self._db, self._backbone.terms, spaces, head, self._totals.observe)
         rank = await self._db.reading(rounds.last_rank)

@@ -92,7 +92,7 @@ class Rounds:
 
         def shut(connection: sa.Connection) -> list[str]:
             if ticket is not None:
-                return rounds.close_ticket(connection, ticket)
+                return rounds.end_ticket(connection, ticket)
             others = rounds.close(connection, rounds.not_of(shared))
             return rounds.close(connection) or others
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -10,7 +11,18 @@ from typing import Protocol
 import sqlalchemy as sa
 
 from fog_service.store import outbox
-from fog_service.store.schema import copies, groups, images, repeats, rounds, summaries, vectors
+from fog_service.store.membership import fleet_spaces
+from fog_service.store.schema import (
+    copies,
+    groups,
+    images,
+    members,
+    repeats,
+    rounds,
+    summaries,
+    vectors,
+)
+from fog_service.store.summaries import has_copy, has_vector
 from fog_service.store.totals import commit_counts
 from fogsieve.errors import FullError
 from fogsieve.files import replacing
@@ -18,7 +30,7 @@ from fogsieve.service.database import Sqlite
 
 log = logging.getLogger(__name__)
 
-COPIES_AT_ONCE = 16
+COPIES_AT_ONCE, VECTORS_AT_ONCE = 16, 256
 # Left free on the disk, so that what was accepted can still be packed and acknowledged.
 RESERVE_BYTES = 128 * 2**20
 RESERVE_SHARE = 0.2  # of a very small disk
@@ -90,13 +102,12 @@ class DiskBudget:
 
     def _forget(self) -> bool:
         with self._db.write() as connection:
-            oldest = sa.select(copies.c.image).order_by(copies.c.image).limit(COPIES_AT_ONCE)
-            if not (
-                count := connection.execute(
-                    copies.delete().where(copies.c.image.in_(oldest))
-                ).rowcount
-            ):
-                return _forget_vectors(connection) or _forget_round(connection)
+            fleet = fleet_spaces(connection)
+            wanted = [space.fingerprint for space in (fleet.active, fleet.next) if space]
+            if _forget_unused_vectors(connection, fleet.kept):
+                return True
+            if not (count := _forget_copies(connection, wanted)):
+                return _forget_vectors(connection, wanted) or _forget_round(connection)
             commit_counts(connection, {"copies.forgotten": count})
         if not self._warned:
             self._warned = True
@@ -106,22 +117,47 @@ class DiskBudget:
         return True
 
 
-def _forget_vectors(connection: sa.Connection) -> bool:
+def _forget_unused_vectors(connection: sa.Connection, spaces: Collection[str]) -> bool:
+    """Some of another backbone's, which copies can give again."""
+    unused = vectors.c.space.in_(spaces) & has_copy(vectors.c.image)
+    some = sa.select(vectors.c.image).where(unused).limit(VECTORS_AT_ONCE)
+    forget = vectors.delete().where(unused, vectors.c.image.in_(some))
+    return bool(spaces and connection.execute(forget).rowcount)
+
+
+def _forget_copies(connection: sa.Connection, wanted: Collection[str]) -> int:
+    """The oldest, but none from which a vector is still to be made."""
+    waited_for = sa.exists().where(
+        members.c.image == copies.c.image,
+        summaries.c.group == members.c.group,
+        summaries.c.space.in_(wanted),
+        summaries.c.stale + 0 > 0,
+        ~has_vector(members.c.image, summaries.c.space),
+    )
+    oldest = sa.select(copies.c.image).where(~waited_for).order_by(copies.c.image)
+    forget = copies.delete().where(copies.c.image.in_(oldest.limit(COPIES_AT_ONCE)))
+    return connection.execute(forget).rowcount
+
+
+def _forget_vectors(connection: sa.Connection, wanted: Collection[str]) -> bool:
     """Those of the oldest delivered group. Its pictures stay known, and can still be corrected."""
-    not_repeated = vectors.c.image.not_in(sa.select(repeats.c.image))
     delivered = (groups.c.due + 0 == 0) & (groups.c.parcel + 0).is_(None)  # + 0: by no index
-    delivered &= ~sa.exists().where(
+    unsent = sa.exists().where(
         summaries.c.group == groups.c.number,
-        summaries.c.revision.is_(None),
         summaries.c.space == vectors.c.space,
+        summaries.c.space.in_(wanted),
+        summaries.c.stale + 0 > 0,
     )
-    query = sa.select(images.c.group).select_from(vectors.join(images).join(groups))
-    oldest = connection.scalar(
-        query.where(delivered, not_repeated).order_by(vectors.c.image).limit(1)
+    not_repeated = vectors.c.image.not_in(sa.select(repeats.c.image))
+    query = sa.select(images.c.group, vectors.c.space).select_from(
+        vectors.join(images).join(groups)
     )
-    pictures = sa.select(images.c.number).where(images.c.group == oldest)
-    forget = vectors.delete().where(vectors.c.image.in_(pictures), not_repeated)
-    return oldest is not None and bool(connection.execute(forget).rowcount)
+    query = query.where(delivered, ~unsent, not_repeated).order_by(vectors.c.image).limit(1)
+    if (oldest := connection.execute(query).first()) is None:
+        return False
+    pictures = sa.select(images.c.number).where(images.c.group == oldest.group)
+    theirs = vectors.c.image.in_(pictures) & (vectors.c.space == oldest.space)
+    return bool(connection.execute(vectors.delete().where(theirs, not_repeated)).rowcount)
 
 
 def _forget_round(connection: sa.Connection) -> bool:

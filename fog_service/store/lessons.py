@@ -83,6 +83,7 @@ def accept(
         return None
     _store(connection, list(given.values()), space, pictures)
 
+    rounds.reuse_ticket(connection, ticket)
     lesson, counts = RoundWriter(connection, ticket, classes), Readings()
     for arrival in arrivals:
         picture = pictures[arrival.hash]

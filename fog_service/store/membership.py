@@ -66,7 +66,7 @@ class Membership:
 
     def spaces(self) -> messages.Spaces:
         with self._db.read() as connection:
-            return _spaces(connection.execute(membership.select()).one())
+            return fleet_spaces(connection)
 
     def adopt(self, terms: messages.Terms, spaces: messages.Spaces) -> None:
         with self._db.write() as connection:
@@ -75,6 +75,10 @@ class Membership:
                 (membership.c.spaces, messages.spaces_to_proto(spaces)),
             ):
                 connection.execute(_update_if_changed(column, message.SerializeToString()))
+
+
+def fleet_spaces(connection: sa.Connection) -> messages.Spaces:
+    return _spaces(connection.execute(membership.select()).one())
 
 
 def _spaces(row: sa.Row[Any]) -> messages.Spaces:

@@ -61,15 +61,16 @@ def position(connection: sa.Connection) -> Position:
 
 def resume(connection: sa.Connection, last: pb.Receipt) -> bool:
     """Carry on after the last parcel that the server has, if that is where the two left off."""
-    if (waiting := first(connection)) and waiting.id == last.id:  # only its receipt was lost
-        settle(connection, last)
+    settle(connection, last)  # its receipt may have been lost
     agreed = _last(connection)
     return agreed is not None and agreed.id == last.id
 
 
 def settle(connection: sa.Connection, receipt: pb.Receipt) -> None:
-    """Take the first parcel out, and note what the server said of it."""
-    row = connection.execute(parcels.select().order_by(parcels.c.number).limit(1)).one()
+    """Take the first parcel out, and note what the server said of it, unless that is done."""
+    row = connection.execute(parcels.select().order_by(parcels.c.number).limit(1)).first()
+    if row is None or row.id != receipt.id:
+        return
     parcel = pb.Parcel.FromString(row.body)
     its_round = rounds.update().where(rounds.c.id == parcel.round)
     if receipt.refusal:

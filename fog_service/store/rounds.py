@@ -16,6 +16,11 @@ ROUND_SECONDS = 600  # the age at which a round closes although uploads go on
 
 OPEN = rounds.c.rank.is_(None)
 _OPEN_ROUND = rounds.select().where(OPEN, rounds.c.ticket == sa.bindparam("ticket"))
+_RETIRE = (
+    rounds.update()
+    .where(rounds.c.ticket == sa.bindparam("reused"), rounds.c.ended)
+    .values(ticket="")
+)
 
 
 def open_round(connection: sa.Connection, ticket: str) -> sa.Row[Any]:
@@ -47,6 +52,17 @@ def close(connection: sa.Connection, which: sa.ColumnElement[bool] = OPEN) -> li
 
 def close_ticket(connection: sa.Connection, ticket: str) -> list[str]:
     return close(connection, rounds.c.ticket == ticket)
+
+
+def end_ticket(connection: sa.Connection, ticket: str) -> list[str]:
+    """Close it at its caller's word."""
+    connection.execute(rounds.update().where(rounds.c.ticket == ticket).values(ended=True))
+    return close_ticket(connection, ticket)
+
+
+def reuse_ticket(connection: sa.Connection, ticket: str) -> None:
+    """What is given under a ticket that its caller has closed is a lesson of its own."""
+    connection.execute(_RETIRE, {"reused": ticket})
 
 
 def not_of(ticket: str) -> sa.ColumnElement[bool]:
@@ -108,6 +124,7 @@ class Outcome:
     learned: bool
     refusal: str | None
     stored_as: list[int]
+    moved_in: list[int]  # those of them that moved pictures
     moved: Counter[str]
     regressions: list[str]
     created: list[str]  # labels
@@ -126,6 +143,7 @@ def outcome(connection: sa.Connection, tickets: Collection[str]) -> Outcome:
         learned=all(row.learned for row in rows),
         refusal=next((row.refusal for row in rows if row.refusal), None),
         stored_as=[row.stored_as for row in rows if row.stored_as],
+        moved_in=[row.stored_as for row in rows if row.stored_as and row.moved],
         moved=sum((Counter(row.moved) for row in rows), Counter[str]()),
         regressions=list(dict.fromkeys(row.regression for row in rows if row.regression)),
         created=[group.label for group in classes],

@@ -56,6 +56,7 @@ rounds = Table(
     Column("id", Integer, nullable=False, unique=True),  # random; what the server knows it by
     # The id that callers know it by. What closes by itself goes on in a round of the same ticket.
     Column("ticket", Text, nullable=False, index=True),
+    Column("ended", Boolean, nullable=False, default=False),  # its caller closed the ticket
     Column("opened", Double, nullable=False),
     Column("touched", Double, nullable=False),  # by an upload
     Column("images", Integer, nullable=False, default=0),  # accepted into it

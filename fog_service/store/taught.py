@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import sqlalchemy as sa
 
-from fog_service.store import ledger, lessons
+from fog_service.store import ledger, lessons, rounds
 from fog_service.store.round_writer import Accepted, Classes, RoundWriter
 from fog_service.store.schema import copies, groups, images, vectors
 from fogsieve.errors import ConflictError, NotFoundError
@@ -93,6 +93,7 @@ def edit(
 ) -> Accepted:
     """Give pictures, by their hashes, other labels in the ticket's round. None removes one."""
     pictures = lessons.remembered(connection, list(labels), space)
+    rounds.reuse_ticket(connection, ticket)
     writer = RoundWriter(connection, ticket, classes)
     for hash, label in labels.items():
         picture = pictures.get(hash)

@@ -168,12 +168,8 @@ class Admin(Connection):
             return True
         if plan["backbone"] not in (state["backbone"], state["moving_to"]):
             raise ConflictError(f"the move to {plan['backbone']} was cancelled")
-        for site in state["sites"]:
-            if site["waited_for"] and site["done"] == site["pictures"]:
-                raise ConflictError(
-                    f"the move waits: the node {site['name']!r} has no copy of {site['lacking']:,}"
-                    " of its pictures. Upload them there again, or name it with --accept-loss"
-                )
+        if state["obstacle"]:
+            raise ConflictError(f"the move waits: {state['obstacle']}")
         if state["backbone"] != plan["backbone"]:
             return False
         head, left_out = self.status()["head"], set(map(labels.key, without))

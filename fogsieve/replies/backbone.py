@@ -9,6 +9,7 @@ class SitePlan(TypedDict):
     name: str
     online: bool
     pictures: int  # that it has taught
+    classes: list[str]  # and their classes
     download: int | None  # bytes
     work: int | None  # pictures to run the new backbone on
     lacking: dict[str, int] | None  # pictures that it no longer has, by class
@@ -38,3 +39,4 @@ class BackboneStatus(TypedDict):
     moving_to: str | None
     kept: list[str]  # other backbones whose vectors are still stored
     sites: list[SiteProgress]  # towards `moving_to`, or else in `backbone`
+    obstacle: str | None  # what keeps the move from ending until the operator acts

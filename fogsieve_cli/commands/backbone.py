@@ -56,6 +56,9 @@ def backbone(
                 yes,
             )
             admin.remove_old_vectors()
+            if not json:
+                say("Removed.")
+                return
         state = admin.backbone()
     if json:
         emit_json(state)
@@ -81,7 +84,7 @@ def _move(
             )
         return
     if not quiet:
-        _show_plan(plan)
+        _show_plan(plan, set(map(labels.key, without)))
     excused = set(map(labels.key, without + accept_loss))
     if losing := [
         s["name"] for s in plan["sites"] if s["lacking"] and labels.key(s["name"]) not in excused
@@ -108,13 +111,17 @@ def _move(
         raise
 
 
-def _show_plan(plan: MovePlan) -> None:
+def _show_plan(plan: MovePlan, left_out: set[str]) -> None:
     say(f"From {plan['current']} to {plan['backbone']} ({size(plan['size'])}):")
     table(
         ["site", ">pictures", ">download", ">to compute", "no longer has"],
         map(_plan_row, plan["sites"]),
     )
     say("The present model keeps answering, and can be taught, until the new one is ready.")
+    taught = {name for site in plan["sites"] for name in site["classes"]}
+    waited_for = (site for site in plan["sites"] if labels.key(site["name"]) not in left_out)
+    if lost := sorted(taught.difference(*(site["classes"] for site in waited_for))):
+        say(f"Until the sites left out catch up, the new one lacks {listing(lost, most=30)}.")
 
 
 def _plan_row(site: SitePlan) -> list[object]:
@@ -146,5 +153,7 @@ def _show_state(state: BackboneStatus) -> None:
     moving = f", and is moving to {state['moving_to']}" if state["moving_to"] else ""
     say(f"The fleet uses {state['backbone']}{moving}.")
     table(["", ""], ([site["name"], _describe(site)] for site in state["sites"]))
+    if state["obstacle"]:
+        say(f"The move waits: {state['obstacle']}.")
     if state["kept"]:
         say(f"The vectors of {listing(state['kept'])} are kept, until --remove-old.")

@@ -180,7 +180,7 @@ def _learn(client: fogsieve.Client, change: Callable[[str], Upload], done: str, 
     for warning in closing["warnings"]:
         warn(warning)
     if closing["state"] == "refused":
-        raise InvalidError(f"the server refused the round: {closing['reason']}")
+        raise InvalidError(f"not learned: {closing['reason']}")
 
 
 def _item_row(item: InboxItem) -> list[str]:

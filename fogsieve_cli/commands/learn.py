@@ -88,4 +88,4 @@ def learn(
     for warning in lesson["warnings"]:
         warn(warning)
     if lesson["state"] == "refused":
-        raise InvalidError(f"the server refused the round: {lesson['reason']}")
+        raise InvalidError(f"not learned: {lesson['reason']}")

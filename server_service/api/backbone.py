@@ -29,11 +29,13 @@ def routes(store: Store, exports: Exports) -> APIRouter:
         """The fleet's backbone, and how far each site is with a move."""
         with store.db.read() as connection:
             fleet = spaces.current(connection)
+            sites = spaces.progress(connection, fleet.next or fleet.active)
             return {
                 "backbone": fleet.active.backbone,
                 "moving_to": fleet.next.backbone if fleet.next else None,
                 "kept": spaces.kept_backbones(connection),
-                "sites": spaces.progress(connection, fleet.next or fleet.active),
+                "sites": sites,
+                "obstacle": spaces.obstacle(connection, sites),
             }
 
     @router.post("/plan")
@@ -80,12 +82,13 @@ def routes(store: Store, exports: Exports) -> APIRouter:
 
 def _plan(connection: sa.Connection, space: FeatureSpace, size: int) -> MovePlan:
     holdings = dict(connection.execute(sa.select(nodes.c.name, nodes.c.holdings)).all())
-    now, sites = marks(connection), []
+    now, taught, sites = marks(connection), spaces.classes_by_site(connection), []
     for site in spaces.progress(connection, space):
         plan = SitePlan(
             name=site["name"],
             online=site["online"],
             pictures=site["pictures"],
+            classes=taught.get(site["name"], []),
             download=None,
             work=None,
             lacking=None,

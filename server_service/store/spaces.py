@@ -1,6 +1,7 @@
 """The fleet's feature space, and moving it to another."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 
@@ -76,14 +77,19 @@ def begin(connection: sa.Connection, move: Move) -> None:
     for name, held in rows:
         asked = held and held["fingerprint"] == move.space.fingerprint
         if asked and held["lacking"] and name not in (*move.without, *move.accept_loss):
-            raise ConflictError(loss_advice(name, sum(held["lacking"].values())))
+            raise ConflictError(_loss_advice(name, sum(held["lacking"].values())))
+    sites = [site for site in progress(connection, move.space) if site["pictures"]]
+    if sites and all(site["name"] in move.without and not site["done"] for site in sites):
+        raise ConflictError(
+            "the sites left out hold all the taught pictures, so there would be no model"
+        )
     _note_other(connection, move.space)
     connection.execute(store.update().values(move=asdict(move)))
     if now.space is None:  # nothing has been taught
         switch(connection, move.space)
 
 
-def loss_advice(name: str, pictures: int) -> str:
+def _loss_advice(name: str, pictures: int) -> str:
     return (
         f"the node {name!r} has no copy of {pictures:,} of its pictures, which the new model would"
         " lack. Start it with --keep-pictures on and upload them again, or name it with"
@@ -137,6 +143,27 @@ def _holds_up(move: Move | None, name: str, unfinished: bool, lacking: bool) -> 
     return unfinished or (lacking and name not in move.accept_loss)
 
 
+def obstacle(connection: sa.Connection, sites: Sequence[SiteProgress]) -> str | None:
+    """What keeps the move from ending until the operator acts."""
+    now = marks(connection)
+    if now.move and now.held:
+        return "the fleet is rolled back: run `fogsieve release`"
+    stuck = (site for site in sites if site["waited_for"] and site["done"] == site["pictures"])
+    return next((_loss_advice(site["name"], site["lacking"]) for site in stuck), None)
+
+
+def classes_by_site(connection: sa.Connection) -> dict[str, list[str]]:
+    query = (
+        sa.select(nodes.c.name, schema.classes.c.name)
+        .select_from(groups.join(nodes).join(schema.classes))
+        .where(groups.c.images > 0)
+    )
+    found = defaultdict(list)
+    for site, name in sorted(connection.execute(query.distinct()).tuples()):
+        found[site].append(name)
+    return found
+
+
 def ready_move(connection: sa.Connection) -> Move | None:
     """The move that is under way, if no node holds it up."""
     move = marks(connection).move
@@ -169,8 +196,11 @@ def remove_kept(connection: sa.Connection) -> None:
 
 
 def warnings(connection: sa.Connection) -> Sequence[str]:
-    """Of pictures that the model has lacked since a move."""
-    space = marks(connection).space
+    """Of a move that cannot end, or of pictures that the model has lacked since one."""
+    now = marks(connection)
+    if now.move and (cause := obstacle(connection, progress(connection, now.move.space))):
+        return [f"The move to {now.move.space.backbone} waits: {cause}."]
+    space = now.space
     if space is None or not connection.scalar(sa.exists(other_spaces.select()).select()):
         return []
     return [

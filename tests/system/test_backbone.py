@@ -1,6 +1,8 @@
 """Moving a running fleet to another backbone, which its nodes get from their server."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -119,3 +121,39 @@ def test_a_new_node_gets_its_backbone_over_the_link_within_its_budget(own_fleet,
     assert (uses(node), answers(node, KINDS)) == (FAST, KINDS)
     assert len(list(small_cache.iterdir())) == 1  # it exported nothing itself
     assert server.get("/v1/nodes")[0]["bytes"]["received"] < 100_000
+
+
+def test_a_site_that_slept_through_a_move_and_its_clearing_up_follows(own_fleet, small_cache):
+    server = own_fleet.start_server("--backbone", "fast")
+    sleeper = own_fleet.start_node("sleeper", "--cache", small_cache)
+    sleeper.teach({kind: pictures(kind, 3) for kind in KINDS})
+    sleeper.stop()
+    own_fleet.start_node("awake").teach({kind: pictures(kind, 3, start=3) for kind in KINDS})
+    admin = Admin(server.url)
+    admin.change_backbone("default", without=["sleeper"])
+    admin.remove_old_vectors()
+
+    sleeper.start()
+    eventually(lambda: uses(sleeper) == DEFAULT_BACKBONE and not admin.status()["warnings"])
+    assert answers(sleeper, KINDS) == KINDS
+    eventually(lambda: not list((sleeper.data / "backbones").iterdir()))
+    assert len(list(small_cache.iterdir())) == 1  # it exported nothing itself
+    assert "Traceback" not in sleeper.log.read_text()
+
+
+def test_a_node_at_its_disk_budget_loses_no_picture_to_a_move(own_fleet):
+    server, node = own_fleet.start_server(), own_fleet.start_node()
+    node.teach({kind: pictures(kind, 40) for kind in KINDS})
+    node.stop()
+    with closing(sqlite3.connect(node.data / "node.db")) as db:
+        used = "SELECT (page_count - freelist_count) * page_size"
+        ((size,),) = db.execute(
+            f"{used} FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        )
+    node.start("--disk-budget", size)
+
+    admin = Admin(server.url)
+    admin.change_backbone("fast")
+    assert (site(admin, "node")["done"], site(admin, "node")["lacking"]) == (120, 0)
+    assert "disk budget is spent" in node.log.read_text()
+    assert answers(node, KINDS) == KINDS

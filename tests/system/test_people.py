@@ -54,6 +54,18 @@ def test_dropping_a_slip_puts_the_earlier_labels_back(fleet, client, admin):
     assert client.upload(five, "solo")["duplicate"] == 5
 
 
+def test_an_id_used_again_stands_for_the_new_lesson_alone(fleet):
+    def lesson(label):
+        files = [("files", file) for file in pictures("lynx", 4)]
+        fleet.node.http.post("/v1/images?round=job", files=files, data={"label": label})
+        return fleet.node.http.post("/v1/rounds?round=job&wait=120", timeout=None).json()
+
+    first, slip = lesson("lynx"), lesson("slip")
+    (number,) = slip["stored_as"]
+    assert (slip["created"], [number] != first["stored_as"]) == (["slip"], True)
+    assert warnings_of(slip)[0].endswith(f"back: fogsieve drop-round {number}")
+
+
 def test_each_client_hears_of_its_own_round_and_cuts_no_other(fleet, client, admin):
     client.learn(pictures("owl", 3), "scratch")
     open_round = fleet.node.upload("steady", pictures("yak", 3))["round"]

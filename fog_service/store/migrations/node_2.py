@@ -25,9 +25,9 @@ CREATE TABLE parcels (
     body BLOB NOT NULL);
 CREATE TABLE rounds (
     number INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL, ticket TEXT NOT NULL,
-    opened DOUBLE NOT NULL, touched DOUBLE NOT NULL, images INTEGER NOT NULL, moved JSON NOT NULL,
-    rank INTEGER, stored_as INTEGER, refusal TEXT, learned BOOLEAN NOT NULL, regression TEXT,
-    UNIQUE (id));
+    ended BOOLEAN NOT NULL, opened DOUBLE NOT NULL, touched DOUBLE NOT NULL,
+    images INTEGER NOT NULL, moved JSON NOT NULL, rank INTEGER, stored_as INTEGER, refusal TEXT,
+    learned BOOLEAN NOT NULL, regression TEXT, UNIQUE (id));
 CREATE TABLE groups (
     number INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL, round INTEGER,
     "key" TEXT NOT NULL, label TEXT NOT NULL, known BOOLEAN NOT NULL, fate INTEGER NOT NULL,
@@ -62,8 +62,8 @@ CREATE TABLE repeats (
 CREATE TEMP TABLE undelivered AS SELECT number FROM old_groups
     WHERE packed != revision OR parcel IN (SELECT parcel FROM outbox)
         OR parcel IN (SELECT number FROM old_parcels WHERE refusal IS NOT NULL);
-INSERT INTO rounds (id, ticket, opened, touched, images, moved, rank, learned)
-    SELECT round, '', min(opened), max(opened), sum(images), '{}', min(number),
+INSERT INTO rounds (id, ticket, ended, opened, touched, images, moved, rank, learned)
+    SELECT round, '', 0, min(opened), max(opened), sum(images), '{}', min(number),
         NOT max(number IN undelivered)
     FROM old_groups GROUP BY round ORDER BY min(number);
 INSERT INTO groups

@@ -18,6 +18,9 @@ def test_no_loss_is_accepted_unless_its_site_is_named(own_fleet, command):
     assert "--accept-loss" in refused.err
     assert admin.backbone()["moving_to"] is None
 
+    refused = command(*move, "--without", "keeps", "--without", "forgets")
+    assert ("lacks elk, fox" in refused.out, "no model" in refused.err) == (True, True)
+
     # Offline, it cannot say what it lacks. The move waits, and then stops at the loss.
     link.mode = "cut"
     eventually(lambda: not site(admin, "forgets")["online"])
@@ -25,6 +28,8 @@ def test_no_loss_is_accepted_unless_its_site_is_named(own_fleet, command):
     eventually(lambda: site(admin, "keeps")["done"] == 8)
     link.mode = "pass"
     eventually(lambda: site(admin, "forgets")["lacking"] == 5)
+    eventually(lambda: "--accept-loss" in command("backbone", "--server", server.url).out)
+    assert "no copy of 5" in admin.status()["warnings"][0]
     assert admin.backbone()["backbone"] == DEFAULT_BACKBONE
     assert (
         command("backbone", "--cancel", "--server", server.url, "--json").json()["moving_to"]
