@@ -4,7 +4,8 @@ import time
 
 from fog_service.classifier.answers import Classifier
 from fog_service.node import Node
-from fog_service.store import disk_budget, outbox, packing, rounds
+from fog_service.store import disk_budget, rounds
+from fog_service.store.sending import outbox, packing
 from fogsieve import labels
 from fogsieve.link import counters
 from fogsieve.link.counters import Readings

@@ -10,22 +10,9 @@ import typer
 
 from fogsieve.errors import FogsieveError
 from fogsieve_cli import full_install
-from fogsieve_cli.commands import (
-    backbone,
-    cameras,
-    collect,
-    compare,
-    demo,
-    evaluate,
-    export_backup,
-    inbox,
-    learn,
-    manage,
-    predict,
-    quality,
-    reports,
-    serve,
-)
+from fogsieve_cli.commands import collect, compare, demo, serve
+from fogsieve_cli.commands.fleet import backbone, export_backup, manage, quality, reports
+from fogsieve_cli.commands.node import cameras, evaluate, inbox, learn, predict
 from fogsieve_cli.output import warn
 
 INTERRUPTED = 130

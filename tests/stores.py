@@ -11,9 +11,10 @@ from contextlib import suppress
 import numpy as np
 
 from fog_service.store import ledger as node_ledger
-from fog_service.store import lessons, outbox, packing, reconcile, rounds, taught
+from fog_service.store import lessons, rounds, taught
 from fog_service.store import schema as node_schema
 from fog_service.store.membership import Membership
+from fog_service.store.sending import outbox, packing, reconcile
 from fogsieve.coding.parcels import Retained
 from fogsieve.errors import NotFoundError
 from fogsieve.feature_space import FeatureSpace
@@ -21,8 +22,9 @@ from fogsieve.link.tokens import from_token
 from fogsieve.service.database import Sqlite
 from fogsieve.v1 import link_pb2 as pb
 from server_service.settings import ServerSettings
-from server_service.store import classes, ingest, ledger, nodes, schema
+from server_service.store import nodes, schema
 from server_service.store.founding import open_store
+from server_service.store.lessons import classes, ingest, ledger
 
 FINGERPRINT = "0" * 16
 

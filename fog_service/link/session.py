@@ -15,7 +15,8 @@ from fog_service.link.byte_meter import ByteMeter
 from fog_service.link.export_fetcher import ExportFetcher
 from fog_service.link.head_receiver import HeadReceiver
 from fog_service.node import Node
-from fog_service.store import outbox, reconcile, summaries
+from fog_service.store import summaries
+from fog_service.store.sending import outbox, reconcile
 from fogsieve import labels
 from fogsieve.errors import InvalidError, UnavailableError
 from fogsieve.link import chunks, counters, messages, quality

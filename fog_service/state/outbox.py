@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from fog_service.state.backbone import Backbone
 from fog_service.state.head import CurrentHead
-from fog_service.store import ledger, outbox, packing, reconcile, rounds, summaries
+from fog_service.store import ledger, rounds, summaries
+from fog_service.store.sending import outbox, packing, reconcile
 from fog_service.store.totals import Totals
 from fogsieve.errors import FogsieveError
 from fogsieve.feature_space import FeatureSpace
@@ -80,7 +81,7 @@ class Outbox:
             await self._look()
 
     async def resume(self, last: pb.Receipt) -> bool:
-        """See `store.outbox.resume`."""
+        """See `store.sending.outbox.resume`."""
         resumed = await self._db.writing(outbox.resume, last)
         await self._changed()
         return resumed

@@ -10,7 +10,6 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
-from fog_service.store import outbox
 from fog_service.store.membership import fleet_spaces
 from fog_service.store.schema import (
     copies,
@@ -22,6 +21,7 @@ from fog_service.store.schema import (
     summaries,
     vectors,
 )
+from fog_service.store.sending import outbox
 from fog_service.store.summaries import has_copy, has_vector
 from fog_service.store.totals import commit_counts
 from fogsieve.errors import FullError

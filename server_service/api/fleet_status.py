@@ -9,7 +9,8 @@ from prometheus_client.core import GaugeMetricFamily
 from fogsieve.link import counters, metrics, quality
 from fogsieve.link.messages import Terms
 from fogsieve.replies import Quality, ServerStatus
-from server_service.store import classes, heads, nodes, spaces
+from server_service.store import heads, nodes, spaces
+from server_service.store.lessons import classes
 from server_service.store.marks import marks
 
 

@@ -14,8 +14,9 @@ from fogsieve.addresses import is_loopback, split_address
 from fogsieve.link import counters
 from fogsieve.replies import ClassRow, HeadRow, Invitation, NodeRow, Quality, RoundRow, ServerStatus
 from server_service.api.fleet_status import FleetStatus
-from server_service.store import backup, classes, heads, ledger, nodes, rounds
+from server_service.store import backup, heads, nodes
 from server_service.store.founding import Store
+from server_service.store.lessons import classes, ledger, rounds
 
 Id = Annotated[int, fastapi.Path(ge=0, lt=2**31)]
 Name = Annotated[str, Body(embed=True)]

@@ -18,9 +18,10 @@ from fogsieve.link import chunks, counters, messages
 from fogsieve.service.tasks import Bell, race
 from fogsieve.v1 import link_pb2 as pb
 from server_service.link.broadcast import Broadcast, News
-from server_service.store import ingest, ledger, nodes, pieces, spaces
+from server_service.store import nodes, spaces
 from server_service.store.exports import Exports
 from server_service.store.founding import Store
+from server_service.store.lessons import ingest, ledger, pieces
 
 log = logging.getLogger(__name__)
 

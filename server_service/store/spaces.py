@@ -11,7 +11,8 @@ from fogsieve.errors import ConflictError, NotFoundError
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.link import messages
 from fogsieve.replies.backbone import SiteProgress
-from server_service.store import classes, schema
+from server_service.store import schema
+from server_service.store.lessons import classes
 from server_service.store.marks import Move, count_order, marks
 from server_service.store.nodes import call_for_ledger
 from server_service.store.schema import exports, groups, nodes, other_spaces, store, summaries

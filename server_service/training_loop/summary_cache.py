@@ -12,7 +12,8 @@ from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import HeadClass
 from fogsieve.profiles import Profile
 from server_service.learning.class_summary import ClassSummary, summarised
-from server_service.store import classes, schema
+from server_service.store import schema
+from server_service.store.lessons import classes
 from server_service.store.marks import marks
 from server_service.store.schema import groups, summaries
 

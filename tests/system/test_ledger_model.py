@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from fog_service.store import disk_budget, rounds
-from server_service.store import classes, heads, ledger, schema
+from server_service.store import heads, schema
+from server_service.store.lessons import classes, ledger
 from tests.stores import NodeStore, ServerStore, change, look
 
 SITES = st.sampled_from([0, 1])

@@ -19,18 +19,9 @@ from fogsieve.link.tokens import from_token
 from fogsieve.profiles import profile
 from fogsieve.v1 import link_pb2 as pb
 from server_service.settings import ServerSettings
-from server_service.store import (
-    backup,
-    classes,
-    heads,
-    ingest,
-    ledger,
-    nodes,
-    pieces,
-    rounds,
-    schema,
-)
+from server_service.store import backup, heads, nodes, schema
 from server_service.store.founding import open_store
+from server_service.store.lessons import classes, ingest, ledger, pieces, rounds
 from server_service.store.marks import marks
 from server_service.training_loop.loop import TrainingLoop
 from tests.fleet import eventually

@@ -11,8 +11,9 @@ from fogsieve.errors import ConflictError, InvalidError, TooLargeError
 from fogsieve.link import chunks, messages
 from fogsieve.link.messages import FINGERPRINT_BYTES
 from fogsieve.v1 import link_pb2 as pb
-from server_service.store import classes, ledger, nodes, rounds, schema, spaces
+from server_service.store import nodes, schema, spaces
 from server_service.store.founding import Store
+from server_service.store.lessons import classes, ledger, rounds
 from server_service.store.marks import count_change, marks
 from server_service.store.schema import covers, groups, pieces, summaries
 

@@ -9,8 +9,8 @@ import fogsieve
 from fogsieve.client import inputs
 from fogsieve.errors import InvalidError
 from fogsieve.replies import FOG_URL
-from fogsieve_cli.commands.dry_run import show_what_would_be_taught
-from fogsieve_cli.commands.lesson_report import show_lesson
+from fogsieve_cli.commands.node.dry_run import show_what_would_be_taught
+from fogsieve_cli.commands.node.lesson_report import show_lesson
 from fogsieve_cli.options import Ca, Fog, Json
 from fogsieve_cli.output import (
     emit_json,

@@ -3,7 +3,7 @@
 import fogsieve
 from fogsieve.client import inputs
 from fogsieve.replies import FOG_URL, Evaluation
-from fogsieve_cli.commands.learn import Encoding, Label, Labelled, LabelsFile
+from fogsieve_cli.commands.node.learn import Encoding, Label, Labelled, LabelsFile
 from fogsieve_cli.options import Ca, Fog, Json
 from fogsieve_cli.output import (
     count,

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from fogsieve.errors import NotFoundError
 from fogsieve.link.messages import space_tag
 from fogsieve.v1 import link_pb2 as pb
-from server_service.store import classes, nodes, schema
+from server_service.store import nodes, schema
+from server_service.store.lessons import classes
 from server_service.store.marks import count_change, count_order
 from server_service.store.schema import covers, groups, rounds, summaries
 

@@ -8,9 +8,9 @@ from functools import partial
 import sqlalchemy as sa
 
 from fog_service.selection.packing import groups_in_first_parcel, pack
-from fog_service.store import drafts, outbox
-from fog_service.store.drafts import Draft, Row
 from fog_service.store.schema import groups, images, members, rounds, summaries
+from fog_service.store.sending import drafts, outbox
+from fog_service.store.sending.drafts import Draft, Row
 from fog_service.store.summaries import computable, newest, stale
 from fog_service.store.totals import commit_counts
 from fogsieve import limits

@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from fog_service.store import ledger, outbox
+from fog_service.store import ledger
 from fog_service.store.rounds import OPEN, last_rank
 from fog_service.store.schema import (
     groups,
@@ -22,6 +22,7 @@ from fog_service.store.schema import (
     summaries,
     vectors,
 )
+from fog_service.store.sending import outbox
 from fog_service.store.summaries import follow, has_copy
 from fogsieve import labels, limits
 from fogsieve.link.messages import FINGERPRINT_BYTES, space_tag

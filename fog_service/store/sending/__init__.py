@@ -1,0 +1,1 @@
+"""From closed rounds to parcels, and on until the server has them."""

@@ -1,0 +1,1 @@
+"""The commands that work on one site: teaching, predicting, its cameras and its inbox."""
