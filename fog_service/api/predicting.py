@@ -9,13 +9,16 @@ from pydantic_core import to_json
 from fog_service.api.receiving import Receiver, form_schema
 from fog_service.inbox.inbox import Inbox
 from fog_service.node import Node
-from fog_service.pipeline.predict import Onlooker, predict
+from fog_service.pipeline.predict import Question, predict
 from fog_service.pipeline.prefetch import Batches
 from fog_service.uploads.pictures import UploadedForm
 from fogsieve import limits
 from fogsieve.errors import TooLargeError
 from fogsieve.replies import Predictions
 
+Strictness = Annotated[
+    float, Query(ge=0, le=10, description="A picture is unknown where novelty × this passes 1.")
+]
 Keep = Annotated[bool, Query(alias="inbox", description="Let the inbox keep small copies.")]
 
 
@@ -28,18 +31,19 @@ def routes(node: Node, inbox: Inbox) -> APIRouter:
         request: Request,
         top: Annotated[int, Query(ge=1)] = 5,
         encoding: str | None = None,
+        strictness: Strictness = 1,
         keep: Keep = False,
     ) -> Response:
         """Label images, in request order. One may be the bare body, as cameras send it."""
         node.head.require()
         if keep:
             inbox.require()
-        onlooker = Onlooker(inbox.notice_predictions, keep)
         async with receiver.receive(request, from_camera=True) as form:
             classifier = node.head.require()
             top = min(top, len(classifier.head.classes))
             batches = _within_limit(form, top, encoding)
-            answered = predict(node, classifier, batches, top, onlooker, receiver.room_for(form))
+            asked = Question(top, strictness, inbox.notice_predictions, keep)
+            answered = predict(node, classifier, batches, asked, receiver.room_for(form))
             # JSON is made batch by batch: an archive's answers as objects would be huge.
             async with aclosing(answered):
                 results = b",".join([to_json(some)[1:-1] async for some in answered])

@@ -18,40 +18,42 @@ from fogsieve.replies import Result
 QUICK_GUESSES = 2000  # about 2 ms of work; more would keep other requests waiting
 
 
-class Onlooker(NamedTuple):
-    """Who is told of the pictures that are classified, and of their feature space."""
-
+class Question(NamedTuple):
+    top: int  # classes to list for each picture
+    strictness: float  # see Head.predict
+    # Told of the pictures that are classified, and of their feature space.
     notice: Callable[[Sequence[tuple[Picture, Copied]], str], Awaitable[None]]
-    wants_copies: bool  # else each copy is empty
+    with_copies: bool  # else each copy that it is told of is empty
 
 
 async def predict(
     node: Node,
     classifier: Classifier,
     batches: Batches,
-    top: int,
-    onlooker: Onlooker,
+    asked: Question,
     room: asyncio.Semaphore | None = None,
 ) -> AsyncGenerator[list[Result], None]:
     """Each batch's results, in order."""
-    ahead = prefetched(batches, lambda batch: answer(node, classifier, batch, top, onlooker), room)
+    ahead = prefetched(batches, lambda batch: answer(node, classifier, batch, asked), room)
     async with aclosing(ahead):
         async for _, results in ahead:
             yield results
 
 
 async def answer(
-    node: Node, classifier: Classifier, batch: list[Item], top: int, onlooker: Onlooker
+    node: Node, classifier: Classifier, batch: list[Item], asked: Question
 ) -> list[Result]:
     """One result for each item: its `top` best classes, or why it has none."""
     pictures = [item for item in batch if isinstance(item, Picture)]
     extractor, space = node.backbone.extractor_for(classifier.head.space), classifier.head.space
-    extracted = await _extract(extractor, [each.data for each in pictures], onlooker.wants_copies)
+    extracted = await _extract(extractor, [each.data for each in pictures], asked.with_copies)
     seen = [(p, e) for p, e in zip(pictures, extracted, strict=True) if isinstance(e, Copied)]
-    await onlooker.notice(seen, space.fingerprint)
+    await asked.notice(seen, space.fingerprint)
     vectors = [result.vector for _, result in seen]
     node.totals.add({"images.predicted": len(vectors)})
-    answers = classifier.answers(np.stack(vectors), top) if vectors else iter(())
+    answers = (
+        classifier.answers(np.stack(vectors), asked.top, asked.strictness) if vectors else iter(())
+    )
     outcomes = iter(extracted)
 
     def result(item: Item) -> Result:
@@ -61,7 +63,7 @@ async def answer(
             return {"name": item.name, "error": str(outcome)}
         return cast(Result, {"name": item.name} | next(answers))
 
-    if len(batch) * top > QUICK_GUESSES:
+    if len(batch) * asked.top > QUICK_GUESSES:
         return await asyncio.to_thread(list, map(result, batch))
     return list(map(result, batch))
 

@@ -154,15 +154,23 @@ class Client(CameraMethods, InboxMethods):
                 method, path, query = "GET", f"/v1/rounds/{round}", {}
 
     def predict(
-        self, images: Images, *, top: int = 5, inbox: bool = False, progress: Progress | None = None
+        self,
+        images: Images,
+        *,
+        top: int = 5,
+        strictness: float = 1,
+        inbox: bool = False,
+        progress: Progress | None = None,
     ) -> Predictions:
         """Label the images: one result for each, in order, with its `top` likeliest classes.
 
         A file that cannot be read gets an `error` in place of a label. Raises ConflictError while
-        the node has no model. With `inbox`, the node may keep small copies, to ask about them.
+        the node has no model. `strictness`, from 0 to 10, is how readily a picture is called
+        unknown. With `inbox`, the node may keep small copies, to ask about them.
         """
         total: Predictions = {"head": None, "results": []}
-        for batch, reply in self._predict(inputs.unlabelled(images), top, inbox):
+        asked = {"top": top, "strictness": strictness, "inbox": inbox}
+        for batch, reply in self._predict(inputs.unlabelled(images), **asked):
             total["head"] = reply["head"] or total["head"]
             total["results"] += reply["results"]
             if progress:
@@ -201,6 +209,7 @@ class Client(CameraMethods, InboxMethods):
         folder: str | os.PathLike[str],
         *,
         top: int = 5,
+        strictness: float = 1,
         inbox: bool = False,
         give_up: float = 60,
     ) -> Iterator[Result]:
@@ -209,17 +218,20 @@ class Client(CameraMethods, InboxMethods):
         A file that stays unreadable and unchanged for `give_up` seconds gets an `error`.
         """
         self.status()
-        return folder_watch.watch(
-            os.fspath(folder),
-            lambda file: self.predict(file, top=top, inbox=inbox)["results"],
-            give_up,
-        )
+        predict = partial(self.predict, top=top, strictness=strictness, inbox=inbox)
+        return folder_watch.watch(os.fspath(folder), lambda file: predict(file)["results"], give_up)
 
-    def predict_video(self, file: str | os.PathLike[str], *, top: int = 5) -> Iterator[Result]:
+    def predict_video(
+        self,
+        file: str | os.PathLike[str],
+        *,
+        top: int = 5,
+        strictness: float = 1,
+        inbox: bool = False,
+    ) -> Iterator[Result]:
         """The changes of state in a video file, each with its time from the start."""
-        return video.changes(
-            os.fspath(file), lambda pictures: self.predict(pictures, top=top)["results"]
-        )
+        predict = partial(self.predict, top=top, strictness=strictness, inbox=inbox)
+        return video.changes(os.fspath(file), lambda pictures: predict(pictures)["results"])
 
     def export_onnx(self, file: str | os.PathLike[str]) -> Path:
         """Save the backbone and the node's head as one ONNX model, and return its path."""
@@ -236,15 +248,13 @@ class Client(CameraMethods, InboxMethods):
         return reply
 
     def _predict(
-        self, files: Iterable[Source], top: int, inbox: bool = False
+        self, files: Iterable[Source], **asked: float
     ) -> Iterator[tuple[Batch, Predictions]]:
         def send(batch: Batch) -> Predictions:
             first = batch.files[0]
             if first.error:
                 return {"head": None, "results": [{"name": first.name, "error": first.error}]}
-            reply: Predictions = self._post_files(
-                "/v1/predict", batch, "results", params={"top": top, "inbox": inbox}
-            )
+            reply: Predictions = self._post_files("/v1/predict", batch, "results", params=asked)
             return reply
 
         return batches.pipeline(files, send, labelled=False)

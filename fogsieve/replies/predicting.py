@@ -19,6 +19,7 @@ class Result(TypedDict):
     label: NotRequired[str]
     confidence: NotRequired[float]
     unknown: NotRequired[bool]
+    novelty: NotRequired[float]  # about 0 for a typical picture; unknown from 1 / strictness
     top: NotRequired[list[Guess]]
     error: NotRequired[str]
     time: NotRequired[float]  # only of a change in a video: seconds from its start

@@ -1,5 +1,6 @@
 """`fogsieve predict`: label images with the node's model."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -32,6 +33,15 @@ def predict(
             help="Keep labelling a folder's files as they appear, as JSON lines.",
         ),
     ] = False,
+    strictness: Annotated[
+        float,
+        typer.Option(
+            envvar="FOGSIEVE_STRICTNESS",
+            min=0,
+            max=10,
+            help="How readily a picture is called unknown: 0 never, 2 strict.",
+        ),
+    ] = 1,
     inbox: Annotated[
         bool,
         typer.Option(
@@ -46,16 +56,17 @@ def predict(
     if watch and len(paths) > 1:
         raise InvalidError("--watch takes one folder; its subfolders are watched too")
     with fogsieve.Client(fog, ca=ca) as client:
+        ask = partial(client.predict, top=top, strictness=strictness, inbox=inbox)
         if watch:
-            for result in client.watch(paths[0], top=top, inbox=inbox):
+            for result in client.watch(paths[0], top=top, strictness=strictness, inbox=inbox):
                 emit_json(result)
         videos = [path for path in paths if video.is_video(path)]
         files = list(inputs.unlabelled([path for path in paths if path not in videos]))
         with progress("Predicting", len(files) + len(videos)) as advance:
-            predictions = client.predict(files, top=top, inbox=inbox, progress=advance)
+            predictions = ask(files, progress=advance)
 
             def label_samples(samples: list[bytes]) -> list[Result]:
-                reply = client.predict(samples, top=top, inbox=inbox)
+                reply = ask(samples)
                 predictions["head"] = reply["head"]
                 return reply["results"]
 

@@ -2,7 +2,7 @@ import sys
 
 from fogsieve.client import node
 from tests.fleet import eventually
-from tests.pictures import class_files, picture, write_folder
+from tests.pictures import class_files, picture, pictures, write_folder
 
 
 def test_learn_predict_evaluate_and_status(fogsieve, tmp_path):
@@ -60,3 +60,16 @@ def test_progress_goes_to_a_terminal_and_never_into_json(fogsieve, tmp_path, mon
     assert ran.json()["accepted"] == 2
     assert "Uploading" in ran.err
     assert "Waiting for the new head" in ran.err
+
+
+def test_strictness_moves_the_border_of_unknown(fogsieve, fleet, tmp_path):
+    fleet.node.teach({kind: pictures(kind, 10) for kind in ("cat", "dog")})
+    (tmp_path / "new.jpg").write_bytes(pictures("zebra", 1)[0])
+    usual, lax = (
+        fogsieve("predict", tmp_path / "new.jpg", "--json", *more).json()["results"][0]
+        for more in ([], ["--strictness", 0])
+    )
+    assert usual["unknown"] and not lax["unknown"] and usual["novelty"] == lax["novelty"] > 1
+    for strictness in ("-1", "11", "nan"):
+        refused = fleet.node.post(f"/v1/predict?strictness={strictness}", pictures("cat", 1))
+        assert refused.status_code == 422
