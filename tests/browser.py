@@ -57,6 +57,17 @@ class Browser(webdriver.Chrome):
 
     def confirm(self, name):
         self.press(name)
+        self.agree()
+
+    def manage(self, subject, action, *keys):
+        """Choose from a row's menu, and type `keys` into the question that follows."""
+        self.press(f"Manage {subject}")
+        choices = self.one("dialog .menu").find_elements(By.TAG_NAME, "button")
+        next(each for each in choices if each.text == action).send_keys(Keys.ENTER)
+        self.one("dialog .primary")
+        self.type(*keys)
+
+    def agree(self):
         self.one("dialog .primary").send_keys(Keys.ENTER)
 
     def type(self, *keys):
@@ -73,9 +84,11 @@ class Browser(webdriver.Chrome):
             self.execute_cdp_cmd("Input.dispatchDragEvent", {"type": step, "data": data, **point})
 
     def fits(self):
-        """Whether nothing has to be scrolled sideways."""
-        script = """return [...document.querySelectorAll("html, .scroll")]
-            .every((part) => part.scrollWidth <= part.clientWidth)"""
+        """Whether nothing has to be scrolled sideways, or inside the page."""
+        script = """const scrolls = (part) => /auto|scroll/.test(getComputedStyle(part).overflow);
+            const { scrollWidth, clientWidth } = document.documentElement;
+            const parts = [...document.querySelectorAll("main *")];
+            return scrollWidth <= clientWidth && !parts.some(scrolls)"""
         return self.execute_script(script)
 
     def errors(self):

@@ -4,6 +4,7 @@ from selenium.webdriver import ActionChains, Keys
 from tests.browser import CHROMIUM, DRIVER, Browser
 from tests.cameras import HttpCamera, jpeg, scene
 from tests.fleet import eventually
+from tests.inboxes import empty_inbox
 from tests.needs import require
 from tests.pictures import class_files, picture, pictures, write_folder, zipped
 
@@ -44,7 +45,7 @@ def test_teaching_and_trying_on_the_node(browser, fleet, tmp_path):
     browser.shows("#outcome", "Name the class")
     browser.type(MARKUP, Keys.ENTER)
     browser.shows("#outcome", f"New: {MARKUP}")
-    browser.one("summary").send_keys(Keys.ENTER)
+    browser.one("#outcome > details:last-child summary").send_keys(Keys.ENTER)
     browser.shows("#outcome", "<b>.jpg: not an image")
 
     deep = {f"wrap/{path}": data for path, data in class_files([LONG], 3).items()}
@@ -59,9 +60,54 @@ def test_teaching_and_trying_on_the_node(browser, fleet, tmp_path):
     browser.drop("#try .drop", tmp_path / "1.jpg")
     browser.shows("#answer .figure", MARKUP)
     browser.shows("#savings", "than float32 vectors")
+    browser.shows("#accuracy", "as an estimate")
+    browser.press("That’s wrong", "dog", Keys.ENTER)
+    browser.shows("#answer", "Learned from 1 picture")
+
+    browser.one("#search").send_keys("OW")
+    eventually(lambda: "dog" not in browser.text("#classes"))
+    browser.press("Open owl")
+    browser.one("#class .card").click()
+    browser.press("That’s wrong…", "dog", Keys.ENTER)
+    browser.shows("#class", "Moved 1 picture")
+    browser.one("#class .card").click()
+    browser.confirm("Remove")
+    eventually(lambda: fleet.server.images() == {MARKUP: 4, LONG: 3, "dog": 103})
+
+
+def test_sorting_a_folder_by_keyboard(browser, fleet, tmp_path):
+    def waiting():
+        return fleet.node.get("/v1/inbox")["waiting"]
+
+    def card_of(kind):
+        return f"#cards .card[title*='/{kind}/']"
+
+    empty_inbox(fleet.node)
+    browser.get(fleet.node.url)
+    browser.shows("#inbox-hint", "Nothing to ask")
+    write_folder(tmp_path, class_files(["hen", "elk"], 14) | {"emu/<b>.jpg": picture("emu")})
+    browser.drop("#inbox", tmp_path)
+    browser.shows("#inbox-hint", "Added 29 pictures")
+    assert browser.text("#cards").count("10 alike") == 2 and browser.fits()
+
+    browser.one(card_of("emu")).send_keys(Keys.DELETE)
+    eventually(lambda: waiting() == 28)
+    browser.press("Undo")
+    eventually(lambda: waiting() == 29)
+    browser.one(card_of("hen")).send_keys(MARKUP, Keys.ENTER)
+    browser.one(card_of("elk")).send_keys("1")  # a slip
+    ActionChains(browser).key_down(Keys.CONTROL).send_keys("z").key_up(Keys.CONTROL).perform()
+    browser.type(LONG, Keys.ENTER)
+    browser.press("Next pictures")
+    browser.shows("#cards", "Something new?")
+    browser.press("Accept 8 guesses")
+    eventually(lambda: fleet.server.images() == {MARKUP: 14, LONG: 14})
+    assert waiting() == 1
 
 
 def test_from_adding_a_camera_to_its_first_event(browser, fleet):
+    empty_inbox(fleet.node)
+
     def regions():
         return fleet.node.get("/v1/cameras")[0]["regions"]
 
@@ -82,7 +128,8 @@ def test_from_adding_a_camera_to_its_first_event(browser, fleet):
         drag.click_and_hold().move_by_offset(across, 2 * down).release().perform()
         browser.one("dialog input").send_keys("gate #1", Keys.TAB, "shut")
         browser.one("dialog .primary").click()
-        browser.press("Teach gate #1 as shut")
+        browser.one("#cards .card[title$='/gate #1']").click()
+        browser.type("shut", Keys.ENTER)
         browser.shows("#regions .pill", "shut")
         assert regions()["gate #1"]["box"] == pytest.approx([0, 0, 0.5, 1], abs=0.05)
 
@@ -112,26 +159,31 @@ def test_undoing_on_the_server_by_keyboard(browser, fleet):
     fleet.node.teach({"owl": pictures("owl", 2)})
     browser.refresh()
 
-    browser.press(f"Delete {MARKUP}")
+    browser.manage(MARKUP, "Delete")
     browser.shows("dialog", f"Delete “{MARKUP}”?")
     browser.type(Keys.ENTER)  # the focus starts on Cancel
-    browser.press("Rename dog", "owl", Keys.ENTER)
+    browser.manage("dog", "Rename", "owl", Keys.ENTER)
     browser.shows("dialog", "merge the two instead")
     browser.type(Keys.ESCAPE)
     assert len(fleet.server.images()) == 4
 
-    browser.confirm(f"Roll back to head {first}")
-    browser.shows("#notices", f"Rolled back to head {first}")
-    browser.confirm(f"Drop round {fleet.server.get('/v1/rounds')[0]['id']}")
+    browser.shows("#heads", "Added owl")
+    browser.manage(f"model {first}", "Roll back to it")
+    browser.agree()
+    browser.shows("#notices", f"Rolled back to model {first}")
+    browser.manage(f"round {fleet.server.get('/v1/rounds')[0]['id']}", "Drop it")
+    browser.agree()
     browser.confirm("Release the rollback")
-    browser.press("Rename dog", "=1+1", Keys.ENTER)
+    browser.manage("dog", "Rename", "=1+1", Keys.ENTER)
     browser.shows("#classes", "=1+1")
-    browser.press(f"Merge {MARKUP}", "=", Keys.TAB, Keys.ENTER)
+    browser.manage(MARKUP, "Merge into another", "=", Keys.TAB, Keys.ENTER)
     eventually(lambda: fleet.server.images() == {LONG: 2, "=1+1": 4})
     assert browser.fits()
-    browser.confirm(f"Delete {LONG}")
+    browser.manage(LONG, "Delete")
+    browser.agree()
     eventually(lambda: fleet.node.head().get("labels") == ["=1+1"])
-    browser.confirm("Drop data of node")
+    browser.manage("node", "Drop all that it sent")
+    browser.agree()
     browser.shows("#classes", "No classes yet")
 
 
@@ -149,8 +201,15 @@ def test_the_key_is_asked_for_nodes_are_managed_and_an_outage_is_shown(browser, 
     browser.press("Invite a node", "visitor", Keys.ENTER)
     assert "--join fogsieve" in browser.one("dialog textarea").get_property("value")
     browser.type(Keys.ESCAPE)
-    browser.confirm("Revoke visitor")
+    browser.shows("#attention", "visitor: Invited, but it has never connected")
+    browser.manage("visitor", "Revoke")
+    browser.agree()
     browser.shows("#nodes", "Revoked")
+
+    browser.press("Change the backbone", "fast", Keys.ENTER)
+    eventually(lambda: "Move to mobilenetv3_small" in browser.text("dialog"), 240)
+    browser.agree()
+    browser.shows("#backbone", "features with mobilenetv3_small")
 
     server.kill()
     browser.shows("#problem", "No answer")

@@ -91,12 +91,3 @@ export const removeRegion = (camera, region) =>
     danger: true,
     submit: () => put(camera.name, { regions: Object.fromEntries(othersThan(camera, region)) }),
   });
-
-// Gives the class's name, if one was typed.
-export async function askForClass(region) {
-  let label;
-  const field = textField({ required: true, maxLength: 128 });
-  field.setAttribute("list", "known");
-  await ask({ title: `What does “${region}” show now?`, fields: [["Class name", field]], action: "Teach", submit: (typed) => (label = typed) });
-  return label;
-}

@@ -27,7 +27,7 @@ export async function showPicture(camera) {
 function box([region, edges, label, unknown]) {
   const state = stateText({ label, unknown });
   const element = el("div", { className: `box ${unknown ? "unknown" : label ? "known" : ""}` },
-    el("span", {}, name(region), state && [": ", name(state)]));
+    el("span", {}, el("span", { className: "region-name" }, name(region), state && ": "), state && name(state)));
   return place(element, edges);
 }
 

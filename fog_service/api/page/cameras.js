@@ -1,12 +1,14 @@
 // The cameras, one at a time, with their regions' states; and the latest events.
 
 import { api } from "../shared/api.js";
-import { $, bar, count, draw, el, empty, name, notice, pill, quiet, when } from "../shared/view.js";
+import { $, count, draw, el, empty, growing, name, notice, pill, quiet, when } from "../shared/view.js";
 import * as actions from "./camera-actions.js";
 import { onBoxDrawn, showPicture, stateText } from "./camera-view.js";
-import { learn, newRound, verdict } from "./rounds.js";
+import { askForClass } from "./pictures.js";
+import { learnAndTell, newRound } from "./rounds.js";
 
-const EVENTS_SHOWN = 8;
+const EVENTS_SHOWN = 6;
+const REGIONS_SHOWN = 4;
 const CLASS_BUTTONS = 8; // for a region that lists no classes, if the node knows no more than this
 
 let cameras = [];
@@ -14,6 +16,7 @@ let labels = [];
 let chosen = null; // a camera's name
 let drawing = null; // { region }, which is null for a new one
 let refresh;
+const regionList = growing(REGIONS_SHOWN, () => refresh());
 
 const current = () => cameras.find((camera) => camera.name === chosen) ?? cameras[0];
 
@@ -24,18 +27,20 @@ export async function showCameras(known, refreshPage) {
   [labels, refresh] = [known, refreshPage];
   const [rows, events, outlets] = await Promise.all(["cameras", `events?last=${EVENTS_SHOWN}`, "events/outlets"].map((path) => api(path)));
   cameras = rows;
-  $("events-card").hidden = !cameras.length && !events.length;
   draw("events", events, () => (events.length ? events.toReversed().map(eventRow) : empty("A change of a region's state appears here.")));
   draw("outlets", outlets, () => (outlets.length ? outlets.map(outletPill) : quiet("Send them on with --mqtt or --webhook.")));
 
   const camera = current();
   $("camera").hidden = !camera;
   draw("camera-list", [cameras.map((each) => [each.name, each.online, each.error]), camera?.name], () => cameras.map(tab));
-  draw("camera-notices", camera ? [camera.error, camera.overloaded, camera.post_path] : null, () => notices(camera));
+  draw("camera-notices", camera ? [camera.error, camera.overloaded, camera.post_path, camera.online] : null, () => notices(camera));
   if (!camera) return;
   draw("camera-tools", [camera.name, camera.address, drawing], tools);
   const steady = Object.entries(camera.regions).map(([region, { confidence, ...row }]) => [region, row]);
-  draw("regions", [camera.name, camera.online, steady, labels], () => steady.map(regionCard));
+  draw("regions", [camera.name, camera.online, steady, labels, regionList.shown], () => [
+    ...steady.slice(0, regionList.shown).map(regionCard),
+    regionList.more(steady.length, "regions"),
+  ]);
   await showPicture(camera);
 }
 
@@ -51,15 +56,16 @@ function tab(camera) {
 }
 
 function notices(camera) {
-  if (!camera) return empty("Add a camera, draw a box, and name what it shows.");
+  if (!camera) return empty("Add a camera and draw a box. The inbox then asks you to name what it sees.");
   const isLocal = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
   return [
     camera.error && notice("bad", `Offline, and being tried again: ${camera.error}`),
     camera.overloaded && notice("warn", "The node is overloaded. It looks less often, and may miss short changes."),
-    camera.post_path && el("label", {}, "Have the camera post its pictures to",
-      el("input", { readOnly: true, value: new URL(`.${camera.post_path}`, location).href, onfocus: ({ target }) => target.select() })),
-    camera.post_path && isLocal && quiet("The camera needs this machine's address on your network in that URL, and the node must " +
-      "listen there: start it with FOGSIEVE_REST_HOST=0.0.0.0 and a FOGSIEVE_API_KEY."),
+    camera.post_path && el("details", { open: !camera.online },
+      el("summary", {}, "Where the camera posts its pictures"),
+      el("input", { readOnly: true, ariaLabel: "The URL to post to", value: new URL(`.${camera.post_path}`, location).href, onfocus: ({ target }) => target.select() }),
+      isLocal && quiet("The camera needs this machine's address on your network in that URL, and the node must " +
+        "listen there: start it with FOGSIEVE_REST_HOST=0.0.0.0 and a FOGSIEVE_API_KEY.")),
   ];
 }
 
@@ -94,16 +100,17 @@ function tools([camera, address]) {
 function regionCard([region, row]) {
   const state = stateText(row);
   const choices = row.classes ?? (labels.length <= CLASS_BUTTONS ? labels : []);
+  const others = choices.filter((label) => label !== row.label);
   return el("div", { className: "region" },
     el("div", { className: "row" },
       el("h3", {}, name(region)),
       row.since && quiet(`since ${when(row.since)}`),
       state ? pill(row.unknown ? "warn" : "good", name(state)) : quiet(current().online && !labels.length ? "not taught yet" : "no state")),
     current().online && el("div", { className: "row" },
-      quiet("Teach this as"),
-      choices.map((label) => button(name(label), `Teach ${region} as ${label}`, () => teach(region, label))),
-      button(choices.length ? "Other…" : "A class…", `Teach ${region} as another class`,
-        async () => teach(region, await actions.askForClass(region)))),
+      quiet(state ? "That’s wrong? It is" : "Teach this as"),
+      others.map((label) => button(name(label), `Teach ${region} as ${label}`, () => teach(region, label))),
+      button(state || others.length ? "Another…" : "A class…", `Teach ${region} as another class`,
+        async () => teach(region, await askForClass(`What does “${region}” show now?`, "Teach")))),
     el("div", { className: "row" },
       button("Edit", `Edit ${region}`, () => actions.editRegion(current(), region, row.box)),
       button("Redraw", `Redraw ${region}`, () => setDrawing({ region })),
@@ -116,8 +123,7 @@ async function teach(region, label) {
   const tell = (...parts) => $("taught").replaceChildren(...parts);
   try {
     const path = `${actions.pathOf(current().name)}/regions/${encodeURIComponent(region)}/teach?round=${newRound()}`;
-    const sent = await api(path, { method: "POST", json: { label } });
-    tell(...verdict(sent, await learn(sent.round, (text, share) => tell(el("p", {}, text), bar(share, true)))));
+    await learnAndTell(await api(path, { method: "POST", json: { label } }), tell);
   } catch (error) {
     tell(notice("bad", error.message));
   }

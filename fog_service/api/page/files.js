@@ -1,9 +1,13 @@
 // Getting files from the user, and packing them so that the node reads their folders.
 // A chosen file is { path, file }.
 
+import { api } from "../shared/api.js";
+import { count, el, name } from "../shared/view.js";
+
+const REJECTIONS_SHOWN = 30;
 const ARCHIVE = /^[^/]*\.(zip|tar|tgz|tar\.(gz|bz2|xz))$/i;
 const BLOCK = 512;
-export const PACK = "dropped.tar";
+const PACK = "dropped.tar";
 
 export const isArchive = ({ path }) => ARCHIVE.test(path);
 
@@ -47,8 +51,31 @@ async function walk(entry) {
   }
 }
 
+// Posts them, and gives the reply even if no file could be used.
+export async function postFiles(path, chosen, label) {
+  const loose = chosen.filter((each) => !isArchive(each));
+  const body = new FormData();
+  for (const { file } of chosen.filter(isArchive)) body.append("files", file);
+  if (loose.length) body.append("files", pack(loose));
+  if (label) body.append("label", label);
+  try {
+    return await api(path, { method: "POST", body });
+  } catch (error) {
+    if (error.reply?.rejected) return error.reply;
+    throw error;
+  }
+}
+
+export const ownName = (text) => text.replace(`${PACK}/`, "");
+
+export const rejections = (rejected, open) => rejected.length > 0 &&
+  el("details", { open },
+    el("summary", {}, `${count(rejected.length, "file")} rejected`),
+    el("ul", { className: "quiet" }, rejected.slice(0, REJECTIONS_SHOWN).map((file) => el("li", {},
+      file.name !== PACK && [name(ownName(file.name)), ": "], file.reason))));
+
 // A tar that only refers to the files, so it takes no memory however large they are.
-export function pack(chosen) {
+function pack(chosen) {
   const parts = chosen.flatMap(({ path, file }) => [
     ...member("L", new Blob([path, "\0"])), // GNU's record for a name of any length
     ...member("0", file),

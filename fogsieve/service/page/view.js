@@ -56,10 +56,10 @@ export const bars = (rows) =>
     ]));
 
 const STAGES = {
-  uploaded: "Image files",
+  uploaded: "Picture files",
   float32: "As float32 vectors",
   selected: "After selection",
-  retained: "After the coreset",
+  retained: "After summarising",
   encoded: "Encoded",
   sent: "Link, up",
   received: "Link, down",
@@ -73,7 +73,7 @@ export function savings(bytes) {
   return [
     el("div", { className: "figures" },
       bytes.video > 0 && figure(ratio(bytes.video, link), `on the link than the ${size(bytes.video)} of video read`),
-      bytes.uploaded > 0 && figure(ratio(bytes.uploaded, link), "on the link than the image files"),
+      bytes.uploaded > 0 && figure(ratio(bytes.uploaded, link), "on the link than the picture files"),
       bytes.uploaded > 0 && figure(ratio(bytes.float32, link), "than float32 vectors")),
     bars(stages.map((stage) => [
       STAGES[stage], bytes[stage] / most, size(bytes[stage]), ["sent", "received"].includes(stage),
@@ -81,10 +81,15 @@ export function savings(bytes) {
   ];
 }
 
-export function estimate(score) {
-  if (!score?.samples) return quiet("not measured");
-  const notes = [`of ${number(score.samples)}`, score.optimistic && "optimistic", !score.enough && "too few"];
-  return el("span", {}, percent(score.accuracy), " ", quiet(notes.filter(Boolean).join(" · ")));
+// A list that shows `step` more entries on request, so that nothing scrolls inside the page.
+export function growing(step, redraw) {
+  const list = {
+    shown: step,
+    more: (total, noun) => total > list.shown &&
+      el("button", { type: "button", className: "more", ariaLabel: `Show more ${noun}`, onclick: () => ((list.shown += 4 * step), redraw()) },
+        `Show more (${number(total - list.shown)} left)`),
+  };
+  return list;
 }
 
 const drawn = new Map();
@@ -100,7 +105,7 @@ export function draw(id, data, render) {
 }
 
 // A modal question. `submit` gets the fields' values; if it throws, the dialog stays and says why.
-export function ask({ title, text, fields = [], action, danger, submit, cancel = "Cancel" }) {
+export function ask({ title, text, body, fields = [], action, danger, submit, cancel = "Cancel" }) {
   const problem = el("div", { className: "stack", role: "alert" });
   const accept = action && el("button", { className: danger ? "primary danger" : "primary" }, action);
   const decline = cancel &&
@@ -108,6 +113,7 @@ export function ask({ title, text, fields = [], action, danger, submit, cancel =
   const form = el("form", {},
     el("h2", {}, title),
     text && el("p", {}, text),
+    body,
     fields.map(([label, input]) => el("label", {}, label, input)),
     problem,
     el("div", { className: "row" }, accept, decline));

@@ -3,11 +3,23 @@
 import { api } from "../shared/api.js";
 import { ask, count, el } from "../shared/view.js";
 
-const AGAIN = "Every node gets a head trained without them. The same pictures can be taught again.";
+const AGAIN = "Every node gets a model trained without them. The same pictures can be taught again.";
 
 const input = (properties) => el("input", { maxLength: 128, dir: "auto", ...properties });
-const destroy = (title, text, action, path, method) =>
+export const destroy = (title, text, action, path, method) =>
   ask({ title, text, action, danger: true, submit: () => api(path, { method }) });
+
+// What can be done to one thing, behind one button. Each entry is [text, act, whether it destroys].
+export async function menu(title, entries) {
+  let chosen;
+  const choice = ([text, act, danger]) => el("button", {
+    type: "button",
+    className: danger ? "danger" : "",
+    onclick: ({ target }) => ((chosen = act), target.closest("dialog").close()),
+  }, text);
+  await ask({ title, body: el("div", { className: "stack menu" }, entries.filter(Boolean).map(choice)) });
+  await chosen?.();
+}
 
 export const rename = ({ id, name }) =>
   ask({
@@ -22,7 +34,7 @@ export function merge({ id, name, images }, classes) {
   const others = classes.filter((other) => other.id !== id).map((other) => new Option(other.name, other.id));
   return ask({
     title: `Merge “${name}”`,
-    text: `Its ${count(images, "image")} will move into the class you choose. They cannot be split again.`,
+    text: `Its ${count(images, "picture")} will move into the class you choose. They cannot be split again.`,
     fields: [["Into", el("select", { required: true }, new Option("Choose a class", ""), others)]],
     action: "Merge",
     danger: true,
@@ -31,10 +43,10 @@ export function merge({ id, name, images }, classes) {
 }
 
 export const remove = ({ id, name, images }) =>
-  destroy(`Delete “${name}”?`, `This removes ${count(images, "image")}. ${AGAIN}`, "Delete", `classes/${id}`, "DELETE");
+  destroy(`Delete “${name}”?`, `This removes ${count(images, "picture")}. ${AGAIN}`, "Delete", `classes/${id}`, "DELETE");
 
 export const dropRound = ({ id, node, images }) =>
-  destroy(`Drop round ${id}?`, `This removes ${count(images, "image")} from “${node}”. ${AGAIN}`, "Drop", `rounds/${id}`, "DELETE");
+  destroy(`Drop round ${id}?`, `This removes ${count(images, "picture")} from “${node}”. ${AGAIN}`, "Drop", `rounds/${id}`, "DELETE");
 
 export const dropNode = ({ id, name }) =>
   destroy(`Drop all that “${name}” sent?`, `This removes all its rounds. ${AGAIN}`, "Drop", `nodes/${id}/rounds`, "DELETE");
@@ -43,7 +55,7 @@ export const revoke = ({ id, name }) =>
   destroy(`Revoke “${name}”?`, "It will need a new token to connect again. What it sent stays.", "Revoke", `nodes/${id}/revoke`, "POST");
 
 export const rollBack = ({ version }) =>
-  destroy(`Roll back to head ${version}?`, "Every node will use this head until you release it. New rounds are stored, but not learned.", "Roll back", `heads/${version}/rollback`, "POST");
+  destroy(`Roll back to model ${version}?`, "Every node will use this model until you release it. New rounds are stored, but not learned.", "Roll back", `heads/${version}/rollback`, "POST");
 
 export const release = () =>
   ask({

@@ -1,0 +1,59 @@
+// The inbox's cards. Each holds one picture, or a few that look alike and get one label together.
+
+import { el, name, quiet } from "../shared/view.js";
+import { ownName } from "./files.js";
+import { fill, newCard, picture } from "./pictures.js";
+
+const MOST_IN_A_CARD = 10; // one large and nine small: nothing is labelled unseen
+
+// A card has `item`, the `ids` of its pictures, and `label`: undefined until decided, null if dismissed.
+export function cardsOf(items) {
+  const groups = new Map();
+  for (const item of items) groups.set(item.group, [...(groups.get(item.group) ?? []), item]);
+  const cards = [...groups.values()].map((members) => {
+    const alike = members.flatMap((item) => item.alike.map((id) => ({ ...item, id, name: "a look-alike", camera: null, confidence: null })));
+    return cardOf([...members, ...alike].slice(0, MOST_IN_A_CARD));
+  });
+  return cards.sort((a, b) => (b.ids.length > 1) - (a.ids.length > 1)); // the wide ones first, so that rows fill
+}
+
+function cardOf(members) {
+  const [item, ...others] = members;
+  const [large, ...small] = members.map(({ id }) => picture(`inbox/${id}/picture`));
+  const source = item.camera ? `${item.camera} · ${item.region}` : ownName(item.name).split("/").at(-1);
+  const split = () => {
+    const singles = members.map((member) => cardOf([member]));
+    const grid = card.parentElement;
+    card.replaceWith(...singles);
+    fill(grid, []);
+    singles[0].focus();
+  };
+  const card = newCard(
+    el("div", { className: "pictures" }, large, others.length > 0 && el("div", { className: others.length > 4 ? "nine" : others.length > 1 ? "four" : "" }, small)),
+    el("div", { className: "verdict" }),
+    el("div", { className: "source" },
+      others.length
+        ? [quiet(`${members.length} alike · `, name(source)), el("button", { type: "button", onclick: split }, "Split")]
+        : quiet(item.sampled && "Random check · ", name(source))));
+  card.title = ownName(item.name);
+  card.classList.toggle("group", others.length > 0);
+  return decide(Object.assign(card, { item, ids: members.map(({ id }) => id) }), undefined);
+}
+
+// An unknown picture's nearest class is no guess to accept.
+export const guessOf = ({ item }) => (item.unknown ? null : item.guess);
+export const isOpen = (card) => card.label === undefined;
+
+export function decide(card, label) {
+  const { confidence, unknown } = card.item;
+  const guess = guessOf(card);
+  card.label = label;
+  card.ariaSelected = "false";
+  card.dataset.state = label ? "labelled" : label === null ? "dismissed" : unknown ? "unknown" : "open";
+  card.querySelector(".verdict").replaceChildren(...(
+    label ? ["✓", name(label)]
+      : label === null ? ["Dismissed"]
+        : guess ? [name(`${guess}?`), confidence ? quiet(`${Math.round(100 * confidence)}%`) : ""]
+          : [unknown ? "Something new?" : "What is this?"]));
+  return card;
+}
