@@ -23,7 +23,7 @@ TRAFFIC_PICTURES = 2_000  # the newest; their vectors take 10 MB
 # An audited answer counts while its head is FRESH. The newest few always do, or a young model,
 # which doubles its pictures with every round, would never have any.
 MOST_AUDITED, ALWAYS_AUDITED = 300, 30
-# Labels have stopped helping if the head knew nearly all of the last few, the hardest included;
+# Labels have stopped helping if the head knew this share of the last few, and is as sure of others;
 RECENT_LABELS, KNEW_SHARE = 40, 0.95
 # or if the pictures learned have grown by this number and share, and the estimate by no point.
 GROWTH_PICTURES, GROWTH_SHARE, LEAST_GAIN = 60, 0.25, 0.01
@@ -94,10 +94,8 @@ def mark(
     for row, guess, label in answers:
         if guess != NO_GUESS:
             truth = classifier.by_key.get(labels.key(label))
-            if row.camera and guess.unknown:  # a region's state then names no class
-                right = truth is None
-            else:
-                right = truth is not None and truth.name == guess.label
+            has_no_state = row.camera and guess.unknown
+            right = truth is not None and truth.name == guess.label and not has_no_state
             own = {"hash": row.hash, "sampled": row.sampled, "right": right}
             connection.execute(marks.insert(), facts | own)
 
@@ -125,7 +123,8 @@ def headline(traffic: Traffic, newest: Sequence[Row], learned: int) -> Headline:
 
 
 def _has_levelled_off(newest: Sequence[Row], learned: int, estimate: float | None) -> bool:
-    if sum(each.right for each in newest[:RECENT_LABELS]) >= KNEW_SHARE * RECENT_LABELS:
+    knew = sum(each.right for each in newest[:RECENT_LABELS]) / RECENT_LABELS
+    if knew >= KNEW_SHARE and (estimate is None or estimate >= KNEW_SHARE):
         return True
     well_before = min(learned - GROWTH_PICTURES, learned / (1 + GROWTH_SHARE))
     then = next((each for each in newest if each.learned <= well_before), None)

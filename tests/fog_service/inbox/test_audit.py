@@ -24,8 +24,7 @@ def test_only_the_sample_is_audited_and_old_models_answers_lapse():
 @pytest.mark.parametrize(
     ("newest", "has_levelled_off"),
     [
-        (marks(40, True, 90), True),
-        (marks(10, True, 90), False),
+        (marks(40, True, 90), False),  # it doubts much of the traffic
         (marks(80, False, 20), True),
         (marks(80, False, 20, estimate=0.6), False),
         (marks(80, False, 90), False),  # they are yet to be learned
@@ -33,3 +32,8 @@ def test_only_the_sample_is_audited_and_old_models_answers_lapse():
 )
 def test_it_says_when_labels_have_stopped_helping(newest, has_levelled_off):
     assert headline(newest, 100).levelled_off == has_levelled_off
+
+
+def test_knowing_the_last_answers_counts_once_there_are_enough():
+    assert headline(marks(40, True, 90), 100, estimate=0.97).levelled_off
+    assert not headline(marks(10, True, 90), 100, estimate=0.97).levelled_off
