@@ -9,7 +9,7 @@ from fogsieve.errors import UnauthorizedError, UnavailableError
 from fogsieve.secret_urls import SecretUrl
 
 LOOK_SECONDS = 0.95  # the least between regular looks: once a second, less a camera's jitter
-# FFmpeg may sit out a timeout twice, and a stalled camera must be offline within 20 s.
+# A stall may take twice this to be noticed, and its camera must be offline within 20 s.
 SILENCE_SECONDS = 7
 SILENT = f"the camera has sent nothing for {SILENCE_SECONDS} s"
 UNTRUSTED = (

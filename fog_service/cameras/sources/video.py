@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
+from functools import partial
 from urllib.parse import quote
 
 import av
@@ -27,12 +28,13 @@ RTSP_OPTIONS = {
     "rtsp_transport": "tcp",  # lost UDP packets smear the picture
     "allowed_media_types": "video",
     "protocol_whitelist": "tcp,tls,rtp",
+    "timeout": str(feed.SILENCE_SECONDS * 10**6),  # of each read, in microseconds
     # FFmpeg would decode seconds of video to learn what the first key frame tells.
     "probesize": "32",
     "analyzeduration": "1",
 }
 
-Open = Callable[[], av.container.InputContainer]
+Open = Callable[[float | None], av.container.InputContainer]  # given the longest wait for a packet
 Explain = Callable[[av.FFmpegError], FogsieveError]
 
 
@@ -61,7 +63,7 @@ def rtsp_frames(
             f"{url} gives no RTSP stream ({error.strerror}): check the port and the path"
         )
 
-    return frames(lambda: _open(address, "rtsp", options), explain, viewer)
+    return frames(address, partial(_open, address, "rtsp", options), explain, viewer)
 
 
 def device_frames(path: str, viewer: Viewer) -> AsyncGenerator[Frame, None]:
@@ -71,27 +73,31 @@ def device_frames(path: str, viewer: Viewer) -> AsyncGenerator[Frame, None]:
             " program uses it, and that the node's user is in the group `video`"
         )
 
-    def open_device() -> av.container.InputContainer:
+    def open_device(patience: float | None) -> av.container.InputContainer:
         if "video4linux2,v4l2" not in av.formats_available:
             raise UnavailableError("capture devices work on Linux only")
-        return _open(path, "v4l2", {})
+        return _open(path, "v4l2", {}, patience)
 
-    return frames(open_device, explain, viewer)
+    return frames(path, open_device, explain, viewer)
 
 
-def _open(address: str, format: str, options: dict[str, str]) -> av.container.InputContainer:
+def _open(
+    address: str, format: str, options: dict[str, str], patience: float | None
+) -> av.container.InputContainer:
     return av.open(
         address,
         "r",
         format,
         container_options=options,
         metadata_errors="replace",
-        timeout=feed.SILENCE_SECONDS,
+        timeout=(feed.SILENCE_SECONDS, patience),
     )
 
 
-async def frames(open_: Open, explain: Explain, viewer: Viewer) -> AsyncGenerator[Frame, None]:
-    reader = _Reader(open_, explain, viewer)
+async def frames(
+    address: str, open_: Open, explain: Explain, viewer: Viewer
+) -> AsyncGenerator[Frame, None]:
+    reader = _Reader(address, open_, explain, viewer)
     reader.start()
     shown = time.monotonic()
     try:
@@ -100,8 +106,10 @@ async def frames(open_: Open, explain: Explain, viewer: Viewer) -> AsyncGenerato
             held = reader.held
             if not (held and held.is_due(viewer.wants_every_frame())):
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(BLIND_SECONDS):
+                    async with asyncio.timeout(feed.SILENCE_SECONDS / 2):
                         await reader.news.wait()
+                if time.monotonic() - reader.last_packet > feed.SILENCE_SECONDS:
+                    raise UnavailableError(feed.SILENT)
             else:
                 async with viewer.turns.take():
                     frame = await asyncio.to_thread(held.take, viewer.wants_every_frame())
@@ -119,7 +127,7 @@ async def frames(open_: Open, explain: Explain, viewer: Viewer) -> AsyncGenerato
 class _Reader(threading.Thread):
     """Only takes packets off the connection, so that it never falls behind the camera."""
 
-    def __init__(self, open_: Open, explain: Explain, viewer: Viewer) -> None:
+    def __init__(self, address: str, open_: Open, explain: Explain, viewer: Viewer) -> None:
         super().__init__(name="camera", daemon=True)
         self._open, self._explain, self._viewer = open_, explain, viewer
         self._loop = asyncio.get_running_loop()
@@ -127,13 +135,24 @@ class _Reader(threading.Thread):
         self.held: HeldPackets | None = None
         self.failure: FogsieveError | None = None
         self.unwanted = False
+        self.last_packet = math.inf  # by the monotonic clock
+        self._address = address
+        # PyAV's timeout takes the interpreter's lock for every few bytes, which on a busy node
+        # makes the reader fall behind. Without it, a camera that sends reports but no video holds
+        # a reader for as long as it likes. So it is used while there is such a reader already.
+        readers = (each for each in threading.enumerate() if isinstance(each, _Reader))
+        is_stuck = any(each.unwanted and each._address == address for each in readers)
+        self._patience = feed.SILENCE_SECONDS if is_stuck else None
 
     def run(self) -> None:
         # PyAV's errors quote the URL, password and all, so only their `strerror` is passed on.
         try:
-            with self._open() as container:
+            with self._open(self._patience) as container:
                 self._read(container)
-            self.failure = UnavailableError("the camera ended its stream")
+            is_silent = time.monotonic() - self.last_packet > feed.SILENCE_SECONDS - 1
+            self.failure = UnavailableError(
+                feed.SILENT if is_silent else "the camera ended its stream"
+            )
         except FogsieveError as error:
             self.failure = error.with_traceback(None)
         except av.FFmpegError as error:
@@ -152,11 +171,12 @@ class _Reader(threading.Thread):
         if stream is None or stream.codec_context is None:
             raise UnavailableError("the camera sends no video that can be read: choose H.264 there")
         self.held = held = HeldPackets(_decoder_maker(stream.codec_context))
-        clock = _Clock()
+        self.last_packet, clock = time.monotonic(), _Clock()
         tick = float(stream.time_base or 0)
         for packet in container.demux(stream):
             if self.unwanted or not packet.size:
                 return
+            self.last_packet = time.monotonic()
             seconds = clock.read(None if packet.pts is None else packet.pts * tick)
             packet.pts, packet.dts = round(seconds * 1000), None
             held.add(Packet(packet, seconds, packet.is_keyframe))

@@ -169,7 +169,7 @@ def test_raw_frames_as_a_usb_camera_gives_them_are_read():
         for number in range(50):
             container.mux(stream.encode(video_frame(red, number)))
 
-    def open_device():
+    def open_device(_patience):
         return av.open(io.BytesIO(file.getvalue()))
 
     def wait_for_the_look(_size):
@@ -180,7 +180,7 @@ def test_raw_frames_as_a_usb_camera_gives_them_are_read():
 
     async def first_frame():
         frames = video.frames(
-            open_device, UnavailableError, Viewer(Turns(), bool, wait_for_the_look)
+            "", open_device, UnavailableError, Viewer(Turns(), bool, wait_for_the_look)
         )
         frame = await anext(frames)
         looked.set()
@@ -189,6 +189,26 @@ def test_raw_frames_as_a_usb_camera_gives_them_are_read():
 
     pixels = asyncio.run(first_frame()).pixels()
     assert pixels.shape == (48, 64, 3) and np.abs(pixels.astype(int) - red).max() <= 3
+
+
+def test_a_camera_that_holds_a_reader_is_silent_and_holds_no_second_one(monkeypatch):
+    monkeypatch.setattr("fog_service.cameras.sources.feed.SILENCE_SECONDS", 0.1)
+    released, patiences = threading.Event(), []
+
+    def open_camera(patience):
+        patiences.append(patience)
+        return av.open(io.BytesIO(clip(film(("open", 1)))))
+
+    async def attempt():
+        viewer = Viewer(Turns(), bool, count_bytes=lambda _: released.wait(60))
+        with pytest.raises(UnavailableError, match="sent nothing"):
+            async for _ in video.frames("stalled", open_camera, UnavailableError, viewer):
+                pass
+
+    asyncio.run(attempt())
+    asyncio.run(attempt())
+    released.set()
+    assert patiences == [None, 0.1]
 
 
 def test_a_clock_that_jumps_or_stands_still_goes_on_evenly():
