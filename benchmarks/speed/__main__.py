@@ -10,6 +10,7 @@ from tests.fleet import Fleet
 PARTS = [
     serving.peers,
     serving.latency,
+    serving.saturation,
     interfaces.interfaces,
     interfaces.formats,
     footprint.start,

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from functools import cached_property, partial
 from statistics import median, quantiles
 
 import httpx
+import psutil
 
 from benchmarks.speed import load
 from benchmarks.speed.peers import PEERS
@@ -125,6 +127,19 @@ def latency(stage: Stage) -> list[dict]:
         }
         for name, each in times.items()
     ]
+
+
+def saturation(stage: Stage) -> list[dict]:
+    """How much of the machine a node can use, which its work under the GIL caps."""
+    process, rows = psutil.Process(stage.node.process.pid), []
+    for path in ("/v1/predict", "/v1/images"):
+        began, before = time.perf_counter(), sum(process.cpu_times()[:2])
+        rate = load.rate(stage.node.url, path, partial(fresh, SMALL, FILES), TURNS * SECONDS)
+        used = (sum(process.cpu_times()[:2]) - before) / (time.perf_counter() - began)
+        each = round(1000 * used / rate, 1)
+        rows.append({"route": path, "cores used": round(used, 2), "CPU ms an image": each})
+    stage.settle()
+    return rows
 
 
 def _under_load(url: str, files: list[bytes]) -> list[float]:
