@@ -9,35 +9,51 @@ from fogsieve.errors import InvalidError
 _NUMBER = r"(?:[ _-]?\d+| \(\d+\))?"
 _SPLIT = re.compile(
     r"(?P<prefix>.*[ _-])?(?P<word>train|test|val|eval|dev|holdout)(?:ing|id|idation|idate|uation)?"
-    rf"(?:[ _-]?(?:set|data|images|imgs))?{_NUMBER}",
+    rf"(?:[ _-]?(?:set|data|images|imgs)|(?-i:[AB]))?{_NUMBER}",
     re.I,
 )
 # Never a class, whatever stands beside it.
 _STRUCTURE = re.compile(
     rf"(?:images|imgs?|jpegimages|data[ _-]?sets?|trainval){_NUMBER}"
-    r"|(?:k?fold|split|cv|shard)[ _-]?\d+",
+    r"|(?:k?fold|split|cv|shard|.*images[ _-]part)[ _-]?\d+|(?:fold|split)[ _-][a-z]",
     re.I,
 )
 # `photos` beside `drawings` is a class, and `masks` beside `gloves`. Alone, they are not.
 _PICTURES = re.compile(
     rf"(?:image|photos|pictures|pics|frames|data|files|export|rgb|originals|samples){_NUMBER}"
-    r"|.*[ _-]dataset|(?:all|raw)[ _-](?:images|data)|batch[ _-]?\d+|folds?|splits?|unlabell?ed",
+    r"|.*dataset.*|(?:all|raw)[ _-](?:images|data)|(?:images?|img)[ _-](?:all|dir|folder)"
+    r"|batch[ _-]?\d+|folds?|splits?|unlabell?ed|default|archive|jpe?g|png",
     re.I,
 )
 _MASKS = re.compile(
-    r"(?:.*[ _-])?masks|mask|labels?|annotations?|ann|gt|ground[ _-]?truth|segmentation.*|trimaps",
+    r"(?!with|no)(?:.*[ _-])?masks|mask|labels?|annotations?|.*annot|ann(?:[ _-]dir)?|gt|trimaps"
+    r"|ground[ _-]?truth|segmentation.*",
     re.I,
 )
+# What stands beside `train` and `test` without making classes of them.
+_BESIDE_SPLITS = re.compile(
+    r"pred.*|infer.*|extra|outputs?|results?|visuali[sz].*|meta|(?:train|val|test).*", re.I
+)
+_PART = re.compile(r"part[ _-]?\d+", re.I)  # a class in a factory, unless it holds folders
 
 
 class LayoutError(InvalidError):
     """The classes are not clear. They may be in one of `folders`, or in one of `labels_files`."""
 
     def __init__(
-        self, cause: str, folders: Sequence[str] = (), labels_files: Sequence[str] = ()
+        self,
+        cause: str,
+        folders: Sequence[str] = (),
+        labels_files: Sequence[str] = (),
+        classes: Sequence[str] = (),
     ) -> None:
         super().__init__(cause)
         self.folders, self.labels_files = folders, labels_files
+        self.classes = classes  # class folders beside `folders`, if those hold tests or masks
+
+    @property
+    def has_parts(self) -> bool:
+        return len(self.folders) > 1
 
 
 def class_labels(paths: Sequence[str]) -> dict[str, str | None]:
@@ -113,9 +129,14 @@ def _refuse_structure(root: Parts, files: list[Parts]) -> None:
     if structure := sorted(_structure_among(subfolders)):
         names = " and ".join(map(repr, structure[:4]))
         seem = "looks like a part" if len(structure) == 1 else "look like parts"
+        is_aside = all(
+            split_of(name) not in (None, "train") or _MASKS.fullmatch(name) for name in structure
+        )
+        classes = sorted(subfolders.keys() - structure) if is_aside else []
         raise LayoutError(
             f"the layout is ambiguous: {names} {seem} of a data set, not like classes",
             ["/".join((*root, name)) for name in structure],
+            classes=["/".join((*root, name)) for name in classes if len(classes) > 1],
         )
 
 
@@ -136,6 +157,12 @@ def _structure_among(folders: dict[str, set[str]]) -> set[str]:
     is_split_up = len(words) > 1 and "train" in words
     splits = {name for name, match in matches.items() if is_split_up or not match["prefix"]}
     doubtful = {name for name in folders if _PICTURES.fullmatch(name) or _MASKS.fullmatch(name)}
+    doubtful |= {name for name in folders if is_split_up and _BESIDE_SPLITS.fullmatch(name)}
+    doubtful |= {name for name, inside in folders.items() if inside and _PART.fullmatch(name)}
     if splits | doubtful == set(folders):
         return set(folders)
-    return {name for name in folders if _STRUCTURE.fullmatch(name)}
+
+    def mirrors_its_siblings(name: str) -> bool:  # as `masks/cat` and `masks/dog` do
+        return len(folders[name]) > 1 and folders[name] <= folders.keys() - {name}
+
+    return {name for name in folders if _STRUCTURE.fullmatch(name) or mirrors_its_siblings(name)}

@@ -8,16 +8,18 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from fogsieve.datasets.class_folders import split_of
 from fogsieve.datasets.examples import FRACTIONS, Box, Example
 from fogsieve.datasets.matching import Pictures
 from fogsieve.errors import InvalidError
 
 DELIMITERS = "\t;,|"
 SAMPLE_ROWS = 50  # from which the delimiter is judged
+ENOUGH_ROWS = 20  # for a pattern in them to be no accident
 
 # Headings are compared in lower case, without spaces and signs.
 _LABEL = re.compile(
@@ -29,7 +31,17 @@ _BOXES = (
     ("x1", "y1", "x2", "y2"),
     ("left", "top", "right", "bottom"),
 )
-_FILE = re.compile(r"(?:file|image|img|picture|photo|path|url)(?:name|path|id|url)?|id|name")
+_CORNERS_AND_SIZES = (
+    ("x", "y", "width", "height"),
+    ("x", "y", "w", "h"),
+    ("left", "top", "width", "height"),
+    ("bboxx", "bboxy", "bboxwidth", "bboxheight"),
+)
+_FILE = re.compile(r"(?:file|image|img|picture|photo|path|url)(?:name|path|id|url)?")
+_NAME = re.compile(rf"{_FILE.pattern}|id|name")
+_BOOKKEEPING = re.compile(
+    r"k?fold|split|(?:sub|data)?set|usage|is(?:train|valid|test)|.*(?:timestamp|datetime)|date|time"
+)
 # A one-hot cell, where it is not a number.
 _FLAG_WORDS = {
     **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "yes", "x"), True),
@@ -37,10 +49,15 @@ _FLAG_WORDS = {
 }
 _NO_LABEL = ("#N/A", "N/A", "NULL", "NaN", "nan")  # what programs write in an empty cell
 _PICTURE_NAME = re.compile(r"\.(jpe?g|png|webp|bmp|gif|tiff?|p[gp]m|avif|hei[cf])$", re.I)
+_TEXT_FILE = re.compile(r"\.(txt|xml|json)$", re.I)
 _THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 _WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0$")  # as a column of numbers with a gap in it is saved
 
 Row = list[str]
+
+
+class NoLabelsError(InvalidError):
+    """The table is about the pictures, but not about their classes."""
 
 
 @dataclass
@@ -74,12 +91,17 @@ def read(text: str, pictures: Pictures, *, guess: bool) -> list[Example]:
     others = [n for n in others if any(table.column(n))]
     others = [n for n in others if table.headings[n]] or others  # a row number has no heading
     if named or (guess and len(others) == 1):
-        return list(_by_column(table, _label_column(table, named or others)))
+        column = _label_column(table, named or others)
+        if held := _other_than_labels(table, column, bool(named), len(pictures)):
+            raise NoLabelsError(f"it holds {held}, not the pictures' labels")
+        return list(_by_column(table, column))
     if not guess:
         return []
     found = ", ".join(repr(heading) for heading in table.headings[:12] if heading)
     raise InvalidError(
-        "no column is headed 'label'" + (f" (there are {found})" if found else "") + "; rename it"
+        "no column is headed 'label'"
+        + (f" (there are {found})" if found else "")
+        + "; give one that heading"
     )
 
 
@@ -101,12 +123,13 @@ def _table(rows: list[Row], pictures: Pictures) -> _Table | None:
         for index, cell in enumerate(row):
             columns.setdefault(index, set()).add(cell)
 
-    def pictures_named(index: int) -> tuple[int, int, bool, bool]:
+    def pictures_named(index: int) -> tuple[int, int, bool, bool, bool]:
         # Row numbers and labels may match too, where pictures are called `1.jpg`.
         found = [cell for cell in columns[index] if pictures.has_file_named(cell)]
         whole = sum(pictures.has_file_named(cell, whole=True) for cell in found)
         is_label = any(_LABEL.fullmatch(_key(cell)) for cell in columns[index])
-        return whole, len(found), not is_label, "" not in columns[index]
+        is_file = any(_FILE.fullmatch(_key(cell)) for cell in columns[index])
+        return whole, len(found), not is_label, is_file, "" not in columns[index]
 
     scores = {index: pictures_named(index) for index in columns}
     column = max(scores, key=scores.__getitem__, default=None)
@@ -122,7 +145,7 @@ def _table(rows: list[Row], pictures: Pictures) -> _Table | None:
 
     def like_headings(row: Row) -> tuple[bool, bool, int]:
         has_label = any(_LABEL.fullmatch(_key(cell)) for cell in row)
-        return bool(_FILE.fullmatch(_key(row[column]))), has_label, len(set(row) - {""})
+        return bool(_NAME.fullmatch(_key(row[column]))), has_label, len(set(row) - {""})
 
     above = [row for row in reversed(rows[: body[0]]) if sum(map(bool, row)) > 1]
     headings = max(above, key=like_headings, default=[""] * len(rows[body[0]]))
@@ -146,12 +169,51 @@ def _one_hot_columns(table: _Table, others: list[int], named: list[int]) -> list
     headed = [n for n in others if table.headings[n]]
     flags = {n: [_flag(row[n]) for row in table.rows] for n in headed}
     flags = {n: said for n, said in flags.items() if said.count(None) < len(said) / 2}
+
+    def one_a_row(columns: Collection[int]) -> bool:
+        return all(
+            row.count(True) == 1 for row in zip(*map(flags.__getitem__, columns), strict=True)
+        )
+
     if named or len(flags) < 2:
         # A class may be called `target`, or be the only one; but then nothing else explains it.
-        is_exact = all(row.count(True) == 1 for row in zip(*flags.values(), strict=True))
         could_be_classes = all(len(flags) > 1 and any(flags.get(n, ())) for n in named)
-        return headed if is_exact and could_be_classes and list(flags) == headed else []
-    return list(flags)
+        return headed if one_a_row(flags) and could_be_classes and list(flags) == headed else []
+
+    kept = [n for n in headed if not _BOOKKEEPING.fullmatch(_key(table.headings[n]))]
+    classes = [n for n in kept if n in flags]
+    if len(classes) < 2 or not one_a_row(classes):  # `fold` may be a flaw in cloth
+        classes = list(flags)
+    rivals = [n for n in kept if n not in flags and _repeats_words(table, n)]
+    if rivals and not (one_a_row(classes) and len(table.rows) >= ENOUGH_ROWS):
+        raise InvalidError(
+            f"the classes may be in {table.headings[rivals[0]]!r} or in the columns of 0 and 1;"
+            " head that column 'label', or remove it"
+        )
+    return classes
+
+
+def _repeats_words(table: _Table, column: int) -> bool:
+    words = [row[column] for row in table.rows if any(map(str.isalpha, row[column]))]
+    return 1 < len(set(words)) < len(words)
+
+
+def _other_than_labels(table: _Table, column: int, is_named: bool, pictures: int) -> str | None:
+    """What the likeliest column holds, if that is plainly something else."""
+    cells, rows = table.column(column) - {""}, len(table.rows)
+    if cells and all(_PICTURE_NAME.search(cell) or _TEXT_FILE.search(cell) for cell in cells):
+        return "names of files"
+    is_numbered = all(name.isdigit() for name in table.column(table.pictures))
+    if is_numbered and 1 < len(cells) == rows < pictures:  # its numbers only look like `1.jpg`
+        return "a list of classes"
+    if is_named:
+        return None
+    splits = set(map(split_of, cells))
+    if "train" in splits and len(splits) > 1 and None not in splits:
+        return "the parts of a data set"
+    if _BOOKKEEPING.fullmatch(_key(table.headings[column])) or len(cells) == rows >= ENOUGH_ROWS:
+        return "notes (if not, head their column 'label')"
+    return None
 
 
 def _one_hot(table: _Table, columns: list[int]) -> Iterator[Example]:
@@ -179,9 +241,10 @@ def _label_column(table: _Table, candidates: list[int]) -> int:
 
 def _by_column(table: _Table, column: int) -> Iterator[Example]:
     keys = table.keys()
-    edges = next(([keys.index(key) for key in box] for box in _BOXES if set(box) <= set(keys)), [])
+    edges = _columns_of(keys, _BOXES)
     if not edges and any(len(set(box) & set(keys)) == 3 for box in _BOXES):
         raise InvalidError("a box needs four columns, such as xmin, ymin, xmax and ymax")
+    sizes = [] if edges else _columns_of(keys, _CORNERS_AND_SIZES)
     for row in table.rows:
         name, cell = row[table.pictures], row[column]
         try:
@@ -191,13 +254,17 @@ def _by_column(table: _Table, column: int) -> Iterator[Example]:
                 yield from _from_label_studio(name, cell)
             else:
                 label = None if cell in _NO_LABEL else _WHOLE_NUMBER.sub(r"\1", cell)
-                yield Example(name, label, _box([row[n] for n in edges]))
+                yield Example(name, label, _box([row[n] for n in edges or sizes], bool(sizes)))
         except InvalidError as error:
             yield Example(name, error=str(error))
 
 
-def _box(cells: Row) -> Box | None:
-    """Edges in pixels, or in fractions of the picture if none is above 1."""
+def _columns_of(keys: Row, kinds: Iterable[tuple[str, ...]]) -> list[int]:
+    return next(([keys.index(key) for key in kind] for kind in kinds if set(kind) <= set(keys)), [])
+
+
+def _box(cells: Row, ends_in_sizes: bool) -> Box | None:
+    """In pixels, or in fractions of the picture if no number is above 1."""
     if not any(cells):
         return None
     if any("," in cell for cell in cells) and any(map(_THOUSANDS.fullmatch, cells)):
@@ -206,7 +273,10 @@ def _box(cells: Row) -> Box | None:
         left, top, right, bottom = (float(cell.replace(",", ".")) for cell in cells)
     except ValueError:
         raise InvalidError(f"its box ({', '.join(cells)}) is not four numbers") from None
-    return Box(left, top, right, bottom, FRACTIONS if max(right, bottom) <= 1 else None)
+    frame = FRACTIONS if max(left, top, right, bottom) <= 1 else None
+    if ends_in_sizes:
+        right, bottom = left + right, top + bottom
+    return Box(left, top, right, bottom, frame)
 
 
 def _from_label_studio(name: str, cell: str) -> list[Example]:

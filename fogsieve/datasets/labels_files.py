@@ -4,7 +4,7 @@ import posixpath
 import re
 from contextlib import suppress
 
-from fogsieve.datasets import csv_labels, json_labels, yolo
+from fogsieve.datasets import csv_labels, json_labels, text, yolo
 from fogsieve.datasets.examples import Example
 from fogsieve.datasets.files import Files
 from fogsieve.datasets.matching import Pictures
@@ -14,6 +14,7 @@ from fogsieve.errors import InvalidError
 MOST_CANDIDATES = 64  # past this, the files are notes on single pictures
 
 _CANDIDATE = re.compile(r"\.(csv|tsv|json)$|(?<![^/\\])(info|bounding_boxes)\.labels$", re.I)
+_DUMMY_LABELS = re.compile(r"submission[^/\\]*$", re.I)  # a competition's blank answer sheet
 _NAMED_LIKE_LABELS = re.compile(r"label|class|annot|coco|instances", re.I)
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NAME_LISTS = (".yaml", ".yml", ".names", ".labels", ".txt")
@@ -35,6 +36,7 @@ def discover(
     Beside class folders, only a file that is clearly about labels counts as one.
     """
     candidates = [path for path in files.paths if _CANDIDATE.search(path)]
+    candidates = [path for path in candidates if not _DUMMY_LABELS.search(path)]
     if len(candidates) > MOST_CANDIDATES:
         candidates = [path for path in candidates if _is_named_like_labels(files.absolute(path))]
     if not candidates:
@@ -47,6 +49,8 @@ def discover(
         try:
             if examples := _read(files, pictures, file, files.load(file), encoding, is_likely):
                 found[path] = examples
+        except csv_labels.NoLabelsError:
+            continue
         except InvalidError as error:
             if is_likely:
                 found[path] = error
@@ -70,7 +74,7 @@ def _read(
 ) -> list[Example]:
     if data.startswith(_SPREADSHEETS):
         raise InvalidError("it is a spreadsheet's own format; save it as CSV")
-    content = Text(data, encoding)
+    content = Text(data, text.beside_names_in(encoding) if files.archive else encoding)
     if re.match(r"\s*(\{|\[\s*[{\]])", content.text):
         rows = json_labels.read(content.text, files.pictures)
     elif file.lower().endswith(_NAME_LISTS) and yolo.is_export(files, beside=True):
@@ -78,6 +82,8 @@ def _read(
     else:
         rows = csv_labels.read(content.text, pictures, guess=guess)
     if not any(pictures.has_file_named(row.path) for row in rows):
+        if guess:
+            content.require_legible(content.text)  # the names may be what is garbled
         return []
     for label in {row.label for row in rows if row.label}:
         content.require_legible(label)

@@ -3,6 +3,8 @@
 What is not clear is refused, with a command that has been tried on the same files.
 """
 
+import posixpath
+import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,14 +12,16 @@ from dataclasses import dataclass
 
 from fogsieve import labels
 from fogsieve.datasets import labels_files, yolo
-from fogsieve.datasets.class_folders import LayoutError, class_labels
+from fogsieve.datasets.class_folders import LayoutError, class_labels, split_of
 from fogsieve.datasets.examples import Example
-from fogsieve.datasets.files import Files, is_note
-from fogsieve.datasets.text import NAME_THE_ENCODING
+from fogsieve.datasets.files import Files, is_note, parts_of
+from fogsieve.datasets.text import NAME_THE_ENCODING, is_undecoded
 from fogsieve.errors import InvalidError
 
 # The part of a data set to suggest, for each command.
 _PREFERRED = {"learn": ("train",), "evaluate": ("test", "val")}
+_UNREAD_LABELS = re.compile(r"\.(xml|xlsx?|ods|jsonl?)$|(label|annot)[^/]*\.(txt|csv|tsv)$", re.I)
+_SORT_THEM = "sort the pictures into class folders, give a CSV or COCO file with --labels"
 _NOT_IN_A_CLASS = "it is not in a class folder; move it into one, or give a label"
 
 
@@ -31,7 +35,14 @@ class Finder:
         try:
             return self._find(files)
         except LayoutError as refusal:
-            raise LayoutError(f"{refusal}; {self._advice(files, refusal)}") from None
+            if files.archive and any(map(is_undecoded, files.paths)):
+                advice = f"its names are not UTF-8, so first {NAME_THE_ENCODING}"
+            else:
+                advice = self._advice(files, refusal)
+                unread = next(filter(_UNREAD_LABELS.search, files.paths), None)
+                if unread and _SORT_THEM in advice:
+                    advice = f"no labels could be read from {unread}; {advice}"
+            raise LayoutError(f"{refusal}; {advice}") from None
 
     def examples_by(self, files: Files, file: str, data: bytes) -> list[Example]:
         """The same, from a labels file that the user chose. `file` is its absolute path."""
@@ -55,7 +66,7 @@ class Finder:
             }
         if found:
             return self._from_the_one(files, found, doubt, len(classes))
-        if len(doubt.folders) < 2 and yolo.is_export(files, beside=len(classes) < 2):
+        if not doubt.has_parts and yolo.is_export(files, beside=len(classes) < 2):
             if examples := labels_files.yolo_export(files, self.encoding):
                 return _usable(examples)
             raise LayoutError(
@@ -79,20 +90,38 @@ class Finder:
             cause = f"there are several labels files ({', '.join(list(found)[:4])})"
         elif class_folders > 1:
             cause = f"{path} and the class folders disagree (to use the folders, move it away)"
+        elif not isinstance(said, InvalidError) and self._labels_another_split(said, doubt):
+            cause = str(doubt)
         else:
             try:
                 if isinstance(said, InvalidError):
                     raise said
                 return _usable(said)
             except InvalidError as error:
-                if len(doubt.folders) < 2:
+                if not doubt.has_parts:
                     raise InvalidError(
                         f"cannot take labels from {files.name(path)}: {error}"
                     ) from None
                 cause = str(doubt)
         raise LayoutError(cause, doubt.folders, list(found))
 
+    def _labels_another_split(self, said: list[Example], doubt: LayoutError) -> bool:
+        """Whether a labels file reaches beyond the split that the command is for."""
+        splits = {folder: split_of(posixpath.basename(folder)) for folder in doubt.folders}
+        wanted = _PREFERRED[self.command]
+        others = {
+            parts_of(folder) for folder, split in splits.items() if split not in (None, *wanted)
+        }
+        labelled = (parts_of(example.path) for example in said if example.label)
+        return any(split in wanted for split in splits.values()) and any(
+            parts[: len(other)] == other for parts in labelled for other in others
+        )
+
     def _advice(self, files: Files, refusal: LayoutError) -> str:
+        if refusal.classes and self.command == "learn":
+            first = refusal.classes[0]
+            line = self._line(files.inside(first), "--label", posixpath.basename(first))
+            return f"move what is no class away, or give each class by itself: {line}"
         part, inner = files, None
         if refusal.folders:
             part = files.inside(self._by_preference(refusal.folders)[0])
@@ -108,15 +137,12 @@ class Finder:
                     self.examples_by(pictures, file, files.load(file))
                     return f"choose one: {self._line(pictures, '--labels', files.name(path))}"
         if isinstance(inner, LayoutError):
-            is_news = len(refusal.folders) > 1 and bool(inner.folders)
+            is_news = refusal.has_parts and bool(inner.folders)
             return (f"and {inner}; " if is_news else "") + self._advice(part, inner)
         if inner:
             return f"and {inner}"
         one_class = self._line(files, "--label", "NAME")
-        return (
-            "sort the pictures into class folders, give a CSV or COCO file with --labels, or, "
-            f"if they are all of one class, name it: {one_class}"
-        )
+        return f"{_SORT_THEM}, or, if they are all of one class, name it: {one_class}"
 
     def _by_preference(self, paths: Sequence[str]) -> list[str]:
         wanted = _PREFERRED[self.command]
@@ -136,7 +162,7 @@ def _in_folder(path: str, folder: str | None) -> Example:
     try:
         if folder is None:
             raise InvalidError(_NOT_IN_A_CLASS)
-        if any("\ud800" <= character <= "\udfff" for character in folder):
+        if is_undecoded(folder):
             raise InvalidError(
                 f"its folder's name is not UTF-8; in an archive, {NAME_THE_ENCODING}"
             )

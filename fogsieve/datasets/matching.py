@@ -34,6 +34,9 @@ class Pictures:
                 for ending in {(name,), (*parts[-2:-1], name)}:
                     self._by_ending[ending].append(path)
 
+    def __len__(self) -> int:
+        return len(self._paths)
+
     def has_file_named(self, name: str, *, whole: bool = False) -> bool:
         """Whether any picture is called so, in whatever folder; if `whole`, with its extension."""
         endings = [parts[-1:] for parts in _readings(name)]

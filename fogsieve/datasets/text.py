@@ -1,5 +1,6 @@
 """The text of a labels file, and the names of encodings."""
 
+import codecs
 import re
 
 from fogsieve.errors import InvalidError
@@ -15,6 +16,17 @@ _WESTERN = "cp1252"  # what Excel's plain "CSV" is in western Europe and the Ame
 _NOT_WESTERN = re.compile(
     r"[^\0-\x7f]{3}|(?<![a-zA-Z])[^\0-\x7f]{2}(?![a-zA-Z])|[‚ƒ†‡ˆ‰‹›˜¤¦¨¬¯¸¼¾Ÿ]|[³¹¿ŽŠ”„][a-z]"
 )
+# Windows writes the names in a zip in its DOS code page, and Excel's text in another.
+_BESIDE_DOS = {"cp437": None, "cp850": None, "cp852": "cp1250", "cp866": "cp1251"}
+
+
+def beside_names_in(encoding: str | None) -> str | None:
+    """The encoding of an archive's text, given that of its names. None is the Western one."""
+    return _BESIDE_DOS.get(codecs.lookup(encoding).name, encoding) if encoding else None
+
+
+def is_undecoded(name: str) -> bool:
+    return any("\ud800" <= character <= "\udfff" for character in name)
 
 
 def require_known(encoding: str | None) -> None:
@@ -42,6 +54,6 @@ class Text:
         garbled = _NOT_WESTERN.search(label) if self._is_western else not label.isascii()
         if self._is_guess and garbled:
             raise InvalidError(
-                f"it is not UTF-8, and a label reads {label[:40]!r}; save it as UTF-8, "
+                f"it is not UTF-8, and {label[:40]!r} may be garbled; save it as UTF-8, "
                 f"or {NAME_THE_ENCODING}"
             )

@@ -24,6 +24,9 @@ FAINT_LEVELS, INVISIBLE_LEVELS = 48, 16
 NEGATIVE_SHARE = 0.05
 # The share at each end that may be stray: hot and dead pixels, or a row of telemetry in 240.
 STRAY_SHARE = 0.005
+# More than that, such as a hot object, is clipped only if all the rest would be about one grey.
+OBJECT_SHARE, FLAT_LEVELS = 0.05, 6
+FEW_VALUES = 5  # as in a mask, where each one counts
 # Pure noise spans 3 to 6 times the median step between neighbouring pixels; a scene, far more.
 NOISE_STEPS = 8
 
@@ -35,9 +38,12 @@ def eight_bits(samples: Samples, *, is_grey: bool = False) -> Levels:
     """`is_grey` says that the file has one channel, and no alpha either."""
     if samples.dtype == np.uint8:
         return samples
-    low, high, distinct = _scene(samples)
-    span = (max(high, 0) - max(low, 0)) * 255 / _white(samples)
-    is_faint = span < INVISIBLE_LEVELS or (span < FAINT_LEVELS and distinct > 2 * span)
+    level = _white(samples) / 255
+    low, high, distinct = _scene(samples, level)
+    span = (max(high, 0) - max(low, 0)) / level
+    is_photograph = samples.shape[2] == 3 and level * 255 == 2**16 - 1  # colour that fills 16 bits
+    merges_values = span < FAINT_LEVELS and distinct > 2 * span and not is_photograph
+    is_faint = span < INVISIBLE_LEVELS or merges_values
     if low == high or not (is_faint or -low > NEGATIVE_SHARE * (high - low)):
         return by_depth(samples, is_grey=is_grey)
     return _mapped(
@@ -59,25 +65,36 @@ def _white(samples: Samples) -> float:
     return next((2.0**bits - 1 for bits in depths if peak <= 2**bits - 1), peak)
 
 
-def _scene(samples: Samples) -> tuple[float, float, int]:
-    """The lowest and highest value that belong to the scene, and how many values there are."""
+def _scene(samples: Samples, level: float) -> tuple[float, float, int]:
+    """The lowest and highest value that belong to the scene, and how many values there are.
+
+    `level` is the size of one grey level if the samples are scaled by their depth.
+    """
     down, across = (max(1, length // _SURVEYED_SIDE) for length in samples.shape[:2])
     survey = samples[::down, ::across].astype(np.float64)
     values = survey[np.isfinite(survey)]
     if not values.size:
         raise InvalidError("the image holds no numbers, only NaN or infinity")
     distinct = np.unique(values)
-    # The very lowest and highest value may mean "no data" or "saturated", over any area.
-    is_inner = (survey > distinct[0]) & (survey < distinct[-1])
-    if len(distinct) > INVISIBLE_LEVELS:
-        low, high = np.quantile(survey[is_inner], [STRAY_SHARE, 1 - STRAY_SHARE])
-        steps = np.abs(np.diff(np.where(is_inner, survey, np.nan), axis=1))
-        steps = steps[np.isfinite(steps)]
+    if len(distinct) > FEW_VALUES:
+        # The very lowest and highest values may mean "no data" or "saturated", over any area.
+        marks = 2 if len(distinct) > INVISIBLE_LEVELS else 1
+        is_inner = (survey >= distinct[marks]) & (survey <= distinct[-1 - marks])
+        low, high = np.quantile(survey[is_inner], [OBJECT_SHARE, 1 - OBJECT_SHARE])
+        is_flat_grey = high - low < FLAT_LEVELS * level and low > INVISIBLE_LEVELS * level
+        if not is_flat_grey or _is_noise(survey, is_inner, high - low):
+            low, high = np.quantile(survey[is_inner], [STRAY_SHARE, 1 - STRAY_SHARE])
         # Where the bulk is only noise, the few values that stand out from it are the scene.
-        if steps.size and high - low > NOISE_STEPS * np.median(steps):
+        if not _is_noise(survey, is_inner, high - low):
             reach = (high - low) / 2  # takes in a scene's own peaks, and leaves out strays
             distinct = distinct[(distinct >= low - reach) & (distinct <= high + reach)]
     return float(distinct[0]), float(distinct[-1]), len(distinct)
+
+
+def _is_noise(survey: Samples, where: NDArray[np.bool_], span: float) -> bool:
+    steps = np.abs(np.diff(np.where(where, survey, np.nan), axis=1))
+    steps = steps[np.isfinite(steps)]
+    return not (steps.size and span > NOISE_STEPS * np.median(steps))
 
 
 def _mapped(samples: Samples, scale: Callable[[Samples], Samples]) -> Levels:

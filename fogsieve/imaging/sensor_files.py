@@ -25,6 +25,8 @@ _BLACK_IS_ZERO = 1  # as a photometric interpretation
 _SAMPLE_BYTES = 8 * limits.IMAGE_PIXELS  # the largest picture, as 16-bit RGBA
 _UNSIGNED = 1  # as a TIFF sample format
 _PREMULTIPLIED_ALPHA, _ALPHA = 1, 2  # as kinds of extra sample
+_THUMBNAIL = 1  # as a bit of a page's type
+_OPAQUE = 250
 _PNG_DEPTH = 24  # where the header gives it
 
 for library in (
@@ -39,6 +41,8 @@ def is_beyond_pillow(image: Image.Image) -> bool:
     """Whether Pillow, which has opened this TIFF file, would misread its samples."""
     if not isinstance(image, TiffImagePlugin.TiffImageFile) or image.mode in _PILLOWS_OWN:
         return False
+    if image.is_animated and image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & _THUMBNAIL:
+        return True
     is_plain_grey = image.tag_v2.get(ExifTags.Base.PhotometricInterpretation) == _BLACK_IS_ZERO
     if is_plain_grey and (image.mode, image.tag_v2.prefix) in _PILLOWS_GREYS:
         return False
@@ -59,18 +63,22 @@ def shown(image: Image.Image, data: bytes) -> Image.Image:
         samples = _png_samples(data)
         has_alpha = samples.shape[2] in (2, 4)
         return _image(samples[..., :-1], samples[..., -1]) if has_alpha else _image(samples)
+    if image.mode == "RGBA" and image.getbbox() is None:  # a sensor may leave alpha empty
+        colours = image.convert("RGB")
+        return image if colours.getcolors(1) else colours
     return image
 
 
 class Tiff:
-    """The first page of a TIFF file, whose samples are not read until it is `shown`."""
+    """The first full-size page of a TIFF file, whose samples are not read until it is `shown`."""
 
     format = "TIFF"
 
     def __init__(self, data: bytes) -> None:
         import tifffile
 
-        self._page: Any = tifffile.TiffFile(io.BytesIO(data)).pages.first
+        pages: Any = tifffile.TiffFile(io.BytesIO(data)).pages
+        self._page = next((page for page in pages if not page.is_reduced), pages.first)
         self.size: tuple[int, int] = self._page.imagewidth, self._page.imagelength
         self.orientation: int = self._page.tags.valueof("Orientation", 1)
         self._colours = _name(self._page.tags.valueof("PhotometricInterpretation", "MINISBLACK"))
@@ -90,7 +98,7 @@ class Tiff:
         if kind in (_ALPHA, _PREMULTIPLIED_ALPHA) and len(page.extrasamples) == 1:
             bands, alpha = bands[..., :-1], bands[..., -1]
         image = _image(bands[..., : 3 if bands.shape[2] >= 3 else 1], alpha)
-        if alpha is not None and kind == _PREMULTIPLIED_ALPHA:
+        if "A" in image.mode and kind == _PREMULTIPLIED_ALPHA:
             premultiplied = image.mode.replace("A", "a")
             return Image.frombytes(premultiplied, image.size, image.tobytes()).convert(image.mode)
         if self._colours == "MINISWHITE":
@@ -133,8 +141,9 @@ def _png_samples(data: bytes) -> grey_levels.Samples:
 def _image(bands: grey_levels.Samples, alpha: grey_levels.Samples | None = None) -> Image.Image:
     levels = grey_levels.eight_bits(bands, is_grey=bands.shape[2] == 1 and alpha is None)
     image = Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels)
-    if alpha is not None and alpha.any():  # a sensor may leave a fourth channel empty
-        image.putalpha(Image.fromarray(grey_levels.by_depth(alpha[..., None])[..., 0]))
+    opacity = None if alpha is None else grey_levels.by_depth(alpha[..., None])[..., 0]
+    if opacity is not None and opacity.max() >= _OPAQUE:  # else a sensor's spare or infrared band
+        image.putalpha(Image.fromarray(opacity))
     return image
 
 

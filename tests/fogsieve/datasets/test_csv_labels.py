@@ -47,6 +47,8 @@ def table(rows, **dialect):
         CLEAN + "file,label\n1.jpg,007",
         CLEAN.replace("é", "e\u0301").replace(".jpg", "").replace(".JPG", ""),
         ",id,breed\n0,1,007\n1,0,café\n2,my photo,café",
+        "id,image_id,label\n0,1,007\n1,0,café\n0,my photo,café\nmy photo,,",
+        "file,café,007,fold\n0.jpg,1,0,1\n1.jpg,0,1,0\nmy photo.JPG,1,0,1",
         "label,note,path\n"
         "café,,C:\\me\\images\\0.JPG\n007,hm,./images/1.jpg\ncafé,,/images/my photo.jpg",
         "file,class_id,class_name\n0.jpg,4,café\n1.jpg,5,007\nmy photo.JPG,4,café",
@@ -129,6 +131,11 @@ def test_a_doubtful_row_costs_only_its_picture(row, cause):
         ("image,annotator,choice\n0.jpg,1,", "no label"),
         ("file,label,xmin,ymin,xmax\n0.jpg,a,1,2,3", "four columns"),
         ("file;label;xmin;ymin;xmax;ymax\n0.jpg;a;1;1;9;1,200", "thousands"),
+        ("file,state,dark,wet\n0.jpg,on,0,1\n1.jpg,off,1,0\nmy photo,on,0,1", "may be in 'state'"),
+        ("file,part\n0.jpg,train\n1.jpg,test", "parts of a data set"),
+        ("file,label\n0.jpg,masks/0.png", "names of files"),
+        ("file,timestamp\n0.jpg,17\n1.jpg,18", "notes"),
+        ("id,name\n0,cat\n1,dog", "a list of classes"),
         (b"PK\x03\x04", "save it as CSV"),
     ],
 )
@@ -160,6 +167,7 @@ def test_boxes():
     rows = "filename;width;class;xmin;ymin;xmax;ymax\n0.jpg;64;a;1;2;30;40\n0.jpg;64;b;0;0,5;1;1"
     boxes = [example.box for example in examples(rows)[:2]]
     assert boxes == [Box(1, 2, 30, 40), Box(0, 0.5, 1, 1, FRACTIONS)]
+    assert examples("file,label,x,y,width,height\n0.jpg,a,1,2,30,40")[0].box == Box(1, 2, 31, 42)
     drawn = json.dumps([{"x": 25, "y": 0, "width": 50, "height": 50, "rectanglelabels": ["a"]}])
     first = examples(table([("image", "label"), ("0.jpg", drawn)]))[0]
     assert (first.label, first.box) == ("a", Box(0.25, 0, 0.75, 0.5, FRACTIONS))

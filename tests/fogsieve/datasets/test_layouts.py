@@ -79,6 +79,18 @@ CLEAR = {
             "data.yaml": "names: [cat, dog]",
         },
     ),
+    "YOLO with a list of its files": (
+        "images/1.png",
+        {
+            "labels/1.txt": BOX + "0 .5 .5 1 1",
+            "classes.txt": "cat\ndog",
+            "train.csv": "1.png,1.txt",
+        },
+    ),
+    "a blank answer sheet": (
+        "cat/0.png dog/1.png",
+        {"sample_submission.csv": "id,label\n0,x\n1,x"},
+    ),
     "Darknet": ("obj/1.png", {"obj/1.txt": BOX + "0 .5 .5 1 1", "obj.names": "cat\r\ndog\r\n"}),
     "Edge Impulse's names": (
         "training/cat.1.png training/dog.2.png",
@@ -119,6 +131,18 @@ UNCLEAR = {
         "cat",
     ),
     "Kaggle": (("train/1.png test/1.png", {"labels.csv": "id,label\n1,cat"}), "parts", "cat"),
+    "labels for the test part alone": (
+        ("train/cat/1.png test/2.png", {"labels.csv": "file,label\n2.png,dog"}),
+        "parts",
+        "cat",
+    ),
+    "one table for both parts": (
+        ("train/1.png test/2.png", {"labels.csv": CAT_AND_DOG}),
+        "parts",
+        "cat",
+    ),
+    "held-out pictures beside classes": (("cat/1.png dog/1.png val/dog/1.png", {}), "move", "cat"),
+    "labels that are not read": (("images/1.png", {"labels.xlsx": "PK"}), "labels.xlsx", "NAME"),
     "two tables": (
         ("1.png", {"test.csv": "file,label\n1.png,dog", "train.csv": "file,label\n1.png,cat"}),
         "several labels files",
@@ -228,3 +252,12 @@ def test_a_box_that_does_not_fit_is_rejected(place, text, cause):
     (source,) = inputs.labelled(place(("1.png", {"coco.json": text})))
     with pytest.raises(InvalidError, match=cause):
         source.read()
+
+
+def test_one_encoding_reads_a_windows_zips_names_and_its_excel_table(tmp_path):
+    table = "file;label\nTür.png;größer".encode("cp1252")
+    data = zipped({"T_r.png": encode(SCENE), "labels.csv": table})
+    (tmp_path / "set.zip").write_bytes(data.replace(b"T_r", "Tür".encode("cp850")))
+    with pytest.raises(InvalidError, match="--encoding"):
+        taught(tmp_path / "set.zip")
+    assert taught(tmp_path / "set.zip", encoding="cp850") == ["größer"]

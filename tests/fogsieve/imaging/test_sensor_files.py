@@ -149,6 +149,40 @@ def test_dead_pixels_and_missing_data_flatten_nothing(dtype, stray, where):
     assert error(tiff(samples), scene, is_scene) < 1.5
 
 
+@pytest.mark.parametrize(
+    ("high", "where", "others"),
+    [
+        (29_300, np.s_[:2], range(45_000, 45_900)),
+        (29_300, np.s_[-2:], range(65_536)),
+        (29_300, np.s_[:20], [0, 1]),
+        (29_010, np.s_[:1, :1], [0]),
+    ],
+    ids=["a hot object", "telemetry", "two marks for no data", "few values and a dead pixel"],
+)
+def test_a_room_stays_visible_beside_values_far_from_it(high, where, others):
+    samples, is_room = scaled(GREY, 29_000, high, "u2"), np.ones(GREY.shape, bool)
+    samples[where] = np.random.default_rng(0).choice(others, samples[where].shape)
+    is_room[where] = False
+    shown = np.asarray(whole(png(samples)))[is_room, 0]
+    assert np.ptp(shown) > 128
+    assert np.corrcoef(shown, GREY[is_room])[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("write", [tiff, png])
+@pytest.mark.parametrize(("high", "dtype", "fourth"), [(255, "u1", 0), (4095, "u2", 1200)])
+def test_a_fourth_band_that_is_nowhere_opaque_hides_nothing(write, high, dtype, fourth):
+    samples = np.dstack([scaled(COLOUR, 0, high, dtype), scaled(GREY, 0, fourth, dtype)])
+    assert error(write(samples), COLOUR) < 1.5
+
+
+def test_a_thumbnail_in_front_is_passed_over():
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        writer.write(np.zeros((8, 8, 3), "u1"), subfiletype=1)
+        writer.write(scaled(GREY, 0, 4095, "u2"))
+    assert error(file.getvalue(), GREY) < 1.5
+
+
 def test_a_small_bright_thing_is_not_taken_for_stray_pixels():
     samples = np.random.default_rng(0).integers(90, 110, (200, 200)).astype("u2")
     samples[50:54, 50:54] = np.arange(4080, 4096).reshape(4, 4)
@@ -162,8 +196,9 @@ def test_a_visible_scene_keeps_its_brightness(bits, black, contrast):
 
 
 @pytest.mark.parametrize("write", [tiff, png])
-def test_colour_that_fills_sixteen_bits_is_read_as_pillow_reads_it(write):
-    data = write(scaled(COLOUR, 0, 40_000, "u2"))
+@pytest.mark.parametrize("black", [0, 31_000], ids=["clear", "foggy"])
+def test_colour_that_fills_sixteen_bits_is_read_as_pillow_reads_it(write, black):
+    data = write(scaled(COLOUR, black, 40_000, "u2"))
     assert np.array_equal(whole(data), Image.open(io.BytesIO(data)))
 
 
