@@ -51,9 +51,14 @@ class SimulatedNode:
         ) as channel:
             self.call = LinkStub(channel).Sync()
             hello = pb.Hello(
-                secret=self.invitation.secret, disk=secrets.randbits(63), report_every=3600
+                secret=self.invitation.secret,
+                disk=secrets.randbits(63),
+                report_every=3600,
+                protocol=messages.PROTOCOL,
+                run=secrets.randbits(63),
             )
             await self.send(hello=hello)
+            await self.send(report=pb.Report())  # no head comes before the first
             update, updates = chunks.Assembler(), 0
             async for message in self.call:
                 self.welcomed = True
@@ -73,6 +78,7 @@ class SimulatedNode:
         for recording in recordings:
             parcel = pb.Parcel.FromString(recording.SerializeToString())
             parcel.round = parcel.groups[0].id = secrets.randbits(63)
+            parcel.groups[0].roster = secrets.token_bytes(4 * IMAGES)  # other pictures each time
             expected = len(self.receipts) + 1
             for chunk in chunks.chunks(parcel.SerializeToString(), pb.Partial()):
                 await self.send(parcel=chunk)
@@ -88,7 +94,7 @@ def record(terms: messages.Terms) -> list[pb.Parcel]:
             files = [file.read_bytes() for file in sorted(folder.iterdir())[:IMAGES]]
             offer = Offer(np.stack(extractor.submit(files).result()), 0, 0, hold_back=False)
             payload, _ = sieve([offer], 1, terms.profile, 0, rng)
-            group = pb.Group(revision=1, label=folder.name, images=IMAGES)
+            group = pb.Group(revision=1, label=folder.name, images=IMAGES, fate=pb.LIVE)
             space = messages.space_to_proto(extractor.space)
             parcels.append(pb.Parcel(space=space, groups=[group], payload=payload))
     return parcels

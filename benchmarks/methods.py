@@ -1,7 +1,6 @@
 """The algorithms, on cached features and in one process: no link, so bytes are payloads."""
 
 import functools
-import resource
 import statistics
 import time
 from dataclasses import replace
@@ -13,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks import report
 from benchmarks.report import SETS, Rows, datasets
 from fogsieve.coding.head_updates import diff
-from fogsieve.feature_space import FeatureSpace
+from fogsieve.feature_space import fleet_backbone
 from fogsieve.head import Head
 from fogsieve.profiles import profile
 from fogsieve_cli.compare import study
@@ -26,6 +25,7 @@ from server_service.learning.smote import balance
 ROUNDS = 5
 SHOTS = (5, 20, None)
 MAP = "default@3x3"
+PAPER_ON_DEFAULT = "paper,backbone=default@layout"
 # cifar100's 60,000 maps would take 2 GB, so "all" is this many training and test images a class.
 MAP_LIMITS = {"cifar100": (100, 50)}
 
@@ -39,6 +39,15 @@ def features(name: str, backbone: str = "default") -> Features:
 def top1(head: Head, data: Labelled) -> float:
     ids = np.array([known.id for known in head.classes])
     return 100 * np.mean(ids[head.predict(data.vectors).probabilities.argmax(1)] == data.labels)
+
+
+def calibration_error(head: Head, data: Labelled) -> float:
+    """The expected one, over 15 bins. Labels must count from 0."""
+    confidences = head.predict(data.vectors).confidences
+    confidence = confidences.max(axis=1)
+    excess = confidence - (confidences.argmax(axis=1) == data.labels)
+    bins = np.minimum(confidence * 15, 14).astype(int)
+    return np.abs(np.bincount(bins, excess)).sum() / len(bins)
 
 
 def taught(data: Features, lesson: Labelled, name: str = "lean", **options) -> Trial:
@@ -79,7 +88,7 @@ def samplers() -> Rows:
 
 def curve() -> Rows:
     """Also draws docs/accuracy-against-bytes.png."""
-    panels = {name: compared(name, ["paper", *study.LEAN], True) for name in SETS}
+    panels = {name: compared(name, ["paper", PAPER_ON_DEFAULT, *study.LEAN], True) for name in SETS}
     # Random float32 vectors score so far below the rest that they would flatten the plot.
     plot(
         {name: results[:-1] for name, results in panels.items()},
@@ -99,8 +108,8 @@ def updates() -> Rows:
     """Each way of sending the same five trained heads, as top-1 and bytes below whole float32."""
     rows = []
     for name in SETS:
-        data = features(name)
         for trainer in ("paper", "lean"):
+            data = features(name, fleet_backbone(None, None, trainer))
             trial = Trial(profile(trainer, updates="float32"), data.space)
             ways = dict.fromkeys(("float32", "juicer", "fitcnn", "quantised"))
             sent, seconds, whole = dict.fromkeys(ways, 0), dict.fromkeys(ways, 0.0), 0
@@ -108,8 +117,8 @@ def updates() -> Rows:
                 trial.send(lesson)
                 head = trial.learn()
                 whole += head.tensors["weight"].nbytes + head.tensors["bias"].nbytes
-                store = (groups for _, groups in sorted(trial.store.items()))
-                balanced = balance(store, trial.profile, np.random.default_rng(0))
+                summaries = [summary for _, summary in sorted(trial.summaries.items())]
+                balanced = balance(summaries, trial.profile, np.random.default_rng(0))
                 for way, held in ways.items():
                     began = time.perf_counter()
                     choice = replace(trial.profile, updates=way)
@@ -127,10 +136,7 @@ def honesty() -> Rows:
     rows = []
     for name in SETS:
         data = features(name)
-        answer = taught(data, data.train).head.predict(data.test.vectors)
-        confidence = answer.probabilities.max(axis=1)
-        excess = confidence - (answer.probabilities.argmax(axis=1) == data.test.labels)
-        bins = np.minimum(confidence * 15, 14).astype(int)
+        whole = taught(data, data.train).head
         figures = []
         for fifth in range(5):
             head = taught(data, data.train[data.train.labels % 5 != fifth]).head
@@ -142,8 +148,8 @@ def honesty() -> Rows:
         rows.append(
             {
                 "set": name,
-                "calibration error": f"{np.abs(np.bincount(bins, excess)).sum() / len(bins):.1%}",
-                "known classes flagged": f"{answer.unknown.mean():.1%}",
+                "calibration error": f"{calibration_error(whole, data.test):.1%}",
+                "known classes flagged": f"{whole.predict(data.test.vectors).unknown.mean():.1%}",
                 "withheld classes flagged": f"{flagged:.1%}",
                 "AUROC, `unknown`": f"{ours:.3f}",
                 "AUROC, maximum softmax": f"{softmax:.3f}",
@@ -154,9 +160,9 @@ def honesty() -> Rows:
 
 def rare() -> Rows:
     """Five images of a cifar100 class against 2,000 (four classes under one label), ten times."""
-    data, rows = features("cifar100"), []
+    rows = []
     for name in ("paper", "lean"):
-        recalls = []
+        data, recalls = features("cifar100", fleet_backbone(None, None, name)), []
         for case in range(10):
             tests = [
                 data.test[data.test.labels == 90 + case],
@@ -174,37 +180,6 @@ def rare() -> Rows:
                 "rare recall": f"{statistics.mean(few):.1f}",
                 "each time": " ".join(f"{recall:.0f}" for recall in few),
                 "common recall": f"{statistics.mean(many):.1f}",
-            }
-        )
-    return rows
-
-
-def scaling() -> Rows:
-    """Synthetic vectors. Peak memory is the whole process's so far, so run this part alone."""
-    rng, space, rows = np.random.default_rng(0), FeatureSpace("synthetic", "0", 1280), []
-    shape = (np.arange(1, 1281) ** -0.4 * 8).astype(np.float32)  # a real spectrum's decay
-
-    def lesson(labels: range, size: int) -> Labelled:
-        vectors = rng.standard_normal((len(labels), size, 1280), np.float32)
-        vectors *= shape
-        vectors += 0.1 * rng.standard_normal((len(labels), 1, 1280), np.float32)
-        return Labelled(vectors.reshape(-1, 1280), np.repeat(labels, size))
-
-    for classes, size in ((1, 5_000), (1, 50_000), (100, 500), (1_000, 500)):
-        trial, sending = Trial(profile(), space), 0.0
-        for start in range(0, classes, 20):
-            part = lesson(range(start, min(start + 20, classes)), size)
-            began = time.perf_counter()
-            trial.send(part)
-            sending += time.perf_counter() - began
-        trial.learn()
-        rows.append(
-            {
-                "classes": f"{classes:,}",
-                "vectors offered": f"{classes * size:,}",
-                "select, encode, decode": f"{sending:.1f} s",
-                "balance, train": f"{trial.training_seconds:.2f} s",
-                "peak": f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB",
             }
         )
     return rows
@@ -240,9 +215,10 @@ def mdws() -> Rows:
             lesson, cells = data.train.first(shots), {}
             sender = Trial(profile(head="mdws", keep=1.0), data.space)
             sender.send(lesson)
+            sender.learn()
             for title, choice in options.items():
                 trial = Trial(profile(keep=1.0, **choice), data.space)
-                trial.store = sender.store
+                trial.summaries = sender.summaries
                 test = top1(trial.learn(), data.test)
                 cells[title] = f"{test:.1f} ({top1(trial.head, lesson) - test:.1f})"
             usual = taught(data, lesson, head="mdws")
@@ -256,5 +232,5 @@ def mdws() -> Rows:
 
 
 if __name__ == "__main__":
-    parts = (scaling, curve, samplers, updates, honesty, rare, heads, mdws)
+    parts = (curve, samplers, updates, honesty, rare, heads, mdws)
     report.run("methods", {part.__name__: part for part in parts})

@@ -18,7 +18,7 @@ from tests.fleet import Fleet, eventually
 
 SEEDS = (0, 1, 2)
 ROUNDS = 5
-DIMENSIONS = 1280
+DIMENSIONS = {"paper": 1280, "lean": 1320}
 Lesson = list[Path]  # files, each in its class's folder
 
 
@@ -89,7 +89,9 @@ def teach(
             top1=100 * clients[0].evaluate(test, labels(test))["accuracy"],
             up=up,
             down=down,
-            whole_heads=sum(4 * (DIMENSIONS + 1) * head["classes"] for head in heads.values()),
+            whole_heads=sum(
+                4 * (DIMENSIONS[profile] + 1) * head["classes"] for head in heads.values()
+            ),
             dropped=1 - images["selected"] / images["accepted"],
             seconds=last["balance_seconds"] + last["train_seconds"],
             estimate=fleet.server.get("/v1/quality")["uploads"]["accuracy"],
@@ -105,7 +107,11 @@ def one_node(name: str, profile: str, seed: int) -> Run:
 
 
 def mean(name: str, profile: str, figure: str) -> float:
-    return statistics.mean(getattr(one_node(name, profile, seed), figure) for seed in SEEDS)
+    return mean_of([one_node(name, profile, seed) for seed in SEEDS], figure)
+
+
+def mean_of(runs: list[Run], figure: str) -> float:
+    return statistics.mean(getattr(run, figure) for run in runs)
 
 
 def rounds() -> Rows:
@@ -147,6 +153,31 @@ def trickle() -> Rows:
         }
         for profile, run in runs.items()
     ]
+
+
+def one_class_a_round() -> Rows:
+    """As people teach: a set's first 20 classes, one a round, with 10 pictures each."""
+    rows = []
+    for name in SETS:
+        runs = {"paper": [], "lean": []}
+        for seed in SEEDS:
+            draw = random.Random(seed).sample
+            lessons = [[draw(files, min(10, len(files)))] for files in classes_of(name)[:20]]
+            for profile, done in runs.items():
+                done.append(teach(name, profile, seed, lessons))
+        paper, lean = (functools.partial(mean_of, done) for done in runs.values())
+        rows.append(
+            {
+                "set": name,
+                "`paper` top-1": f"{paper('top1'):.2f}",
+                "`lean` top-1": f"{lean('top1'):.2f}",
+                "`paper` up": f"{paper('up') / 1e3:.0f} KB",
+                "`lean` up": f"{lean('up') / 1e3:.1f} KB",
+                "`lean` down": f"{lean('down') / 1e3:.1f} KB",
+                "both, below `paper`'s uplink": f"{paper('up') / (lean('up') + lean('down')):.1f}×",
+            }
+        )
+    return rows
 
 
 def by_class(files: Lesson) -> list[Lesson]:
@@ -280,5 +311,14 @@ def silent_link() -> Rows:
 
 
 if __name__ == "__main__":
-    parts = (rounds, four_nodes, trickle, idle, new_class, thin_link, silent_link)
+    parts = (
+        rounds,
+        one_class_a_round,
+        four_nodes,
+        trickle,
+        idle,
+        new_class,
+        thin_link,
+        silent_link,
+    )
     report.run("savings", {part.__name__: part for part in parts})

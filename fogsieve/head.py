@@ -60,6 +60,11 @@ class Prediction:
         return self.novelty * self.strictness > 1
 
     @property
+    def answers(self) -> Integers:
+        """The index of each image's class, or −1 for unknown."""
+        return np.where(self.unknown, -1, self.probabilities.argmax(axis=1))
+
+    @property
     def confidences(self) -> Floats:
         """The probabilities to show. They share out the known classes only, so an unknown image's
         are scaled down, until the best is at most MOST_SURE_OF_UNKNOWN / (novelty × strictness)."""
@@ -195,8 +200,11 @@ class Head:
 
     def signatures(self, vectors: Floats) -> Floats:
         """Where raw feature vectors (n, d) lie among the pins."""
-        averages = pooled(conditioned(vectors, self.power), self.space.cells, "mean")
-        return pin_rows.signatures(averages)
+        return pin_rows.signatures(self.averages(vectors))
+
+    def averages(self, vectors: Floats) -> Floats:
+        """Raw feature vectors (n, d) in the form of the prototypes: (n, channels), of length 1."""
+        return unit(pooled(conditioned(vectors, self.power), self.space.cells, "mean"))
 
     @cached_property
     def description(self) -> str:

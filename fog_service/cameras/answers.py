@@ -32,11 +32,12 @@ def answer(head: Head, vector: Floats, allowed: set[int] | None, state: Answer) 
     rows = [row for row, each in enumerate(head.classes) if allowed is None or each.id in allowed]
     if not rows:
         return Answer(unknown=True, head=head.version)
-    prediction = head.predict(vector[None], among=None if allowed is None else rows)
+    margin = -NOVELTY_MARGIN if state.unknown else NOVELTY_MARGIN if state.label else 0
+    among = None if allowed is None else rows
+    prediction = head.predict(vector[None], among, strictness=1 / (1 + margin))
     chances = prediction.confidences[0]
     leaning = [STATE_ODDS if each.name == state.label else 1 for each in head.classes]
     best = int(np.argmax(chances * leaning))
-    margin = -NOVELTY_MARGIN if state.unknown else NOVELTY_MARGIN if state.label else 0
-    unknown = bool(prediction.novelty[0] > 1 + margin)
+    unknown = bool(prediction.unknown[0])
     label = None if unknown else head.classes[best].name
     return Answer(label, round(float(chances[best]), 6), unknown, head.version)

@@ -6,11 +6,10 @@ import numpy as np
 
 from fog_service.selection.mistakes import Taught
 from fogsieve.head import Head
-from fogsieve.numerics.arrays import Floats, conditioned, squared_distances, unit
-from fogsieve.numerics.pooling import pooled
+from fogsieve.numerics.arrays import Floats, squared_distances
 
-# The distance between signatures. A photograph saved again moves about 0.04, and the nearest
-# picture of another class lies 0.13 or more away, even on a fixed camera.
+# The distance between signatures. A photograph of 256 pixels saved again moves 0.04, and
+# the nearest picture of another class lies 0.13 or more away, even on a fixed camera.
 NEARLY_IDENTICAL = 0.08
 # Spreads are mean squared distances between unit vectors and their mean: about 0.35 for varied
 # photographs of a class, 0.2 for one product on a shelf, and 0.06 for a fixed camera in changing
@@ -30,16 +29,18 @@ def unanswered(head: Head, key: str, vectors: Floats, taught: Taught) -> list[Un
     if (own := head.by_key.get(key)) is None:
         return []
     prediction = head.predict(vectors)
-    answers = prediction.probabilities.argmax(axis=1)
-    indices = np.flatnonzero((answers != own) | prediction.unknown).tolist()
+    answers = prediction.answers
+    indices = np.flatnonzero(answers != own).tolist()
     twins = _twins(head, own, vectors[indices], taught)
     # Only `lean`, whose heads have a power, pins mistakes.
     advice = "; teach it again, and it will be remembered" if head.power else ""
     found = []
     for index, twin in zip(indices, twins, strict=True):
-        answer = None if prediction.unknown[index] else head.classes[answers[index]].name
-        if twin or prediction.pinned[index]:
-            reason = f"it is nearly identical to a picture taught as {twin or answer!r}"
+        answer = None if answers[index] < 0 else head.classes[answers[index]].name
+        if twin:
+            reason = f"it is nearly identical to a picture taught as {twin!r}"
+        elif prediction.pinned[index]:
+            reason = f"it falls within a correction that was taught as {answer!r}{advice}"
         elif answer:
             reason = f"it looks more like {answer!r}{advice}"
         else:
@@ -63,14 +64,13 @@ def _twins(head: Head, own: int, vectors: Floats, taught: Taught) -> list[str | 
 
 
 def too_alike(head: Head, key: str, vectors: Floats) -> str | None:
-    """A warning, if these raw vectors are most of what a class was taught, and barely differ."""
+    """A warning, if these raw vectors are all that a class was taught, and barely differ."""
     own = head.by_key.get(key)
-    if own is None or len(vectors) < 2 or head.classes[own].images > 2 * len(vectors):
+    if own is None or len(vectors) < 2 or head.classes[own].images > len(vectors):
         return None
-    shots = unit(pooled(conditioned(vectors, head.power), head.space.cells, "mean"))
     others = head.tensors["reach"][head.owners != own]
     usual = float(np.median(others)) if len(others) else 0.0
-    if shots.var(axis=0, ddof=1).sum() >= max(LEAST_SPREAD, LEAST_SHARE * usual):
+    if head.averages(vectors).var(axis=0, ddof=1).sum() >= max(LEAST_SPREAD, LEAST_SHARE * usual):
         return None
     return (
         f"The {len(vectors)} pictures of {head.classes[own].name!r} are very alike, so others of"

@@ -8,8 +8,8 @@ import numpy as np
 from fogsieve.numerics.arrays import Floats, squared_distances, unit
 
 TRIED = 200  # pictures of each group
-HARD = 0.2  # the error rate from which a lesson is hard; a lone class is taken to be just that
-# A witness costs about 270 bytes and teaches nothing. Where classes are easily told apart, every
+HARD = 0.2  # the error rate from which a lesson is hard
+# A witness costs about 360 bytes and teaches nothing. Where classes are easily told apart, every
 # one would be answered rightly, and say little. So their share follows the error rate.
 WITNESSES_AN_ERROR = 0.15
 MOST_WITNESS_SHARE = 0.1  # SEA discards few more than this
@@ -25,6 +25,7 @@ def witness_count(images: int, error_rate: float, classes: int) -> int:
 def error_rate(keys: Sequence[str], groups: Sequence[Floats]) -> float:
     """The share of pictures that lie nearer to another class's mean than to their own group's.
 
+    A lone class has no rival to be measured against, and is taken to be just hard.
     Left out of its group's mean, a picture lies n / (n − 1) times as far from it.
     """
     if len(set(keys)) == 1:

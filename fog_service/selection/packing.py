@@ -19,7 +19,7 @@ from fogsieve.numerics.pins import NO_PINS
 from fogsieve.profiles import Profile
 
 # Wide feature spaces get smaller parcels, so that packing one needs no more memory.
-PARCEL_VALUES = limits.PARCEL_IMAGES * 1320
+PARCEL_VALUES = limits.PARCEL_IMAGES * 1320  # the default backbone's width
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Group:
     key: str  # of its class
     vectors: Floats  # (n, d) raw features, n >= 1
     earlier: int  # images of this class in the node's earlier groups
-    pins: bool = True  # False for a class's first lesson, when it is summarised again
+    pins: bool = True  # False for a class's first lesson; see `Mistakes.pins`
 
 
 def groups_in_first_parcel(sizes: Sequence[int], dimensions: int) -> int:
@@ -60,7 +60,7 @@ def pack(
     keys = [group.key for group in groups]
     errors = error_rate(keys, [group.vectors for group in groups])
     mistakes = None
-    if head and profile.codec == "compact" and known.keys() & keys:
+    if head and profile.codec == "compact" and (known.keys() & keys or len(head.pins)):
         lessons = [Taught([group.key] * len(group.vectors), group.vectors) for group in groups]
         mistakes = Mistakes(head, [*lessons, taught] if taught else lessons)
     offers = [
@@ -72,7 +72,7 @@ def pack(
             hard=errors >= HARD,
             fleet_classes=classes,
             witnesses=witness_count(len(group.vectors), errors, classes),
-            pins=mistakes.pins(group.key, group.vectors) if mistakes and group.pins else NO_PINS,
+            pins=mistakes.pins(group.key, group.vectors, not group.pins) if mistakes else NO_PINS,
         )
         for group in groups
     ]

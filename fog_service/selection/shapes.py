@@ -10,25 +10,45 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fogsieve.coding.shapes import MOST_LOOKS, Shape
-from fogsieve.numerics.arrays import Floats, Integers, unit
+from fogsieve.numerics.arrays import TINY, Floats, Integers, unit
 from fogsieve.numerics.axes import principal_axes
 from fogsieve.numerics.clusters import cluster_means, k_means
 
 # All chosen on validation images; those for looks, with each set's classes merged into three.
-IMAGES_A_LOOK = 18
-AXES_A_LOOK = 2  # clusters are sought along a group's leading axes, this many for each
-BASIS_SHARE = 0.4  # of the groups' rows; it lost no accuracy against each group's own axes
+IMAGES_A_LOOK = 16
+AXES_A_LOOK = 4  # clusters are sought along a group's leading axes, this many for each
+BASIS_SHARE = 0.35  # of the groups' rows; it lost no accuracy against each group's own axes
 BASIS_ROOT = 6.5  # or this × √rows, if that is fewer: a large parcel's further axes add little
 # Looks blur unless the basis has several axes for each. That is paid for in full among FEW_CLASSES,
 # and less among more, whose classes are seldom broad.
-BASIS_A_LOOK, MOST_BASIS_FOR_LOOKS, FEW_CLASSES = 3, 300, 4
+BASIS_A_LOOK, MOST_BASIS_FOR_LOOKS, FEW_CLASSES = 4, 400, 3
+# A lone group sends all its axes if it varies in FEW_WAYS. Products on a shelf vary in about 22,
+# and gain a point or two from them; cifar100's classes vary in 60, and gain little.
+FEW_WAYS, LEAST_LONE_SHARE = 19, 0.2
+
+
+def care_for_looks(classes: int) -> float:
+    """From 1 down towards 0, in a fleet of this many classes."""
+    return min(FEW_CLASSES / classes, 1)
 
 
 def basis_size(rows: int, looks: int, classes: int, keep: float) -> int:
     """For a parcel whose groups have these rows and looks in all, in a fleet of `classes`."""
     usual = min(BASIS_SHARE * rows, BASIS_ROOT * rows**0.5)
-    for_looks = min(BASIS_A_LOOK * looks * min(FEW_CLASSES / classes, 1), MOST_BASIS_FOR_LOOKS)
+    for_looks = min(BASIS_A_LOOK * looks * care_for_looks(classes), MOST_BASIS_FOR_LOOKS)
     return min(math.ceil(max(usual, for_looks, keep**2 * rows)), rows)
+
+
+def lone_basis_size(offsets: Floats, rows: int) -> int:
+    """For a parcel of one small group: the more its pictures vary alike, the more axes it sends.
+
+    Where n pictures vary in k ways, the eigenvalues λ of their covariance have about
+    (n − 1) Σλ² / (Σλ)² = 1 + n / k. With a large k, their axes say little of the next picture.
+    """
+    gram = (offsets @ offsets.T).astype(float)
+    unevenness = (len(gram) - 1) * np.sum(gram**2) / (np.trace(gram) ** 2 + TINY) - 1
+    share = (FEW_WAYS * max(unevenness, 0) / len(gram)) ** 2
+    return math.ceil(rows * min(max(share, LEAST_LONE_SHARE), 1))
 
 
 def shared_basis(

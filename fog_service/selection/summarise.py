@@ -10,7 +10,14 @@ import numpy as np
 
 from fog_service.selection.coresets import CORESETS
 from fog_service.selection.selectors import SCIPY_TESTS, SELECTORS, ann_fog
-from fog_service.selection.shapes import basis_size, look_count, shape_of, shared_basis
+from fog_service.selection.shapes import (
+    basis_size,
+    care_for_looks,
+    lone_basis_size,
+    look_count,
+    shape_of,
+    shared_basis,
+)
 from fogsieve.coding import parcels
 from fogsieve.errors import InvalidError
 from fogsieve.numerics.arrays import Floats, Integers, conditioned
@@ -23,7 +30,7 @@ IMAGES_A_HELD_BACK = 20  # holding back one in ten cost small classes 0.4 points
 SMALL_CLASS = 10  # images; under the compact codec, a class no larger than this skips the selector
 HEAD_START = 35  # a group keeps its share of this many images more, so small ones keep more
 # In standard errors of a group's mean. A finer step would mostly describe the luck of the draw.
-MEAN_STEP, AXIS_STEP, BASIS_STEP = 1.6, 2.7, 2.2
+MEAN_STEP, AXIS_STEP, BASIS_STEP = 2.0, 2.7, 2.8
 SMALL_FINENESS = 2  # a small class's steps are this many times finer, since it is all there is
 TIGHT_SPREAD = 0.03  # assumed of a lone image's class, if no other in its parcel shows one
 FINEST_STEP = 1e-3  # of a unit vector's root mean square: as fine as 16-bit storage holds
@@ -152,11 +159,18 @@ def _principal(
 ) -> parcels.SharedBasis:
     images, rows = [len(group.offer.vectors) for group in groups], [g.count - 1 for g in groups]
     looks = [look_count(len(g.survivors), g.count - 1) if g.offer.hard else 0 for g in groups]
-    count = basis_size(sum(rows), sum(looks), groups[0].offer.fleet_classes, profile.keep)
+    # Where the basis matters more than usual, it is also coded up to twice as finely.
+    if len(groups) == 1 and _is_small(groups[0].offer):
+        count = max(lone_basis_size(groups[0].offsets(), rows[0]), int(profile.keep * rows[0]))
+        care = max(2 * count / max(rows[0], 1) - 1, 0)  # from half its axes up
+    else:
+        classes = groups[0].offer.fleet_classes
+        count = basis_size(sum(rows), sum(looks), classes, profile.keep)
+        care = care_for_looks(classes) if any(looks) else 0
     count = min(count, len(groups[0].mean), parcels.MOST_BASIS)
     basis = shared_basis((group.offsets() for group in groups), images, count, rng)
     shapes = [shape_of(g.offsets(), looks[n], rows[n], basis, rng) for n, g in enumerate(groups)]
-    error = max(sum(images) - len(images), 1) ** -0.5 / _fineness(profile)
+    error = max(sum(images) - len(images), 1) ** -0.5 / _fineness(profile) / (1 + care)
     return parcels.SharedBasis(parcels.Axes(basis, BASIS_STEP * error), shapes, images)
 
 
@@ -182,6 +196,7 @@ def _usual_spread(groups: Sequence[_Group]) -> float:
 
 
 def _fineness(profile: Profile) -> float:
+    """From 1, which the usual `keep` stays near, to 4 when everything is kept."""
     return 1 + 3 * profile.keep**2
 
 

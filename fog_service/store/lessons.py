@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
 
 from fog_service.pictures import Content
@@ -134,8 +133,7 @@ def confirm_repeats(
 def _mistaken(connection: sa.Connection, taught: dict[int, str], head: Head) -> set[int]:
     """Those of these pictures that the head does not answer with their labels."""
     stored = summaries.vectors_of(connection, list(taught), head.space)
-    prediction = head.predict(summaries.stacked(stored.values(), head.space))
-    answers = np.where(prediction.unknown, -1, prediction.probabilities.argmax(axis=1))
+    answers = head.predict(summaries.stacked(stored.values(), head.space)).answers
     return {
         picture
         for picture, answer in zip(stored, answers, strict=True)

@@ -30,7 +30,7 @@ _SCALES = (2 ** (np.arange(256) / 8 - 28)).astype(np.float32)  # a scale travels
 _DEAD_ZONE = 0.1  # in steps: axes round towards zero, which saves more bits than it adds error
 _SEEDS = 2**14
 _LEAST_DEVIATION = 1e-4  # identical images have none, but their shape is measured in it
-_WITNESS_STEP = 1.5  # in its group's deviations: 1.6 bits a value, and a fifth more variance
+_WITNESS_STEP = 1.0  # in its group's deviations: 2.1 bits a value, and a twelfth more variance
 MOST_BASIS = 1024  # axes; it bounds the work of decoding
 
 

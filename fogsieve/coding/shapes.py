@@ -14,10 +14,10 @@ import numpy as np
 from fogsieve.coding.entropy import Reader, Writer
 from fogsieve.numerics.arrays import TINY, Floats, Integers
 
-MOST_LOOKS = 32  # in a group
+MOST_LOOKS = 40  # in a group
 # Chosen on validation images, like the codec's other steps.
-LOOK_STEP = 0.25  # of a look's place
-AXES_STEP = 1.5  # in root mean squares of the places of all the groups' axes: about 1.5 bits each
+LOOK_STEP = 0.17  # of a look's place
+AXES_STEP = 2.0  # in root mean squares of the places of all the groups' axes: about 1.2 bits each
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Pins: single pictures that a head knows by heart, so that a taught mistake stays mended.
 
 A pin is a small ball about a picture's signature. Whatever falls inside, such as the same picture
-saved again, is answered with the pin's class, and nothing else is touched. As data a pin is a row
+saved again, is answered with the pin's class. As data a pin is a row
 of integers: its level l, for a radius of 2^(−l / 8), then its centre in steps of a tenth of that.
 """
 
@@ -9,7 +9,7 @@ import functools
 
 import numpy as np
 
-from fogsieve.numerics.arrays import Floats, Integers, squared_distances, unit
+from fogsieve.numerics.arrays import Flags, Floats, Integers, squared_distances, unit
 from fogsieve.numerics.rotation import rotated
 
 # A signature is made from a vector's last values. In the default backbone those are the grid, which
@@ -20,7 +20,12 @@ LEVELS_AN_OCTAVE = 8
 FINEST_LEVEL = 45  # a radius of 0.02, so that a node which computes in 16 bits still falls inside
 STEP = 0.1  # of the radius. It moves the centre by STEP · √(WIDTH / 12) = 0.28 of the radius
 LARGEST_CODE = 2**11  # no signature needs more, even at the finest level
+# A pin reaches at most this far towards a picture of another class. That is as wide as a copy at
+# JPEG quality 75 of a 32-pixel picture needs, on validation images.
+WIDEST = 0.75
+LEAST_LEFT = 0.4  # of its radius; a pin shrunk further might not hold its own picture
 MOST_PINS = 10_000  # in a head: 4 MB, and a tenth of a millisecond a picture
+_AT_ONCE = 500  # pins whose distances to all others are held together
 
 NO_PINS = np.zeros((0, 1 + WIDTH), np.int32)
 
@@ -50,6 +55,24 @@ def balls(pins: Integers) -> tuple[Floats, Floats]:
     """The pins' centres (n, WIDTH) and radii (n,)."""
     radii = _radii(pins[:, :1])
     return pins[:, 1:].astype(np.float32) * (STEP * radii), radii[:, 0]
+
+
+def giving_way(pins: Integers, classes: Integers) -> tuple[Integers, Flags]:
+    """The pins, each shrunk clear of the smaller pins of other classes; and which of them remain.
+
+    A node keeps a new pin clear of those that its head has, so of two that clash, the smaller is
+    the later lesson.
+    """
+    centres, radii = balls(pins)
+    allowed = radii.copy()
+    for start in range(0, len(pins), _AT_ONCE):
+        some = slice(start, start + _AT_ONCE)
+        squares = squared_distances(centres[some], centres)
+        squares[(classes[some, None] == classes) | (radii[some, None] <= radii)] = np.inf
+        distances = np.sqrt(squares.min(axis=1))
+        allowed[some] = np.where(distances < radii[some], WIDEST * distances, radii[some])
+    shrunk = np.where((allowed < radii)[:, None], pins_about(centres, allowed), pins)
+    return shrunk, allowed >= LEAST_LEFT * radii
 
 
 def in_order(table: Integers) -> Integers:

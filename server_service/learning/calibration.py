@@ -35,7 +35,7 @@ LEAST_ALLOWANCE = 0.01
 PROTOTYPE_STEP = 1.9  # in standard deviations within a class: a bit or so a dimension
 LEAST_PROTOTYPE_SPREAD = 0.02  # tighter classes get no finer prototypes
 PRIOR_IMAGES = 4  # the typical spread counts as this many images towards a class's own
-LASTING = (0.8, 1.15)  # an old step is kept while it is within these multiples of the wanted one
+LASTING = (0.7, 1.25)  # an old step is kept while it is within these multiples of the wanted one
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +123,9 @@ def _novelty_rule(geometry: _Geometry, lead: float, count: int) -> Calibration:
     `excess` is an image's squared distance from the best class's prototype, less that class's
     reach. Each of the two terms' ratios is 0 for a typical known image, and about 1 for one in
     thirty. A lead above the expected one earns nothing.
+
+    `allowance` is the excess at which distance alone would say so. It is the larger of what a class
+    varies by (SLACK) and of how far another day's images may stray (STRAY).
     """
     share = LEAD_SHARE * (1 - 1 / count)  # with few classes, leading the others says little
     fall, slack = (a + b / count for a, b in (FALL, SLACK))

@@ -6,10 +6,9 @@ variance here is a mean over the dimensions.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
-import safetensors.numpy
 
 from fogsieve.coding.groups import Retained
 from fogsieve.numerics.arrays import TINY, Floats, Integers
@@ -18,7 +17,7 @@ from fogsieve.numerics.clusters import joined, member_shares
 from fogsieve.numerics.pins import MOST_PINS
 from fogsieve.profiles import Profile
 
-MOST_LOOKS = 48  # chosen on validation images of classes that each hold 33 of cifar100's
+LOOKS_KEPT = 48  # a few more than one group brings; not tuned
 MOST_WITNESSES = 200
 WAITING_VECTORS = 200  # parts are merged in batches of about this many, which is quickest
 # Looks that cost less than this many spreads to join are one; two fair samples of a look cost 1.
@@ -41,16 +40,6 @@ class ClassSummary:
     look_errors: Floats
     witness_offsets: Floats  # (witnesses, d)
     pins: Integers  # oldest first
-
-    def to_bytes(self) -> bytes:
-        values = {each.name: np.array(getattr(self, each.name)) for each in fields(self)}
-        return safetensors.numpy.save(values)
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "ClassSummary":
-        arrays = safetensors.numpy.load(data)
-        values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
-        return cls(**values)  # type: ignore[arg-type]
 
 
 def summarised(parts: Iterable[Retained | ClassSummary], profile: Profile) -> ClassSummary:
@@ -117,7 +106,7 @@ def _merged(parts: Sequence[ClassSummary], profile: Profile) -> ClassSummary:
         offsets = gathered("offsets")[_fair_sample(weights, profile.pool, rng)]
     sizes = np.concatenate([part.look_images for part in parts])
     looks = gathered("look_offsets")
-    homes = joined(looks, sizes, MOST_LOOKS, SAME_LOOK * spread * len(mean))
+    homes = joined(looks, sizes, LOOKS_KEPT, SAME_LOOK * spread * len(mean))
     members = member_shares(homes, sizes)
     kind = parts[-1].offsets.dtype
     return ClassSummary(

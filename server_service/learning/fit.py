@@ -18,10 +18,12 @@ from server_service.learning.smote import Balanced
 Layers = dict[str, Floats]  # a head's weights and biases
 
 HIDDEN_UNITS = 256
-COLDEST = 1e-3  # the temperature of a head trained by descent, whose scores may have any scale
+COLDEST_BY_DESCENT = 1e-3  # the temperature of such a head, whose scores may have any scale
 # Where there are looks, witnesses choose among these blends and the head without looks.
+# The first is the default; it and the rest were chosen on validation images.
 PLAIN_SHARES = (0.35, 0.1, 0.7)
 QUICK_CLASSES = 50  # with more, looks are not worth the time of a second fit to blend with
+LOOKS_HEAT = 1.3  # looks hug the images that they were found in, so such a head is kept humbler
 FEWEST_WITNESSES = 10
 CLEARLY = 0.5  # standard errors
 
@@ -54,10 +56,11 @@ def train(
         )
 
     is_gaussian = (profile.trainer, profile.head) == ("lean", "linear")
-    coldest = gaussian.COLDEST if is_gaussian else COLDEST
+    coldest = gaussian.coldest(data) if is_gaussian else COLDEST_BY_DESCENT
 
     def finished(layers: Layers, rows: Balanced) -> tuple[Head, Balanced]:
-        return calibrated(head(layers, rows), rows, tests, previous, coldest), rows
+        least = coldest * (LOOKS_HEAT if rows.looks else 1)
+        return calibrated(head(layers, rows), rows, tests, previous, least), rows
 
     if not is_gaussian:
         layers = _untrained(len(classes), space.dimensions // space.cells, profile, rng)

@@ -18,6 +18,10 @@ The constants were tuned together on validation parts of the benchmarks' trainin
 follows from theory.
 """
 
+import math
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -29,7 +33,7 @@ from server_service.learning.smote import Balanced
 
 SHRINKAGE = 0.2  # variance added in every direction, as a share of the average
 UNSEEN = 0.4  # the least share taken to lie outside the vectors: their coding noise hides it
-OWN_SHARE = 0.5  # of a class's covariance, at most; the rest is the one that all classes share
+OWN_SHARE = 0.4  # of a class's covariance, at most; the rest is the one that all classes share
 OWN_HALF = 4  # offsets with which a class's own covariance gets half of OWN_SHARE
 RIVALS = 32  # a class's own covariance counts against its nearest rivals only, to save time
 SOFTNESS = 0.6  # multiplies the bound's exponents: below 1, it heeds more rivals than the nearest
@@ -40,10 +44,10 @@ MOST_ERROR = 0.7  # of the squared distance to the nearest rival, which that err
 STEPS = 22
 # Many classes get fewer rivals, down to the first number, and then fewer steps, down to the second.
 FEWEST_RIVALS, FEWEST_STEPS = 10, 5
-WORK = 100_000  # rows × rivals × steps, which takes two cores about a second
+WORK = 100_000  # rows × rivals × steps; it bounds the time that a new class takes
 # Scores assume that no variance hides outside the vectors but the even UNSEEN. On validation images
-# they deserved a temperature of 3.5 to 5 where classes overlap, and more elsewhere.
-COLDEST = 4.2
+# they deserved a temperature of at least COLDEST, until there were ENOUGH_IMAGES to show the rest.
+COLDEST, ENOUGH_IMAGES = 4.2, 5000
 PRIOR = 2  # a look's score starts with this × the logarithm of its share of its class
 LOWEST_EXPONENT = -30  # keeps subnormal numbers, which are slow, out of the gradient
 
@@ -60,9 +64,17 @@ def fit(data: Balanced, device: str) -> dict[str, Floats]:
 
     centre = means.mean(dim=0)
     gain = float(whitening.square().sum())
-    weight, bias = _separated((means - centre) @ whitening.T, offsets, data, gain)
+    rows = _rows((means - centre) @ whitening.T, offsets, data, gain)
+    steps = int(np.clip(WORK // rows.rivals.numel(), FEWEST_STEPS, STEPS))
+    no_change = means.new_zeros(len(means), means.shape[1] + 1)
+    weight, bias = _layer(rows, minimised(partial(_bound, rows), no_change, steps))
     weight = weight @ whitening
     return {"weight": weight.cpu().numpy(), "bias": (bias - weight @ centre).cpu().numpy()}
+
+
+def coldest(data: Balanced) -> float:
+    """The lowest temperature that `fit`'s scores deserve."""
+    return COLDEST * math.sqrt(min(ENOUGH_IMAGES / data.images.sum(), 1))
 
 
 def _whitening(offsets: Tensor, weights: Tensor, spread: float) -> Tensor:
@@ -92,58 +104,74 @@ def _covariance_factors(offsets: Tensor, is_real: Tensor) -> Tensor:
     return offsets.mul_((traces / energies.sum(dim=1).clamp(min=1e-20)).sqrt()[:, None, None])
 
 
-def _separated(
-    means: Tensor, factors: Tensor, data: Balanced, gain: float
-) -> tuple[Tensor, Tensor]:
-    """Steps 2 and 3, on whitened means (classes, d) and covariance factors (classes, size, d).
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """The rows in whitened coordinates. S_c = own · F_cᵀF_c + (1 − own) · tightness · I."""
 
-    S_c = own · F_cᵀF_c + (1 − own) · tightness · I. `gain` turns a variance in each dimension
-    before whitening into a squared length after it.
-    """
+    means: Tensor  # (rows, d)
+    factors: Tensor  # (rows, size, d): F
+    own: Tensor
+    tightness: Tensor
+    errors: Tensor  # the expected squared error of each mean
+    shares: Tensor  # of its class's images
+    siblings: Tensor  # (rows, rows): which are other looks of the same class
+    rivals: Tensor  # (rows, 1 + rivals): itself, then the nearest rows of other classes
+    softness: float
+
+
+def _rows(means: Tensor, factors: Tensor, data: Balanced, gain: float) -> _Rows:
+    """`gain` turns a variance in each dimension before whitening into a squared length after it."""
     owners = torch.from_numpy(data.owners).to(means.device)
-    count = int(np.clip(WORK // (len(means) * STEPS), FEWEST_RIVALS, RIVALS))
-    steps = int(np.clip(WORK // (len(means) * count), FEWEST_STEPS, STEPS))
     siblings = (owners == owners[:, None]).fill_diagonal_(False)
     distances = torch.cdist(means, means).masked_fill_(siblings, torch.inf).fill_diagonal_(-1)
-    distances, rivals = distances.topk(min(len(means), 1 + count), largest=False)  # itself first
+    count = int(np.clip(WORK // (len(means) * STEPS), FEWEST_RIVALS, RIVALS))
+    distances, rivals = distances.topk(min(len(means), 1 + count), largest=False)
     gaps = distances[:, :2].amax(dim=1).square()
-    factors = factors[owners] if len(owners) > len(factors) else factors
-    # At the start, a rival at the squared distance `gap` has the exponent −gap / 8.
-    softness = min(SOFTNESS, MARGIN / max(float(gaps.median()) / 8, 1))
 
     facts = data.real[data.owners], data.images, data.spreads, data.noises
     real, images, spreads, noises = (torch.from_numpy(fact).to(means) for fact in facts)
-    own = OWN_SHARE * (real - 1) / (real - 1 + OWN_HALF)
-    spreads = _local_spreads(spreads, images, rivals[:, :2], data.spread)
-    # A fixed camera's classes vary less than the fleet's others, and may be told apart more finely.
-    tightness = (LOOSE * spreads / data.spread).clamp(TIGHTEST, 1)[:, None]
     class_images = images.new_zeros(len(data.real)).index_add(0, owners, images)[owners]
-    errors = _expected_squared_errors_of_means(spreads, class_images, noises, gain, gaps)
+    spreads = _local_spreads(spreads, images, rivals[:, :2], data.spread)
+    return _Rows(
+        means=means,
+        factors=factors[owners] if data.looks else factors,
+        own=OWN_SHARE * (real - 1) / (real - 1 + OWN_HALF),
+        # A fixed camera's classes vary less than the fleet's others, so are told apart more finely.
+        tightness=(LOOSE * spreads / data.spread).clamp(TIGHTEST, 1),
+        errors=_expected_squared_errors_of_means(spreads, class_images, noises, gain, gaps),
+        shares=images / class_images,
+        siblings=siblings,
+        rivals=rivals,
+        # At the start, a rival at the squared distance `gap` has the exponent −gap / 8.
+        softness=min(SOFTNESS, MARGIN / max(float(gaps.median()) / 8, 1)),
+    )
 
-    shares = images / class_images
-    importance = shares.sqrt()  # between equal looks and equal classes
-    start = errors / 4 + PRIOR * shares.log()
 
-    def layer(change: Tensor) -> tuple[Tensor, Tensor]:
-        # Halved weights are where the bound is lowest for two classes. Each weight turns about the
-        # point halfway to its mean, which decouples it from its bias.
-        weight = means / 2 + change[:, :-1]
-        return weight, change[:, -1] + start - (weight * means).sum(dim=1) / 2
+def _layer(rows: _Rows, change: Tensor) -> tuple[Tensor, Tensor]:
+    """Step 2's weights and biases, moved by `change` (rows, d + 1).
 
-    def bound(change: Tensor) -> Tensor:
-        weight, bias = layer(change)
-        gram = weight @ weight.T
-        variances = tightness * (gram.diagonal() + gram.diagonal()[:, None] - 2 * gram)
-        moves = functional.embedding(rivals, weight) @ factors.mT
-        excess = (moves - moves[:, :1]).square().sum(dim=2) - variances.gather(1, rivals)
-        variances = variances.scatter_add(1, rivals, own[:, None] * excess)
-        # A weight shares its mean's error, which flatters the class's own score by error / 2.
-        scores = means @ weight.T + bias - errors.diag() / 2
-        exponents = softness * (scores - scores.diagonal()[:, None] + variances / 2)
-        exponents = exponents.clamp(min=LOWEST_EXPONENT).masked_fill(siblings, LOWEST_EXPONENT)
-        return importance @ exponents.logsumexp(dim=1)
+    They are halved, which is where the bound is lowest for two classes. A mean's error adds to its
+    ‖m‖², so a quarter of it is given back. Each weight turns about the point halfway to its mean,
+    which decouples it from its bias.
+    """
+    weight = rows.means / 2 + change[:, :-1]
+    start = rows.errors / 4 + PRIOR * rows.shares.log()
+    return weight, change[:, -1] + start - (weight * rows.means).sum(dim=1) / 2
 
-    return layer(minimised(bound, means.new_zeros(len(means), means.shape[1] + 1), steps))
+
+def _bound(rows: _Rows, change: Tensor) -> Tensor:
+    """Step 3's bound, summed over the rows. A look counts by the square root of its share."""
+    weight, bias = _layer(rows, change)
+    gram = weight @ weight.T
+    variances = rows.tightness[:, None] * (gram.diagonal() + gram.diagonal()[:, None] - 2 * gram)
+    moves = functional.embedding(rows.rivals, weight) @ rows.factors.mT
+    excess = (moves - moves[:, :1]).square().sum(dim=2) - variances.gather(1, rows.rivals)
+    variances = variances.scatter_add(1, rows.rivals, rows.own[:, None] * excess)
+    # A weight shares its mean's error, which flatters the class's own score by error / 2.
+    scores = rows.means @ weight.T + bias - rows.errors.diag() / 2
+    exponents = rows.softness * (scores - scores.diagonal()[:, None] + variances / 2)
+    exponents = exponents.clamp(min=LOWEST_EXPONENT).masked_fill(rows.siblings, LOWEST_EXPONENT)
+    return rows.shares.sqrt() @ exponents.logsumexp(dim=1)
 
 
 def _local_spreads(spreads: Tensor, images: Tensor, pairs: Tensor, typical: float) -> Tensor:

@@ -18,6 +18,7 @@ OUTLYING = 1.2  # a look's squared distance from its class's mean, in scatters o
 # The mean of n images strays by spread / n, in squares. Clusters are picked for straying, so they
 # count only from this many times that.
 LUCK = 4.5
+BROAD = 5  # a class is broad if its outlying looks scatter this many times as far as the classes
 FEWEST_IMAGES = 5
 # A cluster this much nearer to another class's mean, in squares, is that class wrongly labelled.
 MISLABELLED = 0.15
@@ -33,7 +34,7 @@ def with_looks(
     """`data` with a row for each outlying look and one for the rest of each class, if any differ.
 
     The vectors of a class that is split show only how its images vary within their looks.
-    `tested` says that witnesses will judge the result, so doubtful looks may be tried too.
+    `tested` says that witnesses will judge the result, so all of a broad class's looks are tried.
     """
     scatter = float(data.means.var(axis=0, ddof=1).mean()) if len(classes) > 1 else 0.0
     split, room = {}, MOST_FURTHER_ROWS
@@ -41,7 +42,9 @@ def with_looks(
         outlying = _outlying(classes[index], scatter, room)
         if outlying.any() and len(classes) > 1:
             offsets = classes[index].look_offsets[outlying].astype(np.float32)
-            outlying[outlying] = _unlike_other_classes(offsets, index, data, tested)
+            shares = classes[index].look_images[outlying] / classes[index].images
+            is_broad = shares @ np.mean(offsets**2, axis=1) > BROAD * scatter
+            outlying[outlying] = _unlike_other_classes(offsets, index, data, tested and is_broad)
         if outlying.any():
             split[index] = _rows(classes[index], outlying)
             room -= int(split[index].max())
@@ -60,6 +63,7 @@ def with_looks(
         images[rows], means[rows] = sizes, summary.mean + offsets
         between = np.sqrt(sizes / sizes.sum()).astype(np.float32)[:, None] * offsets
         spreads[rows] = max(summary.spread - np.sum(between**2) / offsets.shape[1], 0)
+        # A look that came as a small group has the error of its own few images, not its class's.
         further_errors = members**2 @ summary.look_errors - 1 / summary.images
         noises[rows] += spreads[rows] * further_errors.clip(0)
         within = _less_between(summary.offsets.astype(np.float32), between)

@@ -13,15 +13,22 @@ from server_service.learning.calibration import lasting
 from server_service.learning.smote import Balanced
 
 GROWTH = 1.25  # a class that has grown this much since the published head is worth a new one
-MUCH_GROWTH = 2  # and at this, it is worth any bytes
 # What a lesson that adds no class may cost each node: 5 KB with the link's framing, or more if it
 # is large. Its pins go out whatever they cost.
 SMALL_UPDATE, BYTES_AN_IMAGE = 4400, 80
 LARGE_LESSON = 0.1  # of all images so far; one that large goes out in full
-SLACKS = (0.8, 1.2, 2.0)  # in steps, tried in turn; plain rounding is 0.5
-REACH_SLACK = 0.01
+# How far, in steps, a published weight may lie from the trained one. Plain rounding is 0.5.
+SLACK = 0.6
+SLACKS = (0.8, 1.2, 2.0)  # tried in turn for a small lesson
+# A new class moves every row a little. For one of a few images, following that to ONE_CLASS_SLACK
+# takes a third fewer bytes than to SLACK, and 0.3 points of accuracy until the next large lesson.
+ONE_CLASS_SLACK, SMALL_CLASS = 1.5, 20
+COARSE = 0.5  # vectors an image
+REACH_SLACK = 0.01  # as a share of the reach
 # In standard deviations of a layer's weights, by classes: more of them have more close calls.
+# Counts between these two are interpolated.
 WEIGHT_STEPS = {20: 0.46, 90: 0.28}
+FINEST = 30  # steps are up to this many times finer where two classes have nearly equal weights
 THRESHOLDS = 30
 TOLERANCE = 0.0025  # of training accuracy
 
@@ -36,7 +43,11 @@ def publishable(
         return juiced(trained, published, data, profile.updates) if published else trained
     if published and not force and _only_grew(trained, published):
         return _update(trained, published, data)
-    return _rounded(trained, published, data, SLACKS[0])
+    is_one_more = published and not force and _adds_one_small_class(trained, published)
+    # Classes that send most of their axes are told apart by fine detail, which slack would blur.
+    is_coarse = np.median(data.real / data.images[: len(data.real)]) <= COARSE
+    slack = ONE_CLASS_SLACK if is_one_more and is_coarse else SLACK
+    return _rounded(trained, published, data, slack)
 
 
 def juiced(trained: Head, published: Head, data: Balanced, search: str) -> Head:
@@ -74,8 +85,19 @@ def _only_grew(trained: Head, published: Head) -> bool:
     )
 
 
+def _adds_one_small_class(trained: Head, published: Head) -> bool:
+    images = [sum(known.images for known in head.classes) for head in (trained, published)]
+    one_more = len(trained.classes) == len(published.classes) + 1
+    return one_more and 0 < images[0] - images[1] <= SMALL_CLASS
+
+
 def _update(trained: Head, published: Head, data: Balanced) -> Head | None:
-    """For a lesson that only added images: as much of its effect as its size pays for."""
+    """For a lesson that only added images: as much of its effect as its size pays for.
+
+    In order: nothing, if no class has grown by GROWTH and no look or pin is new. Everything, for a
+    large lesson. The closest head that fits the lesson's allowance. A loose one at any size, for a
+    new look. The pins alone.
+    """
     pairs = list(zip(trained.classes, published.classes, strict=True))
     grown = any(now.images >= GROWTH * then.images for now, then in pairs)
     new_look = len(trained.looks) > len(published.looks)
@@ -83,13 +105,13 @@ def _update(trained: Head, published: Head, data: Balanced) -> Head | None:
         return None
     new_images = sum(now.images - then.images for now, then in pairs)
     if new_images >= LARGE_LESSON * sum(known.images for known in published.classes):
-        return _rounded(trained, published, data, SLACKS[0])
+        return _rounded(trained, published, data, SLACK)
     allowance = max(SMALL_UPDATE, BYTES_AN_IMAGE * new_images)
     for slack in SLACKS:
         head = _rounded(trained, published, data, slack)
         if len(diff(published, head)) <= allowance:
             return head
-    if new_look or any(now.images >= MUCH_GROWTH * then.images for now, then in pairs):
+    if new_look:
         return _rounded(trained, published, data, SLACKS[1])
     if np.array_equal(trained.pins, published.pins):
         return None
@@ -137,5 +159,5 @@ def _fineness(weight: Floats, prefix: str, data: Balanced) -> float:
         gram = (weight := weight.astype(float)) @ weight.T
         gaps = gram.diagonal() + gram.diagonal()[:, None] - 2 * gram
         closest = gaps[data.owners != data.owners[:, None]].min().clip(0) / weight.shape[1]
-        size = float(np.clip(2 * closest**0.5, size / 30, size))
+        size = float(np.clip(2 * closest**0.5, size / FINEST, size))
     return max(size, 1e-6)

@@ -14,7 +14,7 @@ from fogsieve.coding.parcels import Retained
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import Head, HeadClass
 from fogsieve.numerics.arrays import Integers
-from fogsieve.numerics.pins import MOST_PINS, in_order
+from fogsieve.numerics.pins import MOST_PINS, giving_way, in_order
 from fogsieve.profiles import Profile
 from server_service.learning.class_summary import ClassSummary, summarised
 from server_service.learning.fit import train
@@ -83,6 +83,8 @@ def _pins(classes: Sequence[HeadClass], summaries: Sequence[ClassSummary]) -> In
     """The head's pins. If there are too many, the classes with the most lose their oldest."""
     counts = [len(summary.pins) for summary in summaries]
     class_ids = np.repeat([known.id for known in classes], counts).astype(np.int32)
-    table = np.hstack([class_ids[:, None], np.vstack([summary.pins for summary in summaries])])
     ages = np.concatenate([np.arange(count)[::-1] for count in counts])
-    return in_order(table[np.argsort(ages, kind="stable")[:MOST_PINS]])
+    newest = np.argsort(ages, kind="stable")[:MOST_PINS]
+    class_ids, pins = class_ids[newest], np.vstack([each.pins for each in summaries])[newest]
+    pins, remain = giving_way(pins, class_ids)
+    return in_order(np.hstack([class_ids[:, None], pins])[remain])

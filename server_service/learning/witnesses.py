@@ -13,9 +13,11 @@ MOST = 600  # witnesses; more would take longer, and say little more
 WRONG_LABELS = 0.02  # the share taken to be mislabelled, so that no one witness decides
 # Before any witness is heard, the logarithm of the temperature is taken to lie this many standard
 # deviations below and above the rule's. Witnesses resemble the taught images more than later ones
-# will, so they may make a head much humbler, and only a little bolder.
-BOLDER, HUMBLER = 0.12, 0.6
-FACTORS = np.exp(np.arange(-3, 17) / 8)  # the multiples of the rule's that are tried
+# will, so they may make a head much humbler, but only a little bolder, unless they are hard enough
+# for the head to get several wrong: each adds BOLDER_AN_ERROR. Not so where there are looks,
+# which suit witnesses from the same shoot far better than later images.
+BOLDER, BOLDER_AN_ERROR, HUMBLER = 0.12, 0.015, 0.6
+FACTORS = np.exp(np.arange(-8, 17) / 8)  # the multiples of the rule's to try: 0.4 to 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,9 @@ def measured_temperature(head: Head, witnesses: Witnesses) -> float:
     if not len(witnesses.classes):
         return head.calibration.temperature
     scores, logs = head.scores(witnesses.vectors), np.log(FACTORS)
-    prior = -0.5 * (logs / np.where(logs < 0, BOLDER, HUMBLER)) ** 2
+    errors = np.sum(head.owners[scores.argmax(axis=1)] != witnesses.classes)
+    bolder = BOLDER if head.looks else min(BOLDER + BOLDER_AN_ERROR * errors, HUMBLER)
+    prior = -0.5 * (logs / np.where(logs < 0, bolder, HUMBLER)) ** 2
     evidence = []
     for factor in FACTORS.tolist():
         chances = head.probabilities(scores, factor * head.calibration.temperature)

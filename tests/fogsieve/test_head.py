@@ -87,3 +87,23 @@ def test_a_head_opens_whole_with_a_field_more_or_a_field_less(head, part):
             vectors = cloud(0, 3)
             assert np.array_equal(*(h.predict(vectors).probabilities for h in (read, head)))
         assert json.loads(replace(written, version=9).description)["version"] == 9
+
+
+def test_strictness_moves_unknown_and_no_unknown_answer_is_sure():
+    head, vectors = taught(clouds([60] * 3, apart=1)).head, clouds([40] * 6, 1, apart=1).vectors
+    answers = [head.predict(vectors, strictness=strictness) for strictness in (0, 0.5, 1, 8)]
+    counts = [answer.unknown.sum() for answer in answers]
+    assert 0 == counts[0] < counts[2] < counts[3]
+    for answer in answers:
+        assert (answer.confidences[answer.unknown] <= 0.9 + 1e-6).all()
+        known = ~answer.unknown
+        assert np.array_equal(answer.confidences[known], answer.probabilities[known])
+
+
+@pytest.mark.parametrize("among", [[1], [1, 3]])
+def test_among_some_classes_the_others_are_unknown(among):
+    head, test = taught(clouds([60] * 4, apart=2)).head, clouds([30] * 4, seed=1, apart=2)
+    answer, inside = head.predict(test.vectors, among), np.isin(test.labels, among)
+    assert answer.probabilities[:, among].sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert np.mean(answer.answers[inside] == test.labels[inside]) > 0.95
+    assert answer.unknown[~inside].all()

@@ -22,10 +22,11 @@ def check(backbone, head, pixels, vectors):
     model = classifier_onnx(backbone, head)
     onnx.checker.check_model(model, full_check=True)
     session = onnxruntime.InferenceSession(model)
-    probabilities, unknown = session.run(["probabilities", "unknown"], {"pixels": pixels})
+    probabilities, unknown, novelty = session.run(None, {"pixels": pixels})
     wanted = head.predict(vectors)
     assert np.allclose(probabilities, wanted.probabilities, atol=1e-3)
     assert np.array_equal(unknown, wanted.unknown)
+    assert np.allclose(novelty, wanted.novelty, atol=1e-2)
     assert 0 < unknown.sum() < len(unknown)
     labels = json.loads(session.get_modelmeta().custom_metadata_map["labels"])
     assert labels == [known.name for known in head.classes]
@@ -45,6 +46,16 @@ def test_every_kind_of_head_gives_the_nodes_answers(name, space, kind, tmp_path,
     head = taught(clouds([30] * 3, apart=1), name, space, head=kind).head
     vectors = clouds([8] * 6, seed=1, apart=1).vectors
     check(backbone, head, vectors, vectors)
+
+
+def test_looks_and_pins_give_the_nodes_answers(tmp_path):
+    onnx.save(onnx.parser.parse_model(PASS_THROUGH), backbone := tmp_path / "backbone.onnx")
+    trial = taught(clouds([200] * 3, apart=1))
+    trial.send(lesson := Labelled(clouds({9: 10}, apart=1).vectors, np.ones(10, int)))
+    assert trial.learn().looks
+    vectors = np.vstack([lesson.vectors, clouds([8] * 10, seed=1, apart=1).vectors])
+    assert trial.head.predict(vectors).pinned.sum() >= len(trial.head.pins) > 5
+    check(backbone, trial.head, vectors, vectors)
 
 
 def test_the_real_backbone_takes_a_head():

@@ -87,7 +87,7 @@ def test_looks_witnesses_and_pins_arrive_and_are_stored():
     assert len(large.look_images) > 2
     assert np.abs(large.look_images @ large.look_offsets).max() < 0.5 * large.spread**0.5 * 200
     squares = squared_distances(large.witnesses, conditioned(cloud(2, 200), profile().power))
-    assert squares.min(axis=1) / DIMENSIONS == pytest.approx([large.spread / 5] * 2, rel=0.3)
+    assert squares.min(axis=1) / DIMENSIONS == pytest.approx([large.spread / 12] * 2, rel=0.3)
     stored = Retained.from_bytes(large.to_bytes())
     for name in ("vectors", "look_images", "look_offsets", "witnesses", "pins"):
         assert np.allclose(getattr(stored, name), getattr(large, name), atol=1e-3)

@@ -7,7 +7,7 @@ from fogsieve.coding.groups import Retained
 from fogsieve.numerics.arrays import squared_distances
 from fogsieve.numerics.pins import MOST_PINS, WIDTH
 from fogsieve.profiles import profile
-from server_service.learning.class_summary import ClassSummary, summarised
+from server_service.learning.class_summary import summarised
 from tests.clouds import cloud
 
 LEAN = profile()
@@ -17,8 +17,8 @@ def covariance(rows):
     return np.cov(rows.astype(np.float32).T, ddof=0)
 
 
-def stored(summary):
-    return ClassSummary.from_bytes(summary.to_bytes())
+def size(summary):
+    return sum(np.asarray(getattr(summary, each.name)).nbytes for each in fields(summary))
 
 
 @pytest.mark.parametrize("name", ["paper", "lean"])
@@ -27,7 +27,7 @@ def test_a_summary_stays_the_same_size_however_much_is_taught(name):
     few, many = summarised(groups[:10], chosen), summarised(iter(groups), chosen)
     assert many.images == 3000
     assert len(many.offsets) <= 50
-    assert len(many.to_bytes()) < 2 * len(few.to_bytes())
+    assert size(many) < 2 * size(few)
     assert np.allclose(many.mean, np.mean([g.vectors for g in groups], axis=(0, 1)), atol=1e-4)
 
 
@@ -40,11 +40,11 @@ def test_groups_count_by_their_images_and_not_by_their_vectors():
     assert summary.offsets.var(axis=0).mean() == pytest.approx(summary.spread, rel=0.1)
 
 
-def test_merging_one_group_at_a_time_through_storage_is_like_merging_all_at_once():
+def test_merging_one_group_at_a_time_is_like_merging_all_at_once():
     groups = [Retained(cloud(0, 4, seed), 4, spread=0.01, noise=1e-5) for seed in range(200)]
     at_once, summary = summarised(groups, LEAN), summarised(groups[:1], LEAN)
     for group in groups[1:]:
-        summary = stored(summarised([summary, group], LEAN))
+        summary = summarised([summary, group], LEAN)
     assert summary.images == at_once.images == 800
     assert np.allclose(summary.mean, at_once.mean, atol=1e-5)
     assert summary.spread == pytest.approx(at_once.spread, rel=0.01)
@@ -70,11 +70,9 @@ def test_small_groups_of_a_new_look_join_each_other_and_not_the_old_look():
     assert summary.look_images[new].max() > 2
 
 
-def test_the_newest_pins_are_kept_and_all_survives_storage():
+def test_the_newest_pins_are_kept_and_witnesses_stay_where_they_were():
     group = Retained(cloud(0, 2), 2, witnesses=cloud(0, 1, 1))
     pins = [np.full((MOST_PINS - 1, 1 + WIDTH), n, np.int32) for n in (1, 2)]
     summary = summarised([replace(group, pins=each) for each in pins], LEAN)
     assert np.bincount(summary.pins[:, 0]).tolist() == [0, 1, MOST_PINS - 1]
     assert np.allclose(summary.mean + summary.witness_offsets, cloud(0, 1, 1), atol=1e-5)
-    for each in fields(summary):
-        assert np.array_equal(getattr(stored(summary), each.name), getattr(summary, each.name))

@@ -1,0 +1,69 @@
+"""Broad classes, new looks, and the confidence that witnesses measure."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fogsieve.coding.head_updates import diff, patch
+from fogsieve.head import Head
+from fogsieve_cli.compare.features import Labelled
+from server_service.learning import looks
+from server_service.learning.witnesses import Witnesses, measured_temperature
+from tests.clouds import DIMENSIONS, accuracy, cloud, clouds, taught
+
+
+def chequered(count, seed):
+    """Two classes on a 4 × 4 board, which no one row a class can tell apart."""
+    across, down = np.random.default_rng(7).normal(size=(2, DIMENSIONS))
+    squares = np.repeat(np.arange(16), count)
+    vectors = cloud(0, len(squares), seed) + 1.2 * np.outer(squares % 4 - 1.5, across)
+    vectors += 1.2 * np.outer(squares // 4 - 1.5, down)
+    return Labelled((vectors + 3).astype(np.float32), (squares + squares // 4) % 2)
+
+
+def test_a_broad_class_gets_looks(monkeypatch):
+    head, test = taught(chequered(50, 0)).head, chequered(60, 1)
+    assert accuracy(head, test) > 0.85
+    assert Head.from_bytes(head.to_bytes()) == patch(None, diff(None, head)) == head
+
+    monkeypatch.setattr(looks, "OUTLYING", np.inf)
+    assert accuracy(taught(chequered(50, 0)).head, test) < 0.65
+
+
+def test_ordinary_classes_keep_one_row_each():
+    assert taught(clouds([150] * 5)).head.looks == ()
+
+
+def test_ten_pictures_of_a_new_look_make_its_others_known():
+    trial, others = taught(clouds([300] * 5, apart=1)), cloud(9, 100, seed=1, apart=1)
+    assert np.mean(trial.head.predict(others).answers == 2) < 0.2
+    trial.send(Labelled(cloud(9, 10, apart=1), np.full(10, 2)))
+    assert trial.learn().looks == (2,)
+    assert np.mean(trial.head.predict(others).answers == 2) > 0.9
+    assert accuracy(trial.head, clouds([100] * 5, seed=1, apart=1)) > 0.99
+
+
+def test_a_batch_of_wrong_labels_does_not_become_a_look():
+    trial = taught(clouds([300] * 2, apart=1))
+    trial.send(Labelled(cloud(1, 15, seed=3, apart=1), np.zeros(15, int)))
+    assert trial.learn().looks == ()
+    assert accuracy(trial.head, clouds([200] * 2, seed=1, apart=1)) > 0.99
+
+
+def test_witnesses_humble_a_head_that_is_too_sure_but_easy_ones_hardly_embolden_it():
+    head = taught(clouds([60] * 4, apart=0.08), power=1.0).head
+    test = clouds([150] * 4, seed=1, apart=0.08)
+    witnesses = Witnesses(head.averages(test.vectors), test.labels)
+
+    def measured(start):
+        rule = replace(head.calibration, temperature=start)
+        return measured_temperature(replace(head, calibration=rule), witnesses)
+
+    fitted = measured(head.calibration.temperature / 2)
+    chances = head.probabilities(head.scores(witnesses.vectors), fitted)
+    assert chances.max(axis=1).mean() == pytest.approx(accuracy(head, test), abs=0.05)
+    assert measured(fitted / 4) == pytest.approx(fitted, rel=0.2)
+    easy = clouds([10] * 4, apart=0.08)  # pictures that it was taught, and gets right
+    witnesses = Witnesses(head.averages(easy.vectors), easy.labels)
+    assert measured(fitted) > 0.5 * fitted
