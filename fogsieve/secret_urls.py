@@ -7,7 +7,11 @@ from urllib.parse import unquote
 from fogsieve.errors import InvalidError
 
 _HOST = r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(?::(?P<port>\d{1,5}))?(?P<path>[/?].*)?"
-# In order of trust: a login up to the last @ before the path, no login, a login that holds a /.
+_AMBIGUOUS = (
+    "that URL can be read in two ways: write each @ but the one before the host as %40,"
+    " and a password's / and ? as %2F and %3F"
+)
+# A login up to the last @ before the path, no login, a login that holds a /.
 _FORMS = [
     re.compile(rf"(?P<scheme>[a-zA-Z]+)://{login}{_HOST}")
     for login in (r"(?P<login>[^/?]*)@", "(?P<login>)", r"(?P<login>[^/?@]*:.*)@")
@@ -26,9 +30,12 @@ class SecretUrl:
     @classmethod
     def parse(cls, url: str, schemes: tuple[str, ...], usage: str) -> "SecretUrl":
         """`usage` is the refusal's text, which never repeats the URL."""
-        readings = filter(None, (form.fullmatch(url.strip()) for form in _FORMS))
-        # What passes for a host with no dot or colon is more likely a piece of the password.
-        match = max(readings, key=lambda each: bool({".", ":"} & set(each["host"])), default=None)
+        readings = [match for form in _FORMS if (match := form.fullmatch(url.strip()))]
+        # Beside an address or a name with a dot, any other "host" is a piece of the password.
+        readings = [each for each in readings if {".", ":"} & set(each["host"])] or readings
+        if len({each["host"] for each in readings}) > 1:
+            raise InvalidError(_AMBIGUOUS)
+        match = readings[0] if readings else None
         if not match or not match[0].isprintable() or match["scheme"].lower() not in schemes:
             raise InvalidError(usage)
         port = int(match["port"]) if match["port"] else None

@@ -1,6 +1,7 @@
 """When a run of answers amounts to a change of state."""
 
 import math
+from collections import Counter
 
 # A change is to be reported within 3 s. This long after the last look that lacked it leaves 0.3 s
 # for a frame to arrive and be judged.
@@ -9,15 +10,22 @@ DEADLINE_SECONDS = 2.7
 SHORTEST_HOLD_SECONDS = 0.7
 # Half of the 3 s that a change may last, so that one noticed late is still there at the end.
 LONGEST_HOLD_SECONDS = 1.5
+# Where other answers take turns and none holds, the commonest counts after this long.
+LONGEST_ABSENCE_SECONDS = 3
 
 
 class Steadiness:
-    """Follows one region's answers. A new one counts once every look for a while has given it."""
+    """Follows one region's answers. A new one counts once every look for a while has given it.
+
+    That while is as long as the deadline allows, but between the shortest and the longest hold.
+    """
 
     def __init__(self) -> None:
         self.since = self.due = math.inf  # when the new answer was first seen, and when it counts
         self._candidate: str | None = None
         self._looked = -math.inf
+        self._left = math.inf  # when the present state was first missed
+        self._votes = Counter[str | None]()  # the answers since then
 
     @property
     def waiting(self) -> bool:
@@ -29,12 +37,18 @@ class Steadiness:
 
     def different(self, label: str | None, time: float) -> bool:
         """This look gave another answer (None for unknown). Returns whether that now counts."""
+        if not self.waiting:
+            self._left, self._votes = time, Counter()
+        self._votes[label] += 1
         if not self.waiting or label != self._candidate:
             hold = min(self._looked + DEADLINE_SECONDS - time, LONGEST_HOLD_SECONDS)
             self._candidate, self.since = label, time
             self.due = time + max(hold, SHORTEST_HOLD_SECONDS)
         self._looked = time
-        if not self.is_due(time):
+        is_overdue = time - self._left >= LONGEST_ABSENCE_SECONDS
+        if is_overdue and self._votes[label] == max(self._votes.values()):
+            self.since = self._left
+        elif not self.is_due(time):
             return False
         self.due = math.inf
         return True

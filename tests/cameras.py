@@ -219,6 +219,7 @@ class HttpCamera(_WebServer):
     def __init__(self, picture, login=None, tls=None):
         self.picture, self.login = picture, login
         self.busy = 0  # how many more requests to turn away
+        self.pause, self.served = 0, 0  # it turns away requests that come sooner than this
         super().__init__(_CameraHandler, tls)
 
     def url(self, path, password=PASSWORD):
@@ -231,10 +232,11 @@ class _CameraHandler(_Handler):
         if camera.login and not self._is_logged_in():
             challenge = f'{camera.login.title()} realm="camera", nonce="n", qop="auth"'
             self.reply(401, WWW_Authenticate=challenge)
-        elif camera.busy:
-            camera.busy -= 1
+        elif camera.busy or time.monotonic() - camera.served < camera.pause:
+            camera.busy = max(0, camera.busy - 1)
             self.reply(503)
         elif self.path == "/snapshot":
+            camera.served = time.monotonic()
             self.reply(200, eventually(lambda: camera.picture), Content_Type="image/jpeg")
         elif self.path == "/mjpeg":
             # As careless as real firmware: the dashes are in the header, and parts have no length.

@@ -6,16 +6,17 @@ import math
 import time
 from collections.abc import AsyncIterator, Hashable, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import sqlalchemy as sa
 
 from fog_service.cameras import storage
-from fog_service.cameras.answers import NO_ANSWER
+from fog_service.cameras.answers import NO_ANSWER, Answer
+from fog_service.cameras.class_list import Entry
 from fog_service.cameras.frames import Frame, Still
 from fog_service.cameras.looking import Looker
-from fog_service.cameras.region import Region
+from fog_service.cameras.region import Region, Sighting
 from fog_service.cameras.sources.feed import Viewer
 from fog_service.cameras.sources.kinds import Source
 from fog_service.events.log import EventLog
@@ -30,6 +31,18 @@ PAUSE_SECONDS = (0.5, 4)
 # attempts makes no events. Frames come 2 s apart, and so may the first after connecting.
 GRACE_SECONDS = 7
 REFUSED_PAUSE_SECONDS = 12  # cameras lock an account that fails to log in often
+
+
+class _Snapshot(NamedTuple):
+    """What is stored of a region."""
+
+    state: Answer
+    settled: Sighting | None
+    classes: list[Entry]
+
+    @classmethod
+    def of(cls, region: Region) -> "_Snapshot":
+        return cls(region.state, region.settled, list(region.classes.entries))
 
 
 class Camera:
@@ -61,7 +74,8 @@ class Camera:
 
     def start(self) -> None:
         # A camera that has posted a picture is not expected to post another.
-        self.online = not self.source and any(region.settled for region in self.regions.values())
+        has_posted = any(region.settled or region.since for region in self.regions.values())
+        self.online = has_posted and not self.source
         if self.source:
             self._watching = asyncio.create_task(self._watch(self.source))
         self._events.note_change()
@@ -70,6 +84,9 @@ class Camera:
         """Take frames from this source from now on, or wait for posted ones."""
         async with self._changing():
             self.stop()
+            if self.source and not source:  # nothing may ever come to replace the stream's states
+                for region in self.regions.values():
+                    region.go_offline()
             self.source, self.frame, self.error = source, None, None
             self.start()
 
@@ -103,15 +120,17 @@ class Camera:
     async def redraw(self, outlines: Sequence[storage.Outline]) -> None:
         """Replace the regions. Those that keep their names keep their states, until judged anew."""
         async with self._changing():
-            regions, moved = {}, []
+            regions, moved, relisted = {}, [], []
             for name, box, classes in outlines:
                 region = regions[name] = self.regions.get(name) or Region(name, box, classes)
                 if name not in self.regions or region.box != box:
-                    region.start_afresh()
+                    region.move(box)
                     moved.append(region)
-                region.box, region.classes = box, classes
+                if name not in self.regions or region.classes is not classes:
+                    region.classes = classes
+                    relisted.append(region)
             self.regions = regions
-            await self._looker.reconsider(list(regions.values()))
+            await self._looker.reconsider(relisted)
             if moved and self.frame and not self.source:
                 await self._looker.look_once(self.name, self.frame, moved)
         self._events.note_change()
@@ -167,29 +186,34 @@ class Camera:
     async def _changing(self) -> AsyncIterator[None]:
         """Hold the regions, and afterwards store an event for each whose state has changed."""
         async with self._lock:
-            was_online = self.online
-            before = {
-                name: (region.state, region.settled is None, list(region.classes.entries))
-                for name, region in self.regions.items()
-            }
+            was_online, had_failed = self.online, self.error is not None
+            before = {name: _Snapshot.of(region) for name, region in self.regions.items()}
             try:
                 yield
             finally:
-                events: list[dict[str, Any]] = []
-                updates: dict[Hashable, sa.Executable] = {}
-                for name, region in self.regions.items():
-                    state, was_unseen, entries = before.get(name, (NO_ANSWER, True, []))
-                    dropped = was_online and self.error is not None
-                    if changed := dropped or not region.state.agrees_with(state):
-                        events.append(self._event(region, state.label))
-                    if changed or was_unseen != (region.settled is None):
-                        updates[self.name, name, "state"] = storage.state_update(self.name, region)
-                    if entries != region.classes.entries:
-                        updates[self.name, name] = storage.classes_update(self.name, region)
                 self._wants_every_frame = any(each.changing for each in self.regions.values())
-                if updates:
-                    self._looker.count_events(len(events))
-                    await self._events.record(events, updates)
+                is_gone, is_back = was_online and bool(self.error), had_failed and self.online
+                await self._store_changes(before, is_gone, is_back)
+
+    async def _store_changes(
+        self, before: dict[str, _Snapshot], is_gone: bool, is_back: bool
+    ) -> None:
+        events: list[dict[str, Any]] = []
+        updates: dict[Hashable, sa.Executable] = {}
+        for name, region in self.regions.items():
+            old = before.get(name, _Snapshot(NO_ANSWER, None, []))
+            # With no model, no state is on its way to tell that the camera is back.
+            is_news = is_gone or (is_back and not region.changing)
+            if is_event := is_news or not region.state.agrees_with(old.state):
+                events.append(self._event(region, old.state.label))
+            # A posted picture may be the last for days, and new heads are applied to it.
+            if is_event or (not self.source and region.settled is not old.settled):
+                updates[self.name, name, "state"] = storage.state_update(self.name, region)
+            if region.classes.entries != old.classes:
+                updates[self.name, name, "classes"] = storage.classes_update(self.name, region)
+        if updates:
+            self._looker.count_events(len(events))
+            await self._events.record(events, updates)
 
     def _event(self, region: Region, previous: str | None) -> dict[str, Any]:
         return region.state._asdict() | {
@@ -197,5 +221,5 @@ class Camera:
             "camera": self.name,
             "region": region.name,
             "previous": previous,
-            "online": self.error is None,
+            "online": self.online or region.state != NO_ANSWER,
         }

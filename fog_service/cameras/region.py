@@ -45,8 +45,8 @@ class Region:
         return self._rival is not None
 
     def row(self) -> RegionRow:
-        more = {"since": self.since, "box": list(self.box), "classes": self.classes.names}
-        return {**self.answer_row(), **more}  # type: ignore[typeddict-item]
+        box, classes = list(self.box), self.classes.names
+        return {**self.answer_row(), "since": self.since, "box": box, "classes": classes}
 
     def answer_row(self) -> RegionAnswer:
         state = self.state
@@ -58,7 +58,8 @@ class Region:
         from_settled = settled.distance(thumbnail) if settled else float("inf")
         if rival:
             from_rival = rival.distance(thumbnail)
-            # Amid motion it is enough to tell, between looks, that the old picture is not back.
+            # In a moving scene no two frames match, and the CNN would run on each. So until the
+            # verdict is due, a frame counts for the rival if it is more like that than the state.
             is_decisive = regular or self._steadiness.is_due(at)
             if from_rival <= from_settled and (from_rival <= CHANGE_LEVELS or not is_decisive):
                 return rival
@@ -100,10 +101,14 @@ class Region:
             self._rival.answer = self.judge(self._rival, classifier, lean=False)
 
     def start_afresh(self) -> None:
-        """The frames to come are of another box or stream. The state stands until they differ."""
+        """The frames to come are of another stream. The state stands until they differ."""
         self._rival, self._steadiness = None, Steadiness()
         if self.settled:
             self.settled.thumbnail = None
+
+    def move(self, box: Box) -> None:
+        self.start_afresh()
+        self.box, self.settled = box, None
 
     def go_offline(self) -> None:
         self.start_afresh()

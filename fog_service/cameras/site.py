@@ -46,6 +46,8 @@ class Site:
             camera.regions = {region.name: region for region in regions}
             for region in regions:
                 region.classes.follow(node.head.classifier)
+                if source:  # the scene may have changed while the node was down
+                    region.settled = None
 
     async def run(self) -> None:
         """Watch the cameras, once the backbone is ready."""
@@ -91,14 +93,15 @@ class Site:
             if not old and len(self._cameras) >= limits.CAMERAS:
                 raise TooLargeError(f"a node may have at most {limits.CAMERAS} cameras")
             camera = old or Camera(name, secrets.token_urlsafe(18), self._looker, self.events)
-            text = spec.get("source", camera.source.text if camera.source else None)
+            old_text = camera.source.text if camera.source else None
+            text = spec.get("source", old_text)
             source = None if text is None else Source(text)
             outlines = _outlines(spec.get("regions", _unchanged(camera)), camera)
             await asyncio.to_thread(storage.save, self.db, name, text, camera.secret, outlines)
             self._cameras[name] = camera
             await camera.redraw(outlines)
-            is_same = old and text == (camera.source.text if camera.source else None)
-            if dials := not is_same or ("source" in spec and camera.error):
+            is_retry = "source" in spec and camera.error is not None
+            if dials := not old or text != old_text or is_retry:
                 await camera.restart(source)
         if dials and source:
             await self.events.bell.until(lambda: camera.online or camera.error, FIRST_FRAME_SECONDS)
@@ -146,7 +149,7 @@ class Site:
         while True:
             applied = head.digest
             await asyncio.gather(*(camera.reconsider() for camera in self._cameras.values()))
-            await self._node.bell.until(lambda: head.digest != applied)  # noqa: B023
+            await self._node.bell.until_changed(lambda: head.digest, applied)
 
     async def _gauge(self) -> None:
         while True:
@@ -159,7 +162,7 @@ class Site:
                     "cameras.overloaded": self._looker.turns.overloaded,
                 }
             )
-            await self.events.bell.until(lambda: self.events.changes != seen, GAUGE_SECONDS)  # noqa: B023
+            await self.events.bell.until_changed(lambda: self.events.changes, seen, GAUGE_SECONDS)
 
 
 def _name(text: str, what: str) -> str:
@@ -192,7 +195,7 @@ def _outlines(specs: Mapping[str, RegionSpec] | None, camera: Camera) -> list[st
         if len(listed or ()) > limits.CLASSES:
             raise TooLargeError(f"a region may list at most {limits.CLASSES:,} classes")
         entries = {labels.key(label): Entry(labels.clean(label)) for label in listed or ()}
-        is_same = listed == old.classes.names
+        is_same = "classes" not in spec or (listed and listed == old.classes.names)
         outlines[name] = (name, box, old.classes if is_same else ClassList(entries.values()))
     return list(outlines.values())
 

@@ -70,7 +70,10 @@ class Broker:
             await self._until(lambda: len(self._unacknowledged) < left)
 
     def close(self, farewell: tuple[str, str]) -> None:
-        """A broker gives no last will for a client that takes its leave, so that is sent first."""
+        """A broker gives no last will for a client that takes its leave, so that is sent first.
+
+        That blocks for up to a second, but only as the node stops: otherwise it has failed.
+        """
         if self._connected and not self.failure:
             with suppress(RuntimeError):  # the connection has just gone
                 self._client.publish(*farewell, qos=1, retain=True).wait_for_publish(1)

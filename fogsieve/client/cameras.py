@@ -1,6 +1,7 @@
 """The client's calls for cameras and events."""
 
 import json
+import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
@@ -12,7 +13,7 @@ import httpx
 
 from fogsieve.client import inputs
 from fogsieve.client.connection import Connection
-from fogsieve.errors import InvalidError, NotFoundError
+from fogsieve.errors import BusyError, InvalidError, NotFoundError, UnavailableError
 from fogsieve.replies import (
     CameraRow,
     CameraSpec,
@@ -22,6 +23,8 @@ from fogsieve.replies import (
     RegionSpec,
     Upload,
 )
+
+log = logging.getLogger(__name__)
 
 STREAM_SILENCE_SECONDS = 40  # the node sends a sign of life every 15
 RECONNECT_SECONDS = 0.5
@@ -61,6 +64,8 @@ class CameraMethods(Connection):
         The first region replaces the whole `frame` that a camera starts with.
         """
         known = self._camera(camera)["regions"]
+        if box is None and name not in known:
+            raise InvalidError(f"a new region needs a box; {camera} has {', '.join(known)}")
         is_default = list(known) == ["frame"] and known["frame"]["box"] == [0, 0, 1, 1]
         regions: dict[str, RegionSpec] = {} if is_default else {each: {} for each in known}
         regions[name] = {} if box is None else {"box": list(box)}
@@ -128,7 +133,15 @@ class CameraMethods(Connection):
         while True:
             headers = {"Accept": "text/event-stream", "Last-Event-ID": str(after)}
             request = self._request("GET", "/v1/events", STREAM_SILENCE_SECONDS, headers=headers)
-            with closing(self._send(request, stream=True)) as response:
+            try:
+                response = self._send(request, stream=True)
+            except (BusyError, UnavailableError) as error:
+                if not self._has_answered:
+                    raise
+                log.warning("still following: %s", error)
+                time.sleep(RECONNECT_SECONDS)
+                continue
+            with closing(response):
                 if not response.is_success:
                     raise self._refusal(response)
                 with suppress(httpx.TransportError):

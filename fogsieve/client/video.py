@@ -37,21 +37,22 @@ def is_video(path: Path) -> bool:
 
 def changes(path: str, predict: Callable[[list[bytes]], list[Result]]) -> Iterator[Result]:
     """The first answer that holds, and each later change, with the `time` at which it began."""
-    steadiness, state, result = Steadiness(), None, None
+    steadiness, result = Steadiness(), None
+    has_state, state = False, None  # a state of None is "unknown"
     frames = samples(path)
     while batch := list(islice(frames, BATCH_SAMPLES)):
         for (time, _), result in zip(batch, predict([each.jpeg for each in batch]), strict=True):
             if "error" in result:
                 continue
-            answer = (None if result["unknown"] else result["label"],)
-            if answer == state:
+            answer = None if result["unknown"] else result["label"]
+            if has_state and answer == state:
                 steadiness.same(time)
-            elif steadiness.different(answer[0], time):
-                state = answer
+            elif steadiness.different(answer, time):
+                has_state, state = True, answer
                 yield {**result, "name": path, "time": round(steadiness.since, 2)}
     if result is None:
         raise InvalidError(f"{path} holds no frame that can be decoded")
-    if state is None:  # too short for any answer to hold
+    if not has_state:  # too short for any answer to hold
         yield {**result, "name": path, "time": round(time, 2)}
 
 

@@ -32,3 +32,9 @@ def test_an_at_sign_in_the_query_is_no_login():
 def test_anything_else_is_refused(url):
     with pytest.raises(InvalidError, match="usage"):
         parse(url)
+
+
+@pytest.mark.parametrize("rest", ["p@ss.w0rd/x@127.0.0.1/s", "p@ssword/x@cam/s", "1234/ab@cam/s"])
+def test_a_password_is_never_taken_for_the_host(rest):
+    with pytest.raises(InvalidError, match="%40"):
+        parse(f"rtsp://admin:{rest}")

@@ -51,7 +51,12 @@ class VideoFrame(Frame):
 
 
 class HeldPackets:
-    """One thread may add packets while another takes frames."""
+    """One thread may add packets while another takes frames, in one of three ways:
+
+    - Keys only, as a rule: the newest key frame is decoded by itself, and all before it dropped.
+    - Following up, while the taker wants every frame: the packets after that one, one by one.
+    - Everything, where key frames are rare or not whole: all that is held, for its last frame.
+    """
 
     def __init__(self, new_decoder: Callable[[], av.VideoCodecContext]) -> None:
         self._new_decoder = new_decoder

@@ -15,7 +15,7 @@ from fog_service.cameras.frames import Frame, Still
 from fog_service.cameras.sources import feed
 from fog_service.cameras.sources.feed import Viewer
 from fogsieve import limits
-from fogsieve.errors import FogsieveError, InvalidError, UnavailableError
+from fogsieve.errors import BusyError, FogsieveError, InvalidError, UnavailableError
 from fogsieve.secret_urls import SecretUrl
 
 CLOSE_LOOK_SECONDS = 0.2  # between pictures, while a region seems to be changing
@@ -71,6 +71,19 @@ async def _supply(url: SecretUrl, login: tuple[str, str], viewer: Viewer, newest
         gap = CLOSE_LOOK_SECONDS if viewer.wants_every_frame() else 1
         return time.monotonic() - last >= gap
 
+    async def read_one_reply(client: httpx.AsyncClient) -> None:
+        nonlocal last
+        async with (
+            asyncio.timeout(2 * feed.SILENCE_SECONDS) as deadline,
+            aclosing(await _get(client, url, login)) as response,
+        ):
+            async for data in _pictures(response):
+                deadline.reschedule(asyncio.get_running_loop().time() + 2 * feed.SILENCE_SECONDS)
+                viewer.count_bytes(len(data))
+                if is_due():
+                    last = time.monotonic()
+                    newest.put((data, last))
+
     try:
         async with httpx.AsyncClient(
             verify=_trust(feed.checks_certificate(url)),
@@ -79,24 +92,17 @@ async def _supply(url: SecretUrl, login: tuple[str, str], viewer: Viewer, newest
             timeout=feed.SILENCE_SECONDS,
         ) as client:
             while True:
-                async with (
-                    asyncio.timeout(2 * feed.SILENCE_SECONDS) as deadline,
-                    aclosing(await _get(client, url, login)) as response,
-                ):
-                    async for data in _pictures(response):
-                        deadline.reschedule(_loop_time() + 2 * feed.SILENCE_SECONDS)
-                        viewer.count_bytes(len(data))
-                        if is_due():
-                            last = time.monotonic()
-                            newest.put((data, last))
+                try:
+                    await read_one_reply(client)
+                except (BusyError, httpx.TransportError):
+                    # Small cameras turn quick requests away, and a change must still be followed.
+                    if time.monotonic() - last > feed.SILENCE_SECONDS:
+                        raise
+                    await asyncio.sleep(1)
                 while not is_due():
                     await asyncio.sleep(CLOSE_LOOK_SECONDS + 0.005)
     except Exception as error:
         newest.put(_explained(url, error))
-
-
-def _loop_time() -> float:
-    return asyncio.get_running_loop().time()
 
 
 @functools.cache
@@ -118,7 +124,9 @@ async def _get(client: httpx.AsyncClient, url: SecretUrl, login: tuple[str, str]
             raise feed.login_refused(url)
         if response.status_code == 404:
             raise feed.no_such_path()
-        raise UnavailableError(f"the camera answered with status {response.status_code}")
+        if response.status_code == 400:
+            raise UnavailableError("the camera answered 400: is that port for rtsp:// or https://?")
+        raise BusyError(f"the camera answered with status {response.status_code}")
     return response
 
 
@@ -152,6 +160,8 @@ def _explained(url: SecretUrl, error: Exception) -> Exception:
         return error
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return UnavailableError(feed.UNTRUSTED)
+    if "WRONG_VERSION_NUMBER" in str(error):
+        return UnavailableError(f"{url} does not speak TLS: try http://")
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
         return feed.unreachable(url, str(error) or "no answer")
     if isinstance(error, TimeoutError | httpx.TimeoutException):

@@ -20,8 +20,8 @@ from fogsieve import limits
 from fogsieve.errors import FogsieveError, UnavailableError
 from fogsieve.secret_urls import SecretUrl
 
-# Connected, but with nothing to show: longer than any camera leaves between key frames.
-BLIND_SECONDS = 65
+FIRST_FRAME_SECONDS = 65  # longer than any camera leaves between key frames
+NEXT_FRAME_SECONDS = 2 * feed.SILENCE_SECONDS
 # A larger step in a stream's timestamps is a jump of its clock. Reordered frames step back.
 STEP_SECONDS = (-1, 5)
 RTSP_OPTIONS = {
@@ -99,7 +99,7 @@ async def frames(
 ) -> AsyncGenerator[Frame, None]:
     reader = _Reader(address, open_, explain, viewer)
     reader.start()
-    shown = time.monotonic()
+    deadline = time.monotonic() + FIRST_FRAME_SECONDS
     try:
         while not reader.failure:
             reader.news.clear()
@@ -115,9 +115,9 @@ async def frames(
                     frame = await asyncio.to_thread(held.take, viewer.wants_every_frame())
                 if frame:
                     yield frame
-                    shown = time.monotonic()
+                    deadline = time.monotonic() + NEXT_FRAME_SECONDS
                     continue
-            if time.monotonic() - shown >= BLIND_SECONDS:
+            if time.monotonic() >= deadline:
                 raise UnavailableError("the camera sends video, but no frame of it can be decoded")
         raise reader.failure
     finally:

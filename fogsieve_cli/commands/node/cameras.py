@@ -32,13 +32,16 @@ def add(
             help="An rtsp(s):// or http(s):// URL, or /dev/video0. None for a camera that posts.",
         ),
     ] = None,
+    posts: Annotated[
+        bool, typer.Option("--posts", help="Forget its source, and have it post from now on.")
+    ] = False,
     fog: Fog = FOG_URL,
     ca: Ca = None,
     json: Json = False,
 ) -> None:
     """Add a camera, or change its source."""
     with fogsieve.Client(fog, ca=ca) as client:
-        row = client.set_camera(name, source)
+        row = client.set_camera(name, None if posts else source or ...)
     if json:
         emit_json(row)
     if row["error"]:
@@ -76,9 +79,7 @@ def region(
     any_class: Annotated[
         bool, typer.Option("--any-class", envvar="FOGSIEVE_ANY_CLASS", help="Drop its list.")
     ] = False,
-    remove: Annotated[
-        bool, typer.Option("--remove", envvar="FOGSIEVE_REMOVE", help="Remove the region.")
-    ] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove the region.")] = False,
     fog: Fog = FOG_URL,
     ca: Ca = None,
     json: Json = False,

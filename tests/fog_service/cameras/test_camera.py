@@ -144,13 +144,13 @@ def test_a_wrong_source_is_explained_when_it_is_added(client, fleet, rtsp, tls):
             assert "hunter2" not in str(row) + fleet.node.log.read_text()
 
 
-def test_a_camera_that_is_back_at_the_next_attempt_makes_no_event(client, fleet):
+def test_a_camera_that_turns_requests_away_stays_online_and_is_followed(client, fleet):
     fleet.node.teach(lessons("open", "shut", "wall"))
     with HttpCamera(jpeg(scene("open"))) as web:
         client.set_camera("door", web.url("snapshot"), regions={"gate": {"box": LEFT}})
         eventually(lambda: gates(client) == {"door": "open"})
         (last,), web.busy = client.events(last=1), 1
         eventually(lambda: not web.busy)
-        web.picture = jpeg(scene("shut"))
+        web.picture, web.pause = jpeg(scene("shut")), 0.6
         eventually(lambda: gates(client) == {"door": "shut"})
         assert [event["label"] for event in client.events(last["id"])] == ["shut"]

@@ -123,6 +123,11 @@ def test_blinking_in_step_with_the_key_frames_makes_no_event(parts, period):
     assert [label for _, label in states] == ["open"]
 
 
+def test_a_state_ends_although_no_other_answer_holds(parts):
+    states, _ = watch(parts, film(("open", 4), *[("shut", 0.6), (None, 0.3)] * 12))
+    assert [label for _, label in states] == ["open", "shut"]
+
+
 def test_a_still_scene_costs_its_key_frames_and_hardly_any_cnn(parts):
     _, counts = watch(parts, film(("open", 24)))
     assert counts["decoded"] <= 12 + 1.6 * FPS  # and the frames that confirm the first state

@@ -83,6 +83,11 @@ def test_a_list_of_classes_follows_renames_merges_and_deletions(client, fleet):
     client.close_round()
     becomes("open again", ["shut", "yet to come", "open again"])
 
+    client.set_region("door", "gate", classes=["shut"])
+    admin.delete("shut")
+    becomes(None, [])
+    assert client.set_region("door", "gate", classes=[])["regions"]["gate"]["label"] == "open again"
+
 
 def test_fields_left_out_keep_their_values(client, fleet):
     fleet.node.teach(lessons("open", "wall"))
@@ -92,6 +97,9 @@ def test_fields_left_out_keep_their_values(client, fleet):
     assert list(redrawn) == ["gate"]
     assert (redrawn["gate"]["classes"], redrawn["gate"]["label"]) == (["open", "wall"], "wall")
     assert client.set_camera("door")["regions"] == redrawn
+    (last,) = client.events(last=1)
+    client.set_region("door", "gate", LEFT, ["open"])  # the old box's picture is not judged anew
+    assert [event["label"] for event in client.events(last["id"])] == ["open"]
     assert Image.open(io.BytesIO(client.camera_picture("door", "gate"))).size == (128, 128)
     assert client.remove_region("door", "gate")["regions"]["frame"]["box"] == [0, 0, 1, 1]
 
@@ -205,9 +213,13 @@ def test_a_secret_url_only_posts_and_all_survives_a_crash_with_the_link_down(own
         lines = (line for line in stream.iter_lines() if line and not line.startswith(":"))
         assert [next(lines), next(lines)] == ["id: 3", f"data: {json.dumps(event)}"]
 
+    post(client, "shut", "cat")
+    post(client, "shut", "dog")  # unknown like the last, and so no event
     node.stop()  # a new head reaches a camera that has posted nothing since the node started
     server.start()
     Admin(server.url).rename("shut", "closed")
     node.start()
     eventually(lambda: gate(client)["label"] == "closed")
+    node.teach(lessons("cat", "dog"))
+    eventually(lambda: client.cameras()[0]["regions"]["yard"]["label"] == "dog")
     eventually(lambda: server.get("/v1/nodes")[0]["cameras"]["online"] == 1)

@@ -11,11 +11,13 @@ def test_a_camera_from_adding_to_removing(fogsieve, tmp_path):
         wrong = fogsieve("camera", "add", "door", camera.url("snapshot", "hunter2"))
         assert (wrong.code, "refused" in wrong.err, "hunter2" in wrong.err) == (1, True, False)
         assert "door is online" in fogsieve("camera", "add", "door", camera.url("snapshot")).out
-        assert "--rest-host 0.0.0.0" in fogsieve("camera", "add", "door").out
+        assert fogsieve("camera", "add", "door", "--json").json()["address"]
+        assert "--rest-host 0.0.0.0" in fogsieve("camera", "add", "door", "--posts").out
 
     assert fogsieve("camera", "region", "door", "gate", 0, 0, 0.5, 1, "--class", "shut").code == 0
     row = fogsieve("camera", "region", "door", "yard", "0.5,0,1,1", "--json").json()
     assert [each["classes"] for each in row["regions"].values()] == [["shut"], None]
+    assert "needs a box" in fogsieve("camera", "region", "door", "gaet", "--class", "shut").err
     assert "fractions" in fogsieve("camera", "region", "door", "gate", 0, 0, 640, 480).err
     assert fogsieve("camera", "region", "door", "yard", "--remove").code == 0
 
