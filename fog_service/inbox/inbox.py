@@ -4,8 +4,8 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager, suppress
 
 import numpy as np
 import sqlalchemy as sa
@@ -14,7 +14,7 @@ from fog_service.features.extractor import Copied
 from fog_service.inbox import audit, intake, offers, schema, storage
 from fog_service.inbox.audit import Asked
 from fog_service.inbox.guesser import Guesser
-from fog_service.inbox.intake import Sight
+from fog_service.inbox.intake import PREDICTIONS, Sight
 from fog_service.node import Node
 from fog_service.pictures import Item, Picture, Rejected
 from fog_service.pipeline.prefetch import Batches, prefetched
@@ -87,21 +87,18 @@ class Inbox:
             name = f"{camera}/{region}"
             hash = image_hash(name.encode() + copy)  # two regions may show the very same
             sights.append(Sight(name, f"camera:{name}", vector, space, copy, hash, camera, region))
-        self._notice(sights)
-
-    async def notice_predictions(self, seen: Sequence[tuple[Picture, Copied]], space: str) -> None:
-        """Tell it of pictures that were classified. Those without a copy are only counted."""
-        wanted = [(picture, result) for picture, result in seen if result.copy]
-        self.traffic.add(Asked(vector.copy(), space) for _, (vector, copy) in seen if not copy)
-        if wanted:
-            self._notice(await asyncio.to_thread(_sights, wanted, intake.PREDICTIONS, space))
-        self.stir()
-
-    def _notice(self, sights: Sequence[Sight]) -> None:
         if self.is_on:
             self._noticed.extend(sights)
         else:
             self.traffic.add(map(_asked, sights))
+        self.stir()
+
+    async def notice_predictions(self, seen: Sequence[tuple[Picture, Copied]], space: str) -> None:
+        """Tell it of pictures that were classified. It may keep those that have a copy."""
+        wanted = [(picture, result) for picture, result in seen if result.copy]
+        self.traffic.add(Asked(vector.copy(), space) for _, (vector, _) in seen)
+        if wanted:
+            self._noticed.extend(await asyncio.to_thread(_sights, wanted, PREDICTIONS, space))
         self.stir()
 
     def stir(self) -> None:
@@ -145,10 +142,11 @@ class Inbox:
 
     async def run(self) -> None:
         """For as long as the node runs, once its backbone is ready."""
-        if not self.is_on:
-            await asyncio.to_thread(self._file.delete)
-        with suppress(FogsieveError):
-            await (await self.open()).reading(self._recall_traffic)
+        with _carrying_on():
+            if self.is_on:
+                await (await self.database()).reading(self._recall_traffic)
+            else:
+                await asyncio.to_thread(self._file.delete)
         await race(self._keep_up(), self._follow_head())
 
     async def _follow_head(self) -> None:
@@ -163,16 +161,12 @@ class Inbox:
         while True:
             await self._stirred.wait()
             self._stirred.clear()
-            try:
+            with _carrying_on():
                 self._publish(await self.readings())
                 if self.is_on:
                     db = await self.open()
                     await self._tidy(db)
                     await self._renew(db)
-            except FogsieveError as error:
-                log.debug("the inbox is at rest: %s", error)
-            except Exception:  # a fault here must not stop the cameras
-                log.exception("keeping the inbox failed")
             await asyncio.sleep(PAUSE_SECONDS)
 
     def _publish(self, readings: Readings) -> None:
@@ -247,12 +241,23 @@ class Inbox:
                 list(zip(sights, guesses, strict=True)),
                 lambda hashes: taught.among(lessons_so_far, hashes),
             )
-        self.traffic.add(_asked(sight) for sight in admitted.distinct if sight.is_traffic)
+        self.traffic.add(_asked(sight) for sight in admitted.distinct if sight.camera)
         # No more than it added, twice over: a disk that others have filled must not empty it.
         for _ in range(0, 2 * admitted.kept, step := 1 + admitted.kept // SHEDDING_STEPS):
             if not budget.room() and not self._file.shed(step):
                 raise FullError(NO_ROOM)
         return admitted.kept
+
+
+@contextmanager
+def _carrying_on() -> Iterator[None]:
+    """No fault of the inbox may stop the node. Expected ones, such as a full disk, mend later."""
+    try:
+        yield
+    except FogsieveError as error:
+        log.debug("the inbox is at rest: %s", error)
+    except Exception:
+        log.exception("keeping the inbox failed")
 
 
 def _sights(seen: Sequence[tuple[Picture, Copied]], stream: str, space: str) -> list[Sight]:
