@@ -34,6 +34,12 @@ MOST_SAMPLED, MOST_SAMPLED_OF_A_REGION = 300, 50  # those with the lowest lots s
 
 Taught = Callable[[Sequence[bytes]], Collection[bytes]]  # which of these hashes have a label
 
+# Made once, since making a statement takes longer than running it.
+_CANDIDATES = storage.with_parts(thumbnails).where(
+    items.c.hash.in_(sa.bindparam("hashes", expanding=True))
+)
+_INSERTS = {table: table.insert() for table in (items, copies, vectors, thumbnails)}
+
 
 @dataclass
 class Sight:
@@ -97,6 +103,7 @@ class _Stream:
 
     def admit(self, admitted: Admitted) -> None:
         seen_again = Counter[bytes]()
+        has_label = self._taught([sight.hash for sight, _ in self._arrivals])
         for n, (sight, guess) in enumerate(self._arrivals):
             held = np.flatnonzero(self._is_held)
             nearest = held[np.argsort(self._distances[n, held])[:TWINS_TRIED]]
@@ -104,7 +111,7 @@ class _Stream:
             if twin := self._twin(sight, thumbnail, [self._hashes[each] for each in nearest]):
                 seen_again[twin] += 1
                 continue
-            if self._taught([sight.hash]):
+            if sight.hash in has_label:
                 continue
             admitted.distinct.append(sight)
             isolation, lot = float(self._distances[n, nearest].min(initial=1)), random.random()
@@ -123,7 +130,7 @@ class _Stream:
     def _twin(self, sight: Sight, thumbnail: bytes | None, nearest: list[bytes]) -> bytes | None:
         """The hash of an item that makes it needless to ask about this picture."""
         tried = [sight.hash, *nearest] if thumbnail else [sight.hash]
-        for row in storage.find(self._connection, tried, thumbnails):
+        for row in self._connection.execute(_CANDIDATES, {"hashes": tried}).all():
             if row.hash == sight.hash or (
                 thumbnail and row.thumbnails and likeness.are_twins(thumbnail, row.thumbnails)
             ):
@@ -137,11 +144,11 @@ class _Stream:
     def _keep(self, sight: Sight, thumbnail: bytes | None, facts: dict[str, object]) -> None:
         for name in ("hash", "name", "camera", "region", "stream", "space"):
             facts[name] = getattr(sight, name)
-        self._connection.execute(items.insert(), facts | {"arrived": time.time()})
+        self._connection.execute(_INSERTS[items], facts | {"arrived": time.time()})
         vector = sight.vector.astype("<f4").tobytes()
         for part, data in ((copies, sight.copy), (vectors, vector), (thumbnails, thumbnail)):
             if data:
-                self._connection.execute(part.insert(), {"hash": sight.hash, "data": data})
+                self._connection.execute(_INSERTS[part], {"hash": sight.hash, "data": data})
 
     def _trim(self) -> None:
         if self._first.stream == FILES or not self._is_held[self._old :].any():

@@ -6,8 +6,9 @@ import { destroy } from "./actions.js";
 
 const LACKING_SHOWN = 5;
 
-export function backboneCard({ backbone, moving_to, kept, sites }, button) {
+export function backboneCard({ backbone, moving_to, kept, sites, obstacle }, button) {
   const problems = sites.filter((site) => site.error).map((site) => notice("bad", `${site.name}: ${site.error}`));
+  if (obstacle) problems.push(notice("warn", obstacle));
   if (!moving_to) {
     return [
       el("p", {}, "Every node turns its pictures into features with ", el("strong", {}, name(backbone)), "."),
