@@ -5,8 +5,9 @@ picture that most raises the coverage Σᵢ wᵢ · max over labelled j of k(i, 
 weights w are equal, which is MaxHerding (arXiv 2407.12212). With one they follow its doubt, after
 UHerding (arXiv 2412.20644).
 
-The constants were chosen on validation pictures of ten sets, in four of which the features barely
-show the class. Other values nearby, and kernels on principal components, did no better.
+The constants were chosen on validation pictures of ten sets, in some of which the features barely
+show the class. Other values nearby, kernels on principal components, and mixing in random picks
+did no better.
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,7 +21,7 @@ from fogsieve.numerics.arrays import Floats, conditioned, unit
 POWER = 0.75  # see `conditioned`
 SHARPNESS = 2
 DOUBT_POWER = 2  # w grows as this power of a picture's rank in doubt,
-RARITY_POWER = 0.25  # and falls as this power of the pictures that its guessed class has already
+RARITY_POWER = 0.5  # and falls as this power of the pictures that its guessed class has already
 
 # Centred cosines from which two pictures with one guess are shown together. Two unknown pictures
 # need less, since a new class has no guess to hold it together; and centring hides what most of the

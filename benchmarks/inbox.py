@@ -1,0 +1,210 @@
+"""The inbox: labels saved, the truth of its accuracy figures, and its speed.
+
+`labels` runs the inbox's chooser and the services' own training on cached features.
+The other parts run a real server and node.
+"""
+
+import csv
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from statistics import mean, median
+
+import numpy as np
+
+import fogsieve
+from benchmarks import report
+from fog_service.inbox import audit, choosing, intake, offers
+from fog_service.inbox.guesses import NO_GUESS, guess
+from fogsieve.link.quality import wilson_interval
+from fogsieve.profiles import profile
+from fogsieve_cli.compare.features import Features, Labelled, extract
+from fogsieve_cli.compare.simulation import Trial
+from tests.fleet import Fleet
+
+SEEDS = range(5)
+RANDOM_A_CLASS = 12
+THINNEST = 30  # the largest class of the thinned set over its smallest
+AUDITS, AUDITED = 400, 50
+WAITING = 10_000
+
+
+@cache
+def features(name: str) -> Features:
+    shots = (50, 20) if name == "cifar100" else ()
+    return extract(report.datasets() / name, "default", *shots)
+
+
+def pool_of(name: str, seed: int) -> Labelled:
+    """The training pictures in a random order. Those of grocery81 are thinned."""
+    rng, train = np.random.default_rng(seed), features(name).train
+    train = train[rng.permutation(len(train.labels))]
+    if name != "grocery81":
+        return train[: offers.SHORTLIST]
+    sizes = np.bincount(train.labels)
+    ranks = np.argsort(np.argsort(rng.random(len(sizes)) - sizes))
+    wanted = np.round(sizes.max() * THINNEST ** (-ranks / ranks.max())).astype(int)
+    kept = [np.flatnonzero(train.labels == label)[:most] for label, most in enumerate(wanted)]
+    return train[np.sort(np.concatenate(kept))][: offers.SHORTLIST]
+
+
+def balanced_accuracy(trial: Trial, test: Labelled) -> float:
+    ids = np.array([each.id for each in trial.head.classes])
+    right = ids[trial.head.predict(test.vectors).probabilities.argmax(axis=1)] == test.labels
+    return 100 * mean(right[test.labels == label].mean() for label in np.unique(test.labels))
+
+
+def curve(data: Features, pool: Labelled, steps: list[int], chosen: bool, seed: int) -> list[float]:
+    """The accuracy at each number of labels, with a round learned in between."""
+    trial, labelled, accuracies = Trial(profile(), data.space, seed), [], []
+    for step in steps:
+        waiting = np.setdiff1d(np.arange(len(pool.labels)), labelled)
+        asked = waiting[: step - len(labelled)]
+        if chosen:
+            head, vectors = trial.head, pool.vectors[waiting]
+            guesses = [NO_GUESS] * len(waiting)
+            guesses = guess(head, vectors, [None] * len(waiting)) if head else guesses
+            sizes = {each.name: each.images for each in head.classes} if head else {}
+            weights = choosing.doubts(guesses, sizes)
+            picks = choosing.choose(vectors, pool.vectors[labelled], weights, guesses, len(asked))
+            asked = waiting[[pick.index for pick in picks]]
+        labelled += asked.tolist()
+        trial.send(pool[asked])
+        trial.learn()
+        accuracies.append(balanced_accuracy(trial, data.test))
+    return accuracies
+
+
+def labels() -> report.Rows:
+    """Balanced top-1 by the number of labels, chosen and at random."""
+    rows = []
+    for name in ("ucmerced21", "grocery81"):
+        data = features(name)
+        classes = len(data.names)
+        steps = [classes * each for each in range(1, RANDOM_A_CLASS // 2 + 1)]
+        for chosen, own in ((True, steps), (False, [*steps, classes * RANDOM_A_CLASS])):
+            curves = [curve(data, pool_of(name, seed), own, chosen, seed) for seed in SEEDS]
+            row = {"set": name, "labels": "chosen" if chosen else "at random"}
+            means = zip(own, np.mean(curves, axis=0).round(1), strict=True)
+            rows.append(row | {f"{step // classes} a class": value for step, value in means})
+    return rows
+
+
+@contextmanager
+def empty_node() -> Iterator[fogsieve.Client]:
+    with tempfile.TemporaryDirectory() as folder, Fleet(folder) as fleet:
+        fleet.start_server("--seed", 0)
+        with fogsieve.Client(fleet.start_node().url) as client:
+            yield client
+
+
+def parking() -> report.Rows:
+    """From nothing: the first days' frames are posted, and five labels are given at a time."""
+    folder, truth, boxes = report.datasets() / "cameras" / "parking", defaultdict(dict), {}
+    for row in csv.DictReader((folder / "regions.csv").read_text().splitlines()):
+        truth[row["frame"]][row["region"]] = row["label"]
+        boxes[row["region"]] = [float(row[edge]) for edge in ("left", "top", "right", "bottom")]
+    regions = {name: {"box": box} for name, box in boxes.items()}
+    train, test = (sorted(f for f in truth if f.startswith(part)) for part in ("train", "test"))
+    scores = defaultdict(list)
+    for seed in SEEDS:
+        with empty_node() as client:
+            client.set_camera("lot", None, regions=regions)
+            answers: dict[str, str] = {}
+            for frame in np.random.default_rng(seed).permutation(train):
+                client.post_frame("lot", folder / frame)
+                for item in client.inbox(WAITING)["items"]:
+                    answers.setdefault(item["id"], truth[frame][item["region"]])
+            for given in (5, 10, 15, 20):
+                # Scoring posts frames too, which nobody labels here.
+                items = [
+                    item for item in client.inbox(WAITING)["items"] if item["id"] not in answers
+                ]
+                client.label_inbox({item["id"]: None for item in items})
+                client.label_inbox({i["id"]: answers[i["id"]] for i in client.inbox(5)["items"]})
+                client.close_round()
+                if given % 10 == 0:
+                    scores[given].append(_states_right(client, folder, test, truth))
+    return [
+        {"labels": given}
+        | {what: round(100 * mean(run[what] for run in runs), 1) for what in runs[0]}
+        | {"right, worst seed": round(100 * min(run["right"] for run in runs), 1)}
+        for given, runs in scores.items()
+    ]
+
+
+def _states_right(client: fogsieve.Client, folder: Path, frames: list[str], truth: dict) -> dict:
+    pairs = [
+        (answer["label"], truth[frame][region])
+        for frame in frames
+        for region, answer in client.post_frame("lot", folder / frame)["regions"].items()
+    ]
+    return {
+        "right": mean(label == true for label, true in pairs),
+        "unknown": mean(label is None for label, _ in pairs),
+    }
+
+
+def accuracy() -> report.Rows:
+    """The headline with the test pictures as traffic, beside what `evaluate` gives."""
+    rows = []
+    for name in ("ucmerced21", "grocery81"):
+        folder = report.datasets() / name
+        with empty_node() as client:
+            assert client.learn(folder / "train")["state"] == "learned"
+            results = client.predict(folder / "test", top=1, inbox=True)["results"]
+            right = np.array([r["label"] == Path(r["name"]).parent.name for r in results])
+            before = client.quality()
+            sample = client.inbox(audit.MOST_AUDITED, sample=True)["items"]
+            client.label_inbox({item["id"]: Path(item["name"]).parent.name for item in sample})
+            after = client.quality()["overall"]
+        rows.append(
+            {
+                "set": name,
+                "true": round(100 * right.mean(), 1),
+                "on uploads": round(100 * before["uploads"]["accuracy"], 1),
+                "estimate": round(100 * before["overall"]["accuracy"], 1),
+                "audited": "{:.1%} ({:.1%} to {:.1%})".format(
+                    after["accuracy"], *after["interval"]
+                ),
+                "of": after["samples"],
+                f"intervals of {AUDITED} that hold the truth": f"{_coverage(right):.0%}",
+            }
+        )
+    return rows
+
+
+def _coverage(right: np.ndarray) -> float:
+    """The lots are drawn again and again, and the lowest are labelled."""
+    held = 0
+    for lots in np.random.default_rng(0).random((AUDITS, len(right))):
+        drawn = np.argsort(lots)[: min(AUDITED, (lots < intake.SAMPLED_SHARE).sum())]
+        low, high = wilson_interval(right[drawn].sum(), len(drawn))
+        held += low <= right.mean() <= high
+    return held / AUDITS
+
+
+def speed() -> report.Rows:
+    """The next 20 from 10,000 waiting, with no model and with one of 100 classes."""
+    folder, rows = report.datasets() / "cifar100", []
+    with empty_node() as client:
+        client.add_to_inbox(folder / "test")
+        for model in ("none", "100 classes"):
+            if model != "none":
+                files = [f for each in (folder / "train").iterdir() for f in [*each.iterdir()][:10]]
+                client.learn(files, [file.parent.name for file in files])
+            times = []
+            for _ in range(7):
+                start = time.perf_counter()
+                waiting = client.inbox(20)["waiting"]
+                times.append(time.perf_counter() - start)
+            rows.append({"model": model, "waiting": waiting, "seconds": round(median(times), 2)})
+    return rows
+
+
+if __name__ == "__main__":
+    report.run("inbox", {f.__name__: f for f in (labels, parking, accuracy, speed)})
