@@ -107,7 +107,7 @@ function showControls() {
   $("accept").hidden = !acceptable;
   $("accept").textContent = `Accept ${count(acceptable, "guess")}`;
   draw("shortcuts", [shortcuts, chosen > 0], () => shortcuts.map((label, n) =>
-    el("button", { type: "button", className: "small", disabled: !chosen, ariaLabel: `Label as ${label}`, onclick: () => give(targets(), () => label) },
+    el("button", { type: "button", className: "small", title: label, disabled: !chosen, ariaLabel: `Label as ${label}`, onclick: () => give(targets(), () => label) },
       el("kbd", {}, n + 1), " ", name(label))));
 }
 
