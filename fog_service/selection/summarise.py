@@ -31,7 +31,7 @@ SMALL_CLASS = 10  # images; under the compact codec, a class no larger than this
 HEAD_START = 35  # a group keeps its share of this many images more, so small ones keep more
 # In standard errors of a group's mean. A finer step would mostly describe the luck of the draw.
 MEAN_STEP, AXIS_STEP, BASIS_STEP = 2.0, 2.7, 2.8
-SMALL_FINENESS = 2  # a small class's steps are this many times finer, since it is all there is
+SMALL_FINENESS = 1.5  # a small class's steps are this many times finer, since it is all there is
 TIGHT_SPREAD = 0.03  # assumed of a lone image's class, if no other in its parcel shows one
 FINEST_STEP = 1e-3  # of a unit vector's root mean square: as fine as 16-bit storage holds
 
@@ -159,19 +159,27 @@ def _principal(
 ) -> parcels.SharedBasis:
     images, rows = [len(group.offer.vectors) for group in groups], [g.count - 1 for g in groups]
     looks = [look_count(len(g.survivors), g.count - 1) if g.offer.hard else 0 for g in groups]
-    # Where the basis matters more than usual, it is also coded up to twice as finely.
-    if len(groups) == 1 and _is_small(groups[0].offer):
-        count = max(lone_basis_size(groups[0].offsets(), rows[0]), int(profile.keep * rows[0]))
-        care = max(2 * count / max(rows[0], 1) - 1, 0)  # from half its axes up
-    else:
-        classes = groups[0].offer.fleet_classes
-        count = basis_size(sum(rows), sum(looks), classes, profile.keep)
-        care = care_for_looks(classes) if any(looks) else 0
+    count, care = _basis_plan(groups, sum(rows), sum(looks), profile)
     count = min(count, len(groups[0].mean), parcels.MOST_BASIS)
     basis = shared_basis((group.offsets() for group in groups), images, count, rng)
     shapes = [shape_of(g.offsets(), looks[n], rows[n], basis, rng) for n, g in enumerate(groups)]
     error = max(sum(images) - len(images), 1) ** -0.5 / _fineness(profile) / (1 + care)
     return parcels.SharedBasis(parcels.Axes(basis, BASIS_STEP * error), shapes, images)
+
+
+def _basis_plan(
+    groups: Sequence[_Group], rows: int, looks: int, profile: Profile
+) -> tuple[int, float]:
+    """The basis's axes, and the care that it gets: from 0 to 1, for steps twice as fine."""
+    offers = [group.offer for group in groups]
+    if not all(map(_is_small, offers)):
+        classes = offers[0].fleet_classes
+        care = care_for_looks(classes) if offers[0].hard else 0
+        return basis_size(rows, looks, classes, profile.keep), care
+    if len(groups) > 1:  # a few shots of each class are all that it has, and cost little
+        return rows, 1
+    count = max(lone_basis_size(groups[0].offsets(), rows), int(profile.keep * rows))
+    return count, max(2 * count / max(rows, 1) - 1, 0)  # care begins at half its axes
 
 
 def _is_small(offer: Offer) -> bool:

@@ -25,10 +25,10 @@ LEAST_GENUINE = 0.3
 # class's reach. Both are (a, b) for a + b / classes: with few classes, images vary more.
 FALL, SLACK = (0.44, 0.7), (0.3, 0.6)
 LEAD_SHARE = 0.8  # of novelty, with many classes; the rest goes by distance
-LEAD_SHRINKS = 1.2  # an unseen image's lead is a class mean's × genuine to this power
+LEAD_SHRINKS = 1.35  # an unseen image's lead is a class mean's × genuine to this power
 # Another day's images may stray by this share of the classes' genuine scatter, however tight the
-# taught ones were. Among few rows they may stray FEW_STRAY / rows² more, up to MOST_STRAY spreads.
-STRAY, FEW_STRAY, MOST_STRAY = 0.75, 7, 1.6
+# taught ones were. Among few rows they may stray FEW_STRAY / rows³ more, up to MOST_STRAY spreads.
+STRAY, FEW_STRAY, MOST_STRAY = 0.6, 15, 1.6
 LUCK_SHARE = 0.3  # of the means' error, which is added to the slack
 LEAST_ALLOWANCE = 0.01
 
@@ -130,7 +130,7 @@ def _novelty_rule(geometry: _Geometry, lead: float, count: int) -> Calibration:
     share = LEAD_SHARE * (1 - 1 / count)  # with few classes, leading the others says little
     fall, slack = (a + b / count for a, b in (FALL, SLACK))
     scatter = geometry.genuine**2 * geometry.scatter
-    further = STRAY + FEW_STRAY / len(geometry.means) ** 2
+    further = STRAY + FEW_STRAY / len(geometry.means) ** 3
     allowance = max(
         STRAY * scatter,
         min(further * scatter, MOST_STRAY * geometry.spread),

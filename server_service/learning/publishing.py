@@ -20,9 +20,9 @@ LARGE_LESSON = 0.1  # of all images so far; one that large goes out in full
 # How far, in steps, a published weight may lie from the trained one. Plain rounding is 0.5.
 SLACK = 0.6
 SLACKS = (0.8, 1.2, 2.0)  # tried in turn for a small lesson
-# A new class moves every row a little. For one of a few images, following that to ONE_CLASS_SLACK
-# takes a third fewer bytes than to SLACK, and 0.3 points of accuracy until the next large lesson.
-ONE_CLASS_SLACK, SMALL_CLASS = 1.5, 20
+# A new class moves every row a little. For one of SMALL_CLASS images or fewer, a looser slack and a
+# step this many times coarser halve the bytes, for half a point of accuracy until a larger lesson.
+ONE_CLASS_SLACK, ONE_CLASS_STEP, SMALL_CLASS = 1.2, 1.55, 20
 COARSE = 0.5  # vectors an image
 REACH_SLACK = 0.01  # as a share of the reach
 # In standard deviations of a layer's weights, by classes: more of them have more close calls.
@@ -46,8 +46,9 @@ def publishable(
     is_one_more = published and not force and _adds_one_small_class(trained, published)
     # Classes that send most of their axes are told apart by fine detail, which slack would blur.
     is_coarse = np.median(data.real / data.images[: len(data.real)]) <= COARSE
-    slack = ONE_CLASS_SLACK if is_one_more and is_coarse else SLACK
-    return _rounded(trained, published, data, slack)
+    if is_one_more and is_coarse:
+        return _rounded(trained, published, data, ONE_CLASS_SLACK, ONE_CLASS_STEP)
+    return _rounded(trained, published, data, SLACK)
 
 
 def juiced(trained: Head, published: Head, data: Balanced, search: str) -> Head:
@@ -118,7 +119,9 @@ def _update(trained: Head, published: Head, data: Balanced) -> Head | None:
     return replace(published, version=trained.version, pins=trained.pins)
 
 
-def _rounded(trained: Head, published: Head | None, data: Balanced, slack: float) -> Head:
+def _rounded(
+    trained: Head, published: Head | None, data: Balanced, slack: float, coarser: float = 1
+) -> Head:
     """Whole multiples of a step. A published weight stays while it is within `slack` steps.
 
     That is the juicer's idea: only what moved most is sent. Each weight is measured against the
@@ -133,7 +136,8 @@ def _rounded(trained: Head, published: Head | None, data: Balanced, slack: float
         unknown = np.full_like(weight, np.nan)
         old = published.rows_for(name, trained.rows, unknown) if published else unknown
         known = ~np.isnan(old[:, 0])
-        step = steps[name] = lasting(share * _fineness(weight, prefix, data), published, name)
+        wanted = coarser * share * _fineness(weight, prefix, data)
+        step = steps[name] = lasting(wanted, published, name)
         if not prefix and known.any():
             # Adding one vector to every class's weights changes no answer.
             weight = weight + (old - weight)[known].mean(axis=0)
