@@ -17,7 +17,7 @@ from fogsieve.numerics.clusters import cluster_means, k_means
 # All chosen on validation images; those for looks, with each set's classes merged into three.
 IMAGES_A_LOOK = 16
 AXES_A_LOOK = 4  # clusters are sought along a group's leading axes, this many for each
-BASIS_SHARE = 0.35  # of the groups' rows; it lost no accuracy against each group's own axes
+BASIS_SHARE = 0.33  # of the groups' rows: about as accurate as all their own axes were
 BASIS_ROOT = 6.5  # or this × √rows, if that is fewer: a large parcel's further axes add little
 # Looks blur unless the basis has several axes for each. That is paid for in full among FEW_CLASSES,
 # and less among more, whose classes are seldom broad.
