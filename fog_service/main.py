@@ -75,11 +75,11 @@ def run(settings: NodeSettings) -> None:
         require_ready=node.backbone.require_ready,
         body_limit=limits.REQUEST_BYTES,
     )
-    for topic in (teaching, taught):
-        app.include_router(topic.routes(node))
+    app.include_router(teaching.routes(node))
     for topic in (predicting, looking):
         app.include_router(topic.routes(node, inbox))
-    app.include_router(inbox_routes.routes(node, inbox, site))
+    for topic in (inbox_routes, taught):
+        app.include_router(topic.routes(node, inbox, site))
     app.include_router(cameras.routes(node, site))
     app.include_router(events.routes(site))
     with closing(node.db), closing(site.db), closing(inbox):

@@ -219,7 +219,7 @@ def fleet() -> dashboard.Dashboard:
         figure("Classes", "In the whole fleet.", "none", "max(fogsieve_classes)"),
         figure(
             "Accuracy",
-            "The whole fleet's estimate. Empty until there are samples to score.",
+            "On what the nodes are asked to classify. Empty until there is traffic.",
             "percentunit", "max(fogsieve_accuracy_ratio)",
         ),
         graph(
@@ -239,7 +239,7 @@ def fleet() -> dashboard.Dashboard:
             "short", {"{{stage}}": rate(f"images_total{{{NODE}, {stages}}}", "stage")},
         ),
         graph(
-            "Accuracy by node", "Each node scores uploads before it learns from them.",
+            "Accuracy by node", "Audited by labels, or else estimated from confidence.",
             "percentunit", {"{{node}}": per_node("node_accuracy_ratio")},
         ),
         *(

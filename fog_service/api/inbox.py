@@ -1,21 +1,19 @@
 """The routes of the inbox: filling it, looking at it, and labelling what it holds."""
 
 import asyncio
-from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Request, Response
 from fastapi.responses import JSONResponse
 
 from fog_service.api.receiving import Receiver, form_schema
-from fog_service.api.taught import Labels, cleaned, hash_of, jpeg_reply
+from fog_service.api.taught import Labels, allow_all, cleaned, hash_of, jpeg_reply
 from fog_service.api.teaching import Round
 from fog_service.cameras.site import Site
 from fog_service.inbox import intake, labelling, storage
 from fog_service.inbox.inbox import Inbox
 from fog_service.node import Node
 from fogsieve import limits
-from fogsieve.errors import NotFoundError, TooLargeError
 from fogsieve.replies import InboxOffer, Upload
 
 Video = Annotated[
@@ -60,9 +58,7 @@ def routes(node: Node, inbox: Inbox, site: Site) -> APIRouter:
         """Label pictures by their ids; they join the open round. null dismisses one."""
         require_ready()
         reply, places = await labelling.label(node, inbox, cleaned(labels), round)
-        for camera, region, label in places:
-            with suppress(NotFoundError, TooLargeError):  # it is gone, or its list is full
-                await site.allow(camera, region, label)
+        await allow_all(site, places)
         is_useless = labels and len(reply["rejected"]) == len(labels)
         return JSONResponse(reply, 422 if is_useless else 200)
 

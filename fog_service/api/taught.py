@@ -1,23 +1,27 @@
 """The routes of taught pictures: seeing what a class holds, and relabelling or removing one."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Response
 
 from fog_service.api.teaching import Round
+from fog_service.cameras.site import Site
 from fog_service.features import copies
+from fog_service.inbox import labelling
+from fog_service.inbox.inbox import Inbox
 from fog_service.node import Node
 from fog_service.store import taught
 from fogsieve import labels, limits, wire_names
-from fogsieve.errors import NotFoundError
+from fogsieve.errors import FullError, NotFoundError, TooLargeError
 from fogsieve.replies import TaughtClass, TaughtPictures, Upload
 
 Labels = Annotated[dict[str, str | None], Body(embed=True, max_length=limits.REQUEST_FILES)]
 MOST_LISTED = 1_000
 
 
-def routes(node: Node) -> APIRouter:
+def routes(node: Node, inbox: Inbox, site: Site) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["taught pictures"])
 
     def shown(label: str) -> str:
@@ -76,6 +80,8 @@ def routes(node: Node) -> APIRouter:
         ticket = round or node.rounds.shared_ticket()
         given = {hash_of(id): label for id, label in cleaned(labels).items()}
         edited = await node.rounds.edit(ticket, given)
+        with suppress(FullError):  # the labels themselves are stored
+            await allow_all(site, await labelling.follow_edit(node, inbox, given))
         return Upload(
             accepted=len(given) - edited.duplicate,
             duplicate=edited.duplicate,
@@ -85,6 +91,13 @@ def routes(node: Node) -> APIRouter:
         )
 
     return router
+
+
+async def allow_all(site: Site, places: list[labelling.Place]) -> None:
+    """A label given to a region's picture joins the region's list of classes."""
+    for camera, region, label in places:
+        with suppress(NotFoundError, TooLargeError):  # it is gone, or its list is full
+            await site.allow(camera, region, label)
 
 
 def cleaned(given: dict[str, str | None]) -> dict[str, str | None]:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -20,9 +20,10 @@ from fogsieve.link.quality import Headline
 from fogsieve.numerics.arrays import Floats
 
 TRAFFIC_PICTURES = 2_000  # the newest; their vectors take 10 MB
-# An audited answer counts while its head is FRESH. The newest few always do, or a young model,
-# which doubles its pictures with every round, would never have any.
+# An audited answer counts while its head is FRESH. The newest few outlast any growth, or a young
+# model, which doubles its pictures with every round, would never have any.
 MOST_AUDITED, ALWAYS_AUDITED = 300, 30
+SHIFT = 0.1  # a fall in the estimate which says that the traffic is no longer what was audited
 # Labels have stopped helping if the head knew this share of the last few, and is as sure of others;
 RECENT_LABELS, KNEW_SHARE = 40, 0.95
 # or if the pictures learned have grown by this number and share, and the estimate by no point.
@@ -85,34 +86,58 @@ class Traffic:
 
 def mark(
     connection: sa.Connection,
-    answers: Sequence[tuple[Row, Guess, str]],
+    answers: Sequence[tuple[Row, Guess]],
     classifier: Classifier,
     estimate: float | None,
 ) -> None:
-    """Note how the head answered items, each with the label that it has just been given."""
+    """Note how the head answered items that are being labelled."""
     facts = {"time": time.time(), "learned": classifier.images, "estimate": estimate}
-    for row, guess, label in answers:
-        if guess != NO_GUESS:
-            truth = classifier.by_key.get(labels.key(label))
-            has_no_state = row.camera and guess.unknown
-            right = truth is not None and truth.name == guess.label and not has_no_state
-            own = {"hash": row.hash, "sampled": row.sampled, "right": right}
+    for row, guess in answers:
+        # A later head may have learned the picture, so only the first answer is a fair one.
+        if guess != NO_GUESS and not connection.scalar(sa.exists().where(_of(row.hash)).select()):
+            answer = None if row.camera and guess.unknown else guess.label
+            own = {"hash": row.hash, "sampled": row.sampled, "space": row.space, "guess": answer}
             connection.execute(marks.insert(), facts | own)
 
 
-def newest_marks(connection: sa.Connection) -> list[Row]:
-    return list(connection.execute(marks.select().order_by(marks.c.number.desc())))
+def judge(
+    connection: sa.Connection, given: Mapping[bytes, str | None], classifier: Classifier | None
+) -> None:
+    """Set those answers against their pictures' new labels. None takes a label away."""
+    known = classifier.by_key if classifier else {}
+
+    def class_of(label: str) -> object:
+        return known.get(key := labels.key(label), key)
+
+    for each in connection.execute(marks.select().where(marks.c.hash.in_(given))).all():
+        label = given[each.hash]
+        right = label and each.guess is not None and class_of(each.guess) == class_of(label)
+        connection.execute(marks.update().where(_of(each.hash)).values(right=right))
+
+
+def _of(hash: bytes) -> sa.ColumnElement[bool]:
+    return marks.c.hash == hash
+
+
+def newest_marks(connection: sa.Connection, classifier: Classifier) -> list[Row]:
+    """Of labelled pictures, but not those whose answers this head could no longer give."""
+    in_force = marks.c.right.is_not(None) & (marks.c.space == classifier.head.space.fingerprint)
+    rows = connection.execute(marks.select().where(in_force).order_by(marks.c.number.desc()))
+    return [row for row in rows if not row.guess or labels.key(row.guess) in classifier.by_key]
 
 
 def headline(traffic: Traffic, newest: Sequence[Row], learned: int) -> Headline:
     """`newest` are the marks, newest first, and `learned` the present head's pictures."""
-    sampled = [each for each in newest if each.sampled][:MOST_AUDITED]
-    audited = [
-        each.right
-        for place, each in enumerate(sampled)
-        if place < ALWAYS_AUDITED or FRESH * learned <= each.learned <= learned / FRESH
-    ]
     pictures, estimate = traffic.estimate()
+
+    def still_holds(place: int, mark: Row) -> bool:
+        is_outgrown = place >= ALWAYS_AUDITED and mark.learned < FRESH * learned
+        has_shrunk = learned < FRESH * mark.learned
+        is_less_sure = estimate is not None and estimate < (mark.estimate or 0) - SHIFT
+        return not (is_outgrown or has_shrunk or is_less_sure)
+
+    sampled = [each for each in newest if each.sampled][:MOST_AUDITED]
+    audited = [each.right for place, each in enumerate(sampled) if still_holds(place, each)]
     return Headline(
         pictures=pictures,
         estimate=estimate or 0.0,

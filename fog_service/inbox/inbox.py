@@ -131,7 +131,7 @@ class Inbox:
         marks, waiting, classifier = [], 0, self._node.head.classifier
         with suppress(FogsieveError):  # without an inbox there is still an estimate
             db = await self.open()
-            marks = await db.reading(audit.newest_marks)
+            marks = await db.reading(audit.newest_marks, classifier) if classifier else []
             waiting = await db.reading(storage.count_waiting)
         headline = Headline()
         if classifier:
@@ -179,11 +179,14 @@ class Inbox:
             self._node.link.report_soon()
 
     async def _tidy(self, db: Sqlite) -> None:
-        """Forget what is too old, and stop asking about what has been taught by other ways."""
-        if time.time() - self._expired > EXPIRE_SECONDS:
-            await db.writing(storage.expire, time.time())
-            self._expired = time.time()
+        """Forget what is too old or deleted, and stop asking about what is taught otherwise."""
         async with self.settling:
+            if time.time() - self._expired > EXPIRE_SECONDS:
+                await db.writing(storage.expire, time.time())
+                labelled = await db.reading(storage.labelled)
+                still_taught = await self._node.db.reading(taught.among, labelled)
+                await db.writing(storage.forget, set(labelled) - still_taught)
+                self._expired = time.time()
             while True:
                 hashes, last = await self._node.db.reading(taught.since, self._checked_up_to)
                 if not hashes:

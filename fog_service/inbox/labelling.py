@@ -35,29 +35,45 @@ async def label(
     reply = Upload(accepted=0, duplicate=0, corrected=0, rejected=[], round=ticket)
     given = {taught.hash_of(id): label for id, label in labels.items()}
     hashes, db = list(given), await inbox.open()
-    done, places = set[bytes](), list[Place]()
+    done, tried, places = set[bytes](), set[bytes](), list[Place]()
     async with inbox.settling:
         for start in range(0, len(hashes), AT_ONCE):
             rows = await db.reading(storage.find, hashes[start : start + AT_ONCE], copies, vectors)
             new = [(row, name) for row in rows if row.copies and (name := given[row.hash])]
-            await _teach(node, inbox, new, reply)
+            tried |= {row.hash for row, _ in new}
+            done |= await _teach(node, inbox, new, reply)
             again = {r.hash: name for r in rows if not r.copies and (name := given[r.hash])}
             done |= await _correct(node, again, reply)
             dismissed = [
                 row.hash for row in rows if row.state != schema.LABELLED and not given[row.hash]
             ]
             await db.writing(storage.settle, dismissed, schema.DISMISSED)
-            done |= {*dismissed, *(row.hash for row, _ in new)}
-            places += [
-                (row.camera, row.region, name)
-                for row in rows
-                if row.camera and row.hash in done and (name := given[row.hash])
-            ]
+            stored = {row.hash: given[row.hash] for row in rows if row.hash in done}
+            await db.writing(audit.judge, stored, node.head.classifier)
+            places += _places(rows, stored)
+            done |= {*dismissed}
     inbox.stir()
     reply["rejected"] += [
-        Rejection(name=id, reason=GONE) for id in labels if taught.hash_of(id) not in done
+        Rejection(name=id, reason=GONE) for id in labels if taught.hash_of(id) not in done | tried
     ]
     return reply, list(dict.fromkeys(places))
+
+
+async def follow_edit(node: Node, inbox: Inbox, given: Mapping[bytes, str | None]) -> list[Place]:
+    """Taught pictures have been relabelled or removed, and some may have come through here."""
+    if not inbox.is_on:
+        return []
+    db = await inbox.database()
+    async with inbox.settling:
+        rows = await db.reading(storage.find, list(given))
+        await db.writing(audit.judge, given, node.head.classifier)
+        await db.writing(storage.forget, [hash for hash, label in given.items() if not label])
+    inbox.stir()
+    return list(dict.fromkeys(_places(rows, given)))
+
+
+def _places(rows: Sequence[Row], given: Mapping[bytes, str | None]) -> list[Place]:
+    return [(r.camera, r.region, name) for r in rows if r.camera and (name := given.get(r.hash))]
 
 
 async def undo(node: Node, inbox: Inbox, ids: Sequence[str], ticket: str | None) -> Upload:
@@ -82,10 +98,10 @@ async def undo(node: Node, inbox: Inbox, ids: Sequence[str], ticket: str | None)
     return Upload(accepted=len(done), duplicate=0, corrected=0, rejected=rejected, round=ticket)
 
 
-async def _teach(node: Node, inbox: Inbox, new: list[tuple[Row, str]], reply: Upload) -> None:
-    """The lesson is stored before the inbox lets go, so a crash in between loses no label."""
+async def _teach(node: Node, inbox: Inbox, new: list[tuple[Row, str]], reply: Upload) -> set[bytes]:
+    """Gives those that are stored. Only then does the inbox let go, so a crash loses no label."""
     if not new:
-        return
+        return set()
     rows, classifier = [row for row, _ in new], node.head.classifier
     stored = [np.frombuffer(row.vectors, "<f4") for row in rows]
     guesses = await asyncio.to_thread(inbox.guesser.guess, rows, stored)
@@ -99,13 +115,15 @@ async def _teach(node: Node, inbox: Inbox, new: list[tuple[Row, str]], reply: Up
         reply[count] += lesson[count]
     reply["rejected"] += lesson["rejected"]
 
+    done = await node.db.reading(taught.among, [row.hash for row in rows])
+
     def settle(connection: sa.Connection) -> None:
-        storage.settle(connection, [row.hash for row in rows], schema.LABELLED)
+        storage.settle(connection, done, schema.LABELLED)
         if classifier:
-            answers = [(row, guess, name) for (row, name), guess in zip(new, guesses, strict=True)]
-            audit.mark(connection, answers, classifier, estimate)
+            audit.mark(connection, list(zip(rows, guesses, strict=True)), classifier, estimate)
 
     await (await inbox.database()).writing(settle)
+    return done
 
 
 async def _correct(node: Node, labels: Mapping[bytes, str], reply: Upload) -> set[bytes]:

@@ -54,7 +54,7 @@ copies = _part("copies")  # see features/copies.py
 vectors = _part("vectors")  # little-endian float32
 thumbnails = _part("thumbnails")  # see likeness.py
 
-# How the head answered each picture, just before it was labelled.
+# How the head answered each picture, just before it was first labelled.
 marks = Table(
     "marks",
     metadata,
@@ -62,7 +62,9 @@ marks = Table(
     Column("hash", LargeBinary, nullable=False, index=True),
     Column("time", Double, nullable=False),
     Column("sampled", Boolean, nullable=False),
-    Column("right", Boolean, nullable=False),
+    Column("space", Text, nullable=False),
+    Column("guess", Text),  # null for a region that had no state
+    Column("right", Boolean),  # by the picture's present label; null while it has none
     Column("learned", Integer, nullable=False),  # pictures, by that head
     Column("estimate", Double),  # of its accuracy
 )

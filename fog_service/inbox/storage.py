@@ -143,7 +143,15 @@ def reopen(connection: sa.Connection, copies_by_hash: dict[bytes, bytes]) -> Non
         this = items.update().where(items.c.hash == hash)
         if connection.execute(this.values(state=schema.WAITING, settled=None)).rowcount:
             connection.execute(copies.insert().prefix_with("OR REPLACE").values((hash, data)))
-            connection.execute(marks.delete().where(marks.c.hash == hash))
+            connection.execute(marks.update().where(marks.c.hash == hash).values(right=None))
+
+
+def labelled(connection: sa.Connection) -> list[bytes]:
+    return list(connection.scalars(sa.select(items.c.hash).where(items.c.state == schema.LABELLED)))
+
+
+def forget(connection: sa.Connection, hashes: Collection[bytes]) -> None:
+    connection.execute(items.delete().where(items.c.hash.in_(hashes)))
 
 
 def outdated(connection: sa.Connection, space: str, limit: int) -> list[Row]:

@@ -124,6 +124,9 @@ def test_a_camera_asks_once_for_each_scene_and_learns_its_answer(client):
             == "shut"
         )
         assert client.inbox()["waiting"] == 0
+
+        client.relabel({seen["gate", 1]: "ajar"})
+        assert client.cameras()[0]["regions"]["gate"]["classes"] == ["shut", "open", "ajar"]
     finally:
         client.remove_camera("drive")
 
@@ -173,6 +176,18 @@ def test_the_headline_is_of_the_traffic_and_survives_a_restart(own_fleet):
         assert (audited["kind"], audited["samples"]) == ("audited", len(right))
         assert 0 < audited["accuracy"] == sum(right) / len(right) < 1
         eventually(lambda: server.get("/v1/quality")["overall"] == audited)
+
+        # The audit follows corrections, and a picture's first answer is the one that counts.
+        def accuracy():
+            return client.quality()["overall"]["accuracy"]
+
+        sample = [item for item in labelled if item["sampled"]]
+        client.relabel({item["id"]: answers[item["name"]] for item in sample})
+        assert accuracy() == 1
+        client.undo_inbox([item["id"] for item in sample])
+        assert client.quality()["overall"]["kind"] == "estimate"
+        client.label_inbox({item["id"]: kind_of(item) for item in sample})
+        assert accuracy() == audited["accuracy"]
 
 
 def test_the_inbox_follows_the_backbone_gives_way_and_can_be_switched_off(own_fleet):

@@ -143,10 +143,12 @@ function change(wanted, step) {
     lesson ??= { round: newRound(), accepted: 0, duplicate: 0, undone: 0 };
     const post = (path, json) => api(`inbox/${path}?round=${lesson.round}`, { method: "POST", json });
     try {
-      if (reopened.length) lesson.undone += (await post("undo", { ids: reopened })).accepted;
+      const undone = reopened.length ? (await post("undo", { ids: reopened })).accepted : 0;
+      lesson.undone += undone;
       const { accepted, rejected } = await post("labels", { labels });
       lesson.accepted += accepted;
-      tell(rejected.length > 0 && notice("warn", `${count(rejected.length, "picture")} had left the inbox meanwhile.`));
+      const gone = rejected.length + reopened.length - undone;
+      tell(gone > 0 && notice("warn", `${count(gone, "picture")} had left the inbox meanwhile.`));
     } catch (error) {
       if (error.reply?.rejected) return tell(notice("warn", "Those pictures had left the inbox meanwhile."));
       for (const [card, label] of step) decide(card, label);

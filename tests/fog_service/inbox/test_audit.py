@@ -21,6 +21,12 @@ def test_only_the_sample_is_audited_and_old_models_answers_lapse():
     assert headline(newest, 9000).audited == audit.ALWAYS_AUDITED
 
 
+def test_an_audit_lapses_when_the_model_shrinks_or_the_traffic_changes():
+    newest = marks(20, True, 900)
+    assert headline(newest, 900, estimate=0.75).audited == 20
+    assert headline(newest, 450).audited == headline(newest, 900, estimate=0.6).audited == 0
+
+
 @pytest.mark.parametrize(
     ("newest", "has_levelled_off"),
     [
