@@ -18,7 +18,6 @@ services:
     cap_drop: [ALL]
     security_opt: [no-new-privileges]
     stop_grace_period: 30s
-    ulimits: {nofile: 65536} # Docker allows 1,024, and each node or camera takes one
     logging:
       driver: json-file
       options: {max-size: 10m, max-file: "3"}

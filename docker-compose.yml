@@ -5,7 +5,6 @@ x-service: &service
   init: true
   cap_drop: [ALL]
   security_opt: [no-new-privileges]
-  ulimits: {nofile: 65536} # Docker allows 1,024, and each node or camera takes one
   logging:
     driver: json-file
     options: {max-size: 10m, max-file: "3"}

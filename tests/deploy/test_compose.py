@@ -80,11 +80,6 @@ def test_nothing_runs_as_root_or_is_published_beyond_this_machine(stack):
         assert docker("exec", container, "id", "-u") != "0"
 
 
-def test_the_services_may_open_a_file_for_each_of_many_nodes(stack):
-    for container in stack.containers("server", "fog"):
-        assert docker("exec", container, "sh", "-c", "ulimit -n") == "65536"
-
-
 def test_replicas_are_counted_once_whatever_labels_their_scraper_adds(stack):
     test = json.dumps(replica_test()).encode()
     script = "cat > /tmp/test.yml && promtool test rules /tmp/test.yml"
