@@ -17,7 +17,7 @@ from fog_service.pictures import Content, Pixels
 from fogsieve.imaging import reading
 
 SMALL_FILE_BYTES = 32 * 1024  # about what a copy weighs
-QUALITY = 92  # with colour at full resolution; docs/benchmarks.md has what that costs a new model
+QUALITY = 92  # with colour at full resolution, since another backbone starts from these
 SHOWN_SIDE, SHOWN_QUALITY = 256, 85
 
 _SHAPE = struct.Struct(">HH")

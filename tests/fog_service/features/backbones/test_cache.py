@@ -48,8 +48,9 @@ def test_a_copied_cache_needs_no_torch_network_or_writing(backbone, cache, tmp_p
 import pathlib, sys
 sockets = []
 sys.addaudithook(lambda event, _: event.startswith("socket.") and sockets.append(event))
-from fog_service.extractor import Extractor
-Extractor(sys.argv[1], cache=pathlib.Path(sys.argv[2]), device="cpu").close()
+from fog_service.features.backbones import export
+from fog_service.features.extractor import Extractor
+Extractor(export(sys.argv[1], pathlib.Path(sys.argv[2])), device="cpu").close()
 heavy = ["torch", "timm", "huggingface_hub", "scipy", "openvino_telemetry"]
 print([name for name in heavy if sys.modules.get(name)], sockets)
 """
