@@ -24,18 +24,30 @@ def backbone(
     without: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NODE", help="Switch without waiting for this node. Repeat it for more."
+            metavar="NODE",
+            envvar="FOGSIEVE_WITHOUT",
+            help="Switch without waiting for this node. Repeat it for more.",
         ),
     ] = None,
     accept_loss: Annotated[
         list[str] | None,
-        typer.Option(metavar="NODE", help="Do without the pictures that this node no longer has."),
+        typer.Option(
+            metavar="NODE",
+            envvar="FOGSIEVE_ACCEPT_LOSS",
+            help="Do without the pictures that this node no longer has.",
+        ),
     ] = None,
     cancel: Annotated[
-        bool, typer.Option("--cancel", help="End the move that is under way.")
+        bool,
+        typer.Option("--cancel", envvar="FOGSIEVE_CANCEL", help="End the move that is under way."),
     ] = False,
     remove_old: Annotated[
-        bool, typer.Option("--remove-old", help="Remove the vectors of earlier backbones.")
+        bool,
+        typer.Option(
+            "--remove-old",
+            envvar="FOGSIEVE_REMOVE_OLD",
+            help="Remove the vectors of earlier backbones.",
+        ),
     ] = False,
     server: Server = SERVER_URL,
     ca: Ca = None,

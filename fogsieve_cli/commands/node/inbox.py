@@ -22,7 +22,7 @@ Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="As they are lis
 Id = Annotated[str, typer.Argument(metavar="ID", help="As it is listed.")]
 Class = Annotated[str, typer.Argument(metavar="CLASS", help="A class's name, new or known.")]
 File = Annotated[Path, typer.Argument(metavar="FILE", help="Where to write the JPEG.")]
-Limit = Annotated[int, typer.Option(min=1, help="How many to list.")]
+Limit = Annotated[int, typer.Option(min=1, envvar="FOGSIEVE_LIMIT", help="How many to list.")]
 
 
 @inbox.callback(invoke_without_command=True)
@@ -30,7 +30,12 @@ def show_inbox(
     context: typer.Context,
     limit: Limit = 20,
     sample: Annotated[
-        bool, typer.Option("--sample", help="Only those drawn at random, to measure accuracy.")
+        bool,
+        typer.Option(
+            "--sample",
+            envvar="FOGSIEVE_SAMPLE",
+            help="Only those drawn at random, to measure accuracy.",
+        ),
     ] = False,
     fog: Fog = FOG_URL,
     ca: Ca = None,
@@ -166,7 +171,9 @@ def remove(
         )
 
 
-def _learn(client: fogsieve.Client, change: Callable[[str], Upload], done: str, json: bool) -> None:
+def _learn(
+    client: "fogsieve.Client", change: Callable[[str], Upload], done: str, json: bool
+) -> None:
     """Make the change in a round of its own, and wait for the model that follows from it."""
     reply = change(secrets.token_hex(8))
     closing = client.close_round(round=reply["round"])
