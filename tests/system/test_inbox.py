@@ -46,11 +46,20 @@ def copies(node):
     return counts
 
 
-def test_three_labels_sort_a_folder(client, fleet, tmp_path):
-    write_folder(tmp_path, class_files(KINDS, 10) | {"notes.txt": b"no picture"})
-    reply = client.add_to_inbox(tmp_path)
+@pytest.fixture
+def new_client(own_fleet):
+    """For a test of what is offered, which depends on what was dismissed before."""
+    own_fleet.start_server()
+    with Client(own_fleet.start_node().url) as client:
+        yield client
+
+
+def test_three_labels_sort_a_folder(new_client, tmp_path):
+    client, folder = new_client, tmp_path / "photos"
+    write_folder(folder, class_files(KINDS, 10) | {"notes.txt": b"no picture"})
+    reply = client.add_to_inbox(folder)
     assert reply["accepted"] == 30
-    assert [file["name"] for file in reply["rejected"]] == [str(tmp_path / "notes.txt")]
+    assert [file["name"] for file in reply["rejected"]] == [str(folder / "notes.txt")]
     assert client.add_to_inbox(zipped(class_files(KINDS, 11)))["duplicate"] == 30
 
     offer = client.inbox(3)
