@@ -15,7 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from fog_service.store import disk_budget, rounds
 from server_service.store import heads, schema
 from server_service.store.lessons import classes, ledger
-from tests.stores import SPACE, NodeStore, ServerStore, change, look
+from tests.stores import FINGERPRINT, NodeStore, ServerStore, change, look
 
 SITES = st.sampled_from([0, 1])
 NAMES = st.sampled_from(["owl", "fox", "elk", "emu"])
@@ -200,7 +200,7 @@ class Fleet(RuleBasedStateMachine):
     @rule(site=SITES)
     def forget_for_the_disk_budget(self, site):
         self.sync(site)
-        change(self.nodes[site].db, disk_budget._forget_vectors, [SPACE.fingerprint])
+        change(self.nodes[site].db, disk_budget._forget_vectors, [FINGERPRINT])
         self.has_all_vectors, self.backup = False, None
 
     @rule(site=SITES)
