@@ -19,7 +19,7 @@ from fog_service.pictures import Item, Picture
 from fog_service.pipeline.learn import learn
 from fogsieve import labels
 from fogsieve.errors import NotFoundError, UnauthorizedError
-from fogsieve.replies import CameraRow, CameraSpec, FrameAnswers, Upload
+from fogsieve.replies import CameraRow, CameraSpec, FrameAnswers, RegionSpec, Upload
 
 SHOWN_QUALITY = 80
 TAUGHT_QUALITY = 95  # so that the CNN sees what it will see in the stream
@@ -31,6 +31,7 @@ PICTURE_BODY = {
 }
 # A mistyped field would else be taken for one left out.
 with_config(extra="forbid")(CameraSpec)
+with_config(extra="forbid")(RegionSpec)
 
 
 def routes(node: Node, site: Site) -> APIRouter:
@@ -56,6 +57,16 @@ def routes(node: Node, site: Site) -> APIRouter:
     async def delete_camera(name: str) -> None:
         """Forget a camera. Its events stay."""
         await site.delete(name)
+
+    @router.put("/{name}/regions/{region}")
+    async def put_region(name: str, region: str, spec: RegionSpec) -> CameraRow:
+        """Add or change one region, and keep the others."""
+        return await site.put_region(name, region, spec)
+
+    @router.delete("/{name}/regions/{region}")
+    async def delete_region(name: str, region: str) -> CameraRow:
+        """Remove one region. Without any, a camera looks at its whole frame."""
+        return await site.delete_region(name, region)
 
     @router.post("/{name}/frames", openapi_extra=PICTURE_BODY)
     async def post_frame(name: str, request: Request) -> FrameAnswers:

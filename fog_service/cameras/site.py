@@ -2,13 +2,12 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
-from fog_service.cameras import storage
+from fog_service.cameras import outlines, storage
 from fog_service.cameras.camera import Camera
-from fog_service.cameras.class_list import ClassList, Entry
-from fog_service.cameras.frames import WHOLE, Box, Frame
+from fog_service.cameras.frames import Frame
 from fog_service.cameras.looking import Looker
 from fog_service.cameras.region import Region
 from fog_service.cameras.sources.kinds import Source
@@ -23,7 +22,6 @@ from fogsieve.replies.cameras import CameraRow, CameraSpec, RegionSpec
 from fogsieve.service.database import Sqlite
 from fogsieve.service.tasks import race
 
-WHOLE_FRAME = "frame"  # the one region of a camera that was given none
 FIRST_FRAME_SECONDS = 9  # a little longer than an attempt that gets no answer
 GAUGE_SECONDS = 5  # an overload ends with no sign
 
@@ -85,7 +83,7 @@ class Site:
 
     async def put(self, name: str, spec: CameraSpec) -> CameraRow:
         """Add or change a camera. A new source is tried before this returns."""
-        name = _name(name, "a camera")
+        name = outlines.checked_name(name, "a camera")
         self._node.backbone.require_ready()
         await self._running.wait()
         async with self._editing:
@@ -93,13 +91,11 @@ class Site:
             if not old and len(self._cameras) >= limits.CAMERAS:
                 raise TooLargeError(f"a node may have at most {limits.CAMERAS} cameras")
             camera = old or Camera(name, secrets.token_urlsafe(18), self._looker, self.events)
-            old_text = camera.source.text if camera.source else None
+            old_text = _source_text(camera)
             text = spec.get("source", old_text)
             source = None if text is None else Source(text)
-            outlines = _outlines(spec.get("regions", _unchanged(camera)), camera)
-            await asyncio.to_thread(storage.save, self.db, name, text, camera.secret, outlines)
-            self._cameras[name] = camera
-            await camera.redraw(outlines)
+            regions = spec.get("regions", outlines.unchanged(camera))
+            await self._save(camera, text, outlines.of(regions, camera))
             is_retry = "source" in spec and camera.error is not None
             if dials := not old or text != old_text or is_retry:
                 await camera.restart(source)
@@ -115,13 +111,47 @@ class Site:
             camera.stop()
         self.events.note_change()
 
-    async def allow(self, camera: str, name: str, label: str) -> None:
+    async def put_region(self, camera_name: str, name: str, spec: RegionSpec) -> CameraRow:
+        """Add or change one region. The first replaces the camera's whole frame."""
+        name = outlines.checked_name(name, "a region")
+        async with self._editing_camera(camera_name) as camera:
+            if "box" not in spec and name not in camera.regions:
+                known = ", ".join(camera.regions)
+                raise InvalidError(f"a new region needs a box; {camera.name} has {known}")
+            others = {} if outlines.is_undivided(camera) else outlines.unchanged(camera)
+            regions = outlines.of(others | {name: spec}, camera)
+            await self._save(camera, _source_text(camera), regions)
+        return camera.row()
+
+    async def delete_region(self, camera_name: str, name: str) -> CameraRow:
+        async with self._editing_camera(camera_name) as camera:
+            others = outlines.unchanged(camera)
+            del others[self.region(camera_name, name).name]
+            await self._save(camera, _source_text(camera), outlines.of(others, camera))
+        return camera.row()
+
+    async def allow(self, camera_name: str, name: str, label: str) -> None:
         """Add a class to the region's list, if it has one."""
-        classes = self.region(camera, name).classes.names
-        if classes is not None and labels.key(label) not in map(labels.key, classes):
-            regions = _unchanged(self.camera(camera))
-            regions[self.region(camera, name).name] = {"classes": [*classes, label]}
-            await self.put(camera, {"regions": regions})
+        async with self._editing_camera(camera_name) as camera:
+            region = self.region(camera_name, name)
+            listed = region.classes.names
+            if listed is None or labels.key(label) in map(labels.key, listed):
+                return
+            await self._save(camera, _source_text(camera), outlines.allowing(camera, region, label))
+
+    @asynccontextmanager
+    async def _editing_camera(self, name: str) -> AsyncIterator[Camera]:
+        self._node.backbone.require_ready()
+        await self._running.wait()
+        async with self._editing:
+            yield self.camera(name)
+
+    async def _save(
+        self, camera: Camera, source: str | None, regions: list[storage.Outline]
+    ) -> None:
+        await asyncio.to_thread(storage.save, self.db, camera.name, source, camera.secret, regions)
+        self._cameras[camera.name] = camera
+        await camera.redraw(regions)
 
     def _class_ids(self, camera: str, name: str) -> frozenset[int] | None:
         """Of the classes that can appear in a region; None for all, and if it is gone."""
@@ -165,45 +195,5 @@ class Site:
             await self.events.bell.until_changed(lambda: self.events.changes, seen, GAUGE_SECONDS)
 
 
-def _name(text: str, what: str) -> str:
-    """It must fit in a URL's path and an MQTT topic."""
-    with suppress(InvalidError):
-        name = labels.clean(text)
-        if len(name) <= limits.NAME_CHARACTERS and "/" not in name and name.strip("."):
-            return name
-    raise InvalidError(
-        f"the name of {what} is 1 to {limits.NAME_CHARACTERS} printable characters, without a /"
-    )
-
-
-def _unchanged(camera: Camera) -> dict[str, RegionSpec]:
-    return {name: {} for name in camera.regions}
-
-
-def _outlines(specs: Mapping[str, RegionSpec] | None, camera: Camera) -> list[storage.Outline]:
-    """What a region's spec leaves out stays as it is."""
-    specs = specs or {WHOLE_FRAME: {"box": list(WHOLE)}}
-    if len(specs) > limits.REGIONS:
-        raise TooLargeError(f"a camera may have at most {limits.REGIONS} regions")
-    outlines: dict[str, storage.Outline] = {}
-    for typed, spec in specs.items():
-        if (name := _name(typed, "a region")) in outlines:
-            raise InvalidError(f"two regions are called {name!r}")
-        old = camera.regions.get(name) or Region(name, WHOLE, ClassList())
-        box = _box(name, spec["box"]) if "box" in spec else old.box
-        listed = spec.get("classes", old.classes.names)
-        if len(listed or ()) > limits.CLASSES:
-            raise TooLargeError(f"a region may list at most {limits.CLASSES:,} classes")
-        entries = {labels.key(label): Entry(labels.clean(label)) for label in listed or ()}
-        is_same = "classes" not in spec or (listed and listed == old.classes.names)
-        outlines[name] = (name, box, old.classes if is_same else ClassList(entries.values()))
-    return list(outlines.values())
-
-
-def _box(region: str, edges: list[float]) -> Box:
-    if len(edges) == 4 and 0 <= edges[0] < edges[2] <= 1 and 0 <= edges[1] < edges[3] <= 1:
-        return Box(*edges)
-    raise InvalidError(
-        f"the box of {region!r} must be [left, top, right, bottom] as fractions of the frame,"
-        " from 0 to 1, with left < right and top < bottom"
-    )
+def _source_text(camera: Camera) -> str | None:
+    return camera.source.text if camera.source else None

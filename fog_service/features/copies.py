@@ -17,7 +17,7 @@ from fog_service.pictures import Content, Pixels
 from fogsieve.imaging import reading
 
 SMALL_FILE_BYTES = 32 * 1024  # about what a copy weighs
-QUALITY = 92  # with colour at full resolution, since another backbone starts from these
+QUALITY = 92  # high, since another backbone starts from these
 SHOWN_SIDE, SHOWN_QUALITY = 256, 85
 
 _SHAPE = struct.Struct(">HH")
@@ -35,7 +35,7 @@ def small_copy(data: Content, frame: Pixels) -> bytes:
     if isinstance(data, bytes) and (len(data) <= SMALL_FILE_BYTES or data.startswith(_START)):
         return data
     jpeg: bytes = simplejpeg.encode_jpeg(
-        np.ascontiguousarray(frame), QUALITY, colorsubsampling="444"
+        np.ascontiguousarray(frame), QUALITY, colorsubsampling="420"
     )
     return _START + _SHAPE.pack(*_shape(data)) + jpeg[2:]
 

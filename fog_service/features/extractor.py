@@ -80,15 +80,16 @@ class Extractor:
         self._run(self._run.decode([_sample()]))  # so that the first request is not the slow one
         self.precision = self._run.precision
         self._observe = observe
-        self._cores = threads
         self._order = itertools.count()
         self._closing = threading.Lock()
         # The express lane's threads spare a camera's frame the wait for a batch to end.
         self._express: _Lane = PriorityQueue()
         self._main: _Lane = PriorityQueue()
+        # One more thread than cores, to use the moments in which the others wait for the GIL.
+        self._lanes = [self._express] * threads + [self._main] * (threads + 1)
         self._threads = [
             threading.Thread(target=self._work, args=[lane], name="extractor", daemon=True)
-            for lane in (self._express, self._main) * threads
+            for lane in self._lanes
         ]
         for thread in self._threads:
             thread.start()
@@ -121,7 +122,7 @@ class Extractor:
         """Finish the work submitted so far, and end the threads."""
         with self._closing:
             threads, self._threads = self._threads, []
-        for lane in (self._express, self._main) * self._cores:
+        for lane in self._lanes:
             lane.put((math.inf, next(self._order), None, range(0)))
         for thread in threads:
             thread.join()

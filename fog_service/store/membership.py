@@ -12,12 +12,14 @@ from fogsieve.errors import ConflictError, InvalidError
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.link import messages
 from fogsieve.link.tokens import JoinToken, from_token
-from fogsieve.service.database import Database
+from fogsieve.service.database import Sqlite
 from fogsieve.v1 import link_pb2 as pb
+
+_EVERY_COPY = copies.delete().where(copies.c.image > 0)
 
 
 class Membership:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Sqlite) -> None:
         self._db = db
 
     def join(self, token: str) -> None:
@@ -48,9 +50,10 @@ class Membership:
             if asked is not None:
                 connection.execute(_update_if_changed(membership.c.keeps_pictures, asked))
             keeps = connection.scalar(sa.select(membership.c.keeps_pictures))
-            if not keeps:
-                connection.execute(copies.delete().where(copies.c.image > 0))
-            return bool(keeps)
+            deleted = not keeps and connection.execute(_EVERY_COPY).rowcount
+        if deleted:
+            self._db.wipe_log()
+        return bool(keeps)
 
     def load(self) -> tuple[JoinToken, int]:
         """The invitation as it stands now, and this disk's id."""

@@ -4,14 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 
-from fog_service.features import decoding
 from fog_service.pictures import Item, Picture, Rejected
 from fog_service.uploads import multipart_spool
 from fogsieve import labels, limits
 from fogsieve.datasets import archives, text
 from fogsieve.datasets.examples import Cropper
 from fogsieve.datasets.files import is_junk, parts_of
-from fogsieve.datasets.layouts import Finder
+from fogsieve.datasets.finder import Finder
 from fogsieve.errors import InvalidError
 
 BATCH_PICTURES = 128
@@ -27,7 +26,7 @@ class UploadedForm:
     def __init__(self, form: multipart_spool.Form) -> None:
         self._form = form
         # A few loose files, all in memory already: their batches cost no more of it, and no time.
-        self.light = form.in_memory and not any(map(self._is_archive, form.files))
+        self.light = form.in_memory and not any(map(form.is_archive, form.files))
         self.count = 0  # of loose files and archives' entries; known once the first batch is
 
     async def batches(
@@ -69,7 +68,7 @@ class UploadedForm:
 
     def _is_junk(self, file: multipart_spool.File) -> bool:
         """A picture that was sent by name counts, even a hidden one."""
-        return is_junk(file.name) and not decoding.is_image(self._form.open(file).read(2**20))
+        return is_junk(file.name) and not self._form.is_picture(file)
 
     def _loose(self, file: multipart_spool.File, labelled: bool, label: str | None) -> Item:
         if file.size > limits.IMAGE_BYTES:
@@ -89,13 +88,10 @@ class UploadedForm:
         stated = [label if label.strip() else None for label in given or [""]]
         return stated if len(stated) == files else stated * files
 
-    def _is_archive(self, file: multipart_spool.File) -> bool:
-        return archives.is_archive(self._form.open(file).read(archives.SIGNATURE_BYTES))
-
     def _archive(
         self, file: multipart_spool.File, allowance: archives.Allowance, encoding: str | None
     ) -> archives.Archive | Rejected | None:
-        if not self._is_archive(file):
+        if not self._form.is_archive(file):
             return None
         try:
             return archives.Archive(self._form.open(file), allowance, encoding)

@@ -13,7 +13,7 @@ import httpx
 
 from fogsieve.client import inputs
 from fogsieve.client.connection import Connection
-from fogsieve.errors import BusyError, InvalidError, NotFoundError, UnavailableError
+from fogsieve.errors import BusyError, InvalidError, UnavailableError
 from fogsieve.replies import (
     CameraRow,
     CameraSpec,
@@ -32,6 +32,7 @@ RECONNECT_SECONDS = 0.5
 
 class CameraMethods(Connection):
     def cameras(self) -> list[CameraRow]:
+        """Each camera, with whether it is online and its regions' states."""
         rows: list[CameraRow] = self._call("GET", "/v1/cameras")
         return rows
 
@@ -63,23 +64,19 @@ class CameraMethods(Connection):
 
         The first region replaces the whole `frame` that a camera starts with.
         """
-        known = self._camera(camera)["regions"]
-        if box is None and name not in known:
-            raise InvalidError(f"a new region needs a box; {camera} has {', '.join(known)}")
-        is_default = list(known) == ["frame"] and known["frame"]["box"] == [0, 0, 1, 1]
-        regions: dict[str, RegionSpec] = {} if is_default else {each: {} for each in known}
-        regions[name] = {} if box is None else {"box": list(box)}
+        spec: RegionSpec = {} if box is None else {"box": list(box)}
         if classes is not None:
-            regions[name]["classes"] = list(classes)
-        return self.set_camera(camera, regions=regions)
+            spec["classes"] = list(classes)
+        row: CameraRow = self._call("PUT", _path(camera, name), json=spec)
+        return row
 
     def remove_region(self, camera: str, name: str) -> CameraRow:
-        known = self._camera(camera)["regions"]
-        if name not in known:
-            raise NotFoundError(f"camera {camera} has no region {name!r}, only {', '.join(known)}")
-        return self.set_camera(camera, regions={each: {} for each in known if each != name})
+        """A camera whose last region is removed looks at its whole frame again."""
+        row: CameraRow = self._call("DELETE", _path(camera, name))
+        return row
 
     def remove_camera(self, name: str) -> None:
+        """Forget a camera and its regions. Its events and its pictures stay."""
         self._call("DELETE", _path(name))
 
     def post_frame(self, camera: str, image: inputs.Item) -> FrameAnswers:
@@ -103,7 +100,7 @@ class CameraMethods(Connection):
         self, camera: str, region: str, label: str, *, round: str | None = None
     ) -> Upload:
         """Add what the region shows now to that round or the shared one; `close_round` follows."""
-        path = f"{_path(camera)}/regions/{quote(region, safe='')}/teach"
+        path = f"{_path(camera, region)}/teach"
         upload: Upload = self._call(
             "POST", path, json={"label": label}, params={"round": round} if round else {}
         )
@@ -152,14 +149,10 @@ class CameraMethods(Connection):
                             yield event
             time.sleep(RECONNECT_SECONDS)
 
-    def _camera(self, name: str) -> CameraRow:
-        for row in self.cameras():
-            if row["name"] == name:
-                return row
-        raise NotFoundError(f"there is no camera {name!r}; `fogsieve camera list` shows them all")
 
-
-def _path(camera: str) -> str:
-    if "/" in camera or not camera.strip("."):  # which would lead to another route
-        raise InvalidError(f"{camera!r} is not a camera's name, which has no / and more than dots")
-    return f"/v1/cameras/{quote(camera, safe='')}"
+def _path(camera: str, region: str | None = None) -> str:
+    names = [camera] if region is None else [camera, "regions", region]
+    for name in names:
+        if "/" in name or not name.strip("."):  # which would lead to another route
+            raise InvalidError(f"{name!r} is not a name, which has no / and more than dots")
+    return "/v1/cameras/" + "/".join(quote(name, safe="") for name in names)

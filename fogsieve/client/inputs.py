@@ -14,7 +14,8 @@ from fogsieve import labels
 from fogsieve.datasets import archives, text
 from fogsieve.datasets.examples import Cropper, Example
 from fogsieve.datasets.files import Files, is_junk, read_from_disk
-from fogsieve.datasets.layouts import Finder
+from fogsieve.datasets.finder import Finder
+from fogsieve.datasets.layouts import examples_by
 from fogsieve.errors import InvalidError, NotFoundError
 
 
@@ -69,7 +70,7 @@ def labelled(
     if labels_file is not None:
         if label is not None:
             raise InvalidError("give one label or a labels file, not both")
-        yield from _by_labels_file(list(items), os.fspath(labels_file), finder)
+        yield from _by_labels_file(list(items), os.fspath(labels_file), encoding)
         return
     if label is None:
         each = (_by_own_labels(item, index, finder) for index, item in enumerate(items))
@@ -181,14 +182,14 @@ def _by_own_labels(item: Any, index: int, finder: Finder) -> list[Source]:
     return _sources(files, finder.examples(files), archive)
 
 
-def _by_labels_file(items: list[Any], file: str, finder: Finder) -> list[Source]:
+def _by_labels_file(items: list[Any], file: str, encoding: str | None) -> list[Source]:
     if not Path(file).is_file():
         raise NotFoundError(f"there is no labels file {file}")
     if not items or not all(isinstance(item, str | os.PathLike) for item in items):
         raise InvalidError("a labels file names pictures by their paths, so give folders or files")
     sources = list(unlabelled(items))
     is_one = len(items) == 1
-    archive = open_archive(sources[0], finder.encoding) if is_one and len(sources) == 1 else None
+    archive = open_archive(sources[0], encoding) if is_one and len(sources) == 1 else None
     if archive:
         files = archive.files(sources[0].name)
     elif is_one and _is_folder(items[0]):
@@ -196,7 +197,7 @@ def _by_labels_file(items: list[Any], file: str, finder: Finder) -> list[Source]
     else:
         paths = [str(Path(source.name).absolute()) for source in sources]
         files = _on_disk(os.path.commonpath([Path(path).parent for path in paths]), paths)
-    examples = finder.examples_by(files, Path(file).absolute().as_posix(), read_from_disk(file))
+    examples = examples_by(files, Path(file).absolute().as_posix(), read_from_disk(file), encoding)
     return _sources(files, examples, archive)
 
 

@@ -42,6 +42,8 @@ _NAME = re.compile(rf"{_FILE.pattern}|id|name")
 _BOOKKEEPING = re.compile(
     r"k?fold|split|(?:sub|data)?set|usage|is(?:train|valid|test)|.*(?:timestamp|datetime)|date|time"
 )
+# Label Studio's own columns. The label's is named after the project's form, so may be anything.
+_LABEL_STUDIO = {"annotationid", "annotator", "createdat", "id", "leadtime", "updatedat"}
 # A one-hot cell, where it is not a number.
 _FLAG_WORDS = {
     **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "yes", "x"), True),
@@ -86,6 +88,8 @@ def read(text: str, pictures: Pictures, *, guess: bool) -> list[Example]:
         return []
     others = [n for n in range(len(table.headings)) if n != table.pictures]
     named = [n for n in others if _LABEL.fullmatch(_key(table.headings[n]))]
+    if not named and _LABEL_STUDIO.issubset(keys := table.keys()):
+        named = [n for n in others if keys[n] not in _LABEL_STUDIO and any(table.column(n))]
     if classes := _one_hot_columns(table, others, named):
         return list(_one_hot(table, classes))
     others = [n for n in others if any(table.column(n))]

@@ -14,7 +14,8 @@ _WESTERN = "cp1252"  # what Excel's plain "CSV" is in western Europe and the Ame
 # Other code pages, read as that one, give what no Western word has: three accented letters in a
 # row or two that stand alone, or rare signs and letters beside others.
 _NOT_WESTERN = re.compile(
-    r"[^\0-\x7f]{3}|(?<![a-zA-Z])[^\0-\x7f]{2}(?![a-zA-Z])|[‚ƒ†‡ˆ‰‹›˜¤¦¨¬¯¸¼¾Ÿ]|[³¹¿ŽŠ”„][a-z]"
+    r"[^\0-\x7f]{3}|(?<![a-zA-Z])[^\0-\x7f]{2}(?![a-zA-Z])"
+    r"|[‚ƒ†‡ˆ‰‹›˜¤¦¨¬¯¸¼¾ŸŠšŽž]|[³¹¿”„][a-z]|[a-z][Œ§]"
 )
 # Windows writes the names in a zip in its DOS code page, and Excel's text in another.
 _BESIDE_DOS = {"cp437": None, "cp850": None, "cp852": "cp1250", "cp866": "cp1251"}

@@ -1,6 +1,7 @@
 """Labels from a YOLO export: a text file of numbered boxes for each picture, and the names."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -18,6 +19,9 @@ NAME_FILES = (
 )
 SAMPLE_PICTURES = 20  # looked at to tell an export by; pictures of nothing have no text file
 LEVELS_UP = 2  # from `train/images` or `images/train` to the export's own folder
+
+_LABELS_BESIDE = {"images": "labels", "Images": "Labels", "IMAGES": "LABELS"}
+_IN_IMAGES = re.compile(rf"(.*)/({'|'.join(_LABELS_BESIDE)})/(.*)", re.S)
 
 
 def is_export(files: Files, *, beside: bool) -> bool:
@@ -75,11 +79,11 @@ def _text_files(files: Files, beside: bool) -> list[tuple[str, str]]:
     found = []
     for picture in map(files.absolute, files.pictures):
         next_to_it = posixpath.splitext(picture)[0] + ".txt"
-        above, images, below = next_to_it.rpartition("/images/")
         if beside and next_to_it in order:
             found.append((picture, next_to_it))
-        elif images:
-            found.append((picture, f"{above}/labels/{below}"))
+        elif inside := _IN_IMAGES.fullmatch(next_to_it):
+            above, images, below = inside.groups()
+            found.append((picture, f"{above}/{_LABELS_BESIDE[images]}/{below}"))
     return sorted(found, key=lambda pair: order.get(pair[1], len(order)))
 
 

@@ -4,6 +4,7 @@ import io
 import logging
 import math
 import operator
+import re
 from importlib.util import find_spec
 from typing import Any
 
@@ -28,12 +29,10 @@ _PREMULTIPLIED_ALPHA, _ALPHA = 1, 2  # as kinds of extra sample
 _THUMBNAIL = 1  # as a bit of a page's type
 _OPAQUE = 250
 _PNG_DEPTH = 24  # where the header gives it
+_DEEP_PPM = re.compile(rb"P6\s(?:#.*\n|[\d\s]){1,64}?\s65535\s")
 
-for library in (
-    "imagecodecs",
-    "tifffile",
-    "PIL.TiffImagePlugin",
-):  # which log each flaw of a file's metadata
+# These log each flaw of a file's metadata.
+for library in ("imagecodecs", "tifffile", "PIL.TiffImagePlugin"):
     logging.getLogger(library).setLevel(logging.CRITICAL)
 
 
@@ -60,13 +59,16 @@ def shown(image: Image.Image, data: bytes) -> Image.Image:
             grey[samples == image.info["transparency"]] = 255
         return Image.fromarray(grey)
     if image.format == "PNG" and data[_PNG_DEPTH] == 16:  # of which Pillow keeps the high bytes
-        samples = _png_samples(data)
+        samples = _deep_samples(data, "png")
         has_alpha = samples.shape[2] in (2, 4)
         return _image(samples[..., :-1], samples[..., -1]) if has_alpha else _image(samples)
+    if image.format == "PPM" and _DEEP_PPM.match(data):
+        samples = _deep_samples(data, "ppm")
+        return _image(samples) if samples.max() < 2**14 else image
     if image.mode == "RGBA" and image.getbbox() is None:  # a sensor may leave alpha empty
         colours = image.convert("RGB")
         return image if colours.getcolors(1) else colours
-    return image
+    return _without_band(image) if image.format == "TIFF" else image
 
 
 class Tiff:
@@ -103,7 +105,7 @@ class Tiff:
             return Image.frombytes(premultiplied, image.size, image.tobytes()).convert(image.mode)
         if self._colours == "MINISWHITE":
             return Image.eval(image.getchannel(0), lambda level: 255 - level)
-        return image
+        return _without_band(image)
 
     def _require_readable(self) -> None:
         page = self._page
@@ -128,13 +130,14 @@ class Tiff:
         raise InvalidError(f"a TIFF image with {fault} cannot be read; save it with {remedy}")
 
 
-def _png_samples(data: bytes) -> grey_levels.Samples:
+def _deep_samples(data: bytes, codec: str) -> grey_levels.Samples:
     import av  # slow to import
 
-    decoder = av.CodecContext.create("png", "r")
+    decoder: Any = av.CodecContext.create(codec, "r")
     frame, *_ = [*decoder.decode(av.Packet(data)), *decoder.decode(None)]
     channels = len(frame.format.components)
-    rows = np.frombuffer(memoryview(frame.planes[0]), ">u2").reshape(frame.height, -1)
+    kind = ">u2" if frame.format.is_big_endian else "<u2"
+    rows = np.frombuffer(memoryview(frame.planes[0]), kind).reshape(frame.height, -1)
     return rows[:, : frame.width * channels].reshape(frame.height, -1, channels).astype(np.uint16)
 
 
@@ -145,6 +148,16 @@ def _image(bands: grey_levels.Samples, alpha: grey_levels.Samples | None = None)
     if opacity is not None and opacity.max() >= _OPAQUE:  # else a sensor's spare or infrared band
         image.putalpha(Image.fromarray(opacity))
     return image
+
+
+def _without_band(image: Image.Image) -> Image.Image:
+    """Writers tag any fourth band as alpha. True alpha is mostly clear or opaque, or all alike."""
+    if image.mode != "RGBA":
+        return image
+    counts = image.getchannel("A").histogram()
+    partly_clear = sum(counts[255 - _OPAQUE : _OPAQUE])
+    is_band = partly_clear > sum(counts) / 2 and max(counts) < sum(counts) / 2
+    return image.convert("RGB") if is_band else image
 
 
 def _name(code: object) -> str:

@@ -115,6 +115,11 @@ class Sqlite(Database):
         sa.event.listen(engine, "connect", _configure)
         super().__init__(engine)
 
+    def wipe_log(self) -> None:
+        """Until this or the next checkpoint, what was deleted can still be read from the files."""
+        with expected_failures(), self.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         super().close()
         self._lock.release()

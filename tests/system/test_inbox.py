@@ -220,6 +220,8 @@ def test_the_inbox_follows_the_backbone_gives_way_and_can_be_switched_off(own_fl
         node.start("--keep-pictures", "off")
         eventually(lambda: not (node.data / "inbox").exists())
         assert not list(client.pictures())
+        stored = b"".join(file.read_bytes() for file in node.data.glob("node.db*"))
+        assert picture("cat")[100:200] not in stored
         for refused in (client.inbox, lambda: client.predict(picture("cat"), inbox=True)):
             with pytest.raises(ConflictError, match="--keep-pictures on"):
                 refused()

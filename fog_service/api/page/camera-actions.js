@@ -3,7 +3,7 @@
 import { api } from "../shared/api.js";
 import { ask, el } from "../shared/view.js";
 
-const SOURCE_HELP = "An RTSP, snapshot or MJPEG URL, or a device such as /dev/video0. Leave it empty for a camera that posts its pictures.";
+const SOURCE_HELP = "An RTSP, snapshot or MJPEG URL, or a device such as /dev/video0.";
 const WHOLE = [0, 0, 1, 1];
 
 export const pathOf = (camera) => `cameras/${encodeURIComponent(camera)}`;
@@ -11,7 +11,7 @@ export const pathOf = (camera) => `cameras/${encodeURIComponent(camera)}`;
 const put = (camera, json) => api(pathOf(camera), { method: "PUT", json });
 const textField = (more) => el("input", { autocomplete: "off", autocapitalize: "off", spellcheck: false, dir: "auto", ...more });
 const nameField = (more) => textField({ required: true, maxLength: 64, pattern: "[^\\/]*[^\\/.][^\\/]*", title: "A name without a /", ...more });
-const sourceField = () => textField({ placeholder: "rtsp://user:password@192.168.1.64/stream1", dir: "ltr" });
+const sourceField = (more) => textField({ placeholder: "rtsp://user:password@192.168.1.64/stream1", dir: "ltr", ...more });
 
 async function connect(camera, source) {
   const row = await put(camera, { source: source.trim() || null });
@@ -23,7 +23,7 @@ export async function addCamera(cameras) {
   let added;
   await ask({
     title: "Add a camera",
-    text: SOURCE_HELP,
+    text: `${SOURCE_HELP} Leave it empty for a camera that posts its pictures.`,
     fields: [["Name", nameField({ placeholder: "driveway" })], ["Source", sourceField()]],
     action: "Add",
     async submit(typed, source) {
@@ -40,7 +40,7 @@ export const changeSource = (camera) =>
   ask({
     title: `Change the source of “${camera.name}”`,
     text: SOURCE_HELP,
-    fields: [["Source", sourceField()]],
+    fields: [["Source", sourceField({ required: true, pattern: ".*\\S.*" })]],
     action: "Save",
     submit: (source) => connect(camera.name, source),
   });
@@ -48,7 +48,7 @@ export const changeSource = (camera) =>
 export const removeCamera = (camera) =>
   ask({
     title: `Remove “${camera.name}”?`,
-    text: "Its regions go with it. Its events, and all that it has taught, stay.",
+    text: "Its regions go with it. Its events, its pictures in the inbox and all that it has taught stay.",
     action: "Remove",
     danger: true,
     submit: () => api(pathOf(camera.name), { method: "DELETE" }),
@@ -89,5 +89,5 @@ export const removeRegion = (camera, region) =>
     title: `Remove the region “${region}”?`,
     action: "Remove",
     danger: true,
-    submit: () => put(camera.name, { regions: Object.fromEntries(othersThan(camera, region)) }),
+    submit: () => api(`${pathOf(camera.name)}/regions/${encodeURIComponent(region)}`, { method: "DELETE" }),
   });

@@ -3,6 +3,7 @@
 import io
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -102,6 +103,17 @@ def test_fields_left_out_keep_their_values(client, fleet):
     assert [event["label"] for event in client.events(last["id"])] == ["open"]
     assert Image.open(io.BytesIO(client.camera_picture("door", "gate"))).size == (128, 128)
     assert client.remove_region("door", "gate")["regions"]["frame"]["box"] == [0, 0, 1, 1]
+
+
+def test_regions_that_are_drawn_at_the_same_time_all_stay(client):
+    names = [f"space {n}" for n in range(12)]
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda name: client.set_region("door", name, LEFT), names))
+    assert client.cameras()[0]["regions"].keys() == {*REGIONS, *names}
+    with pytest.raises(InvalidError, match="needs a box"):
+        client.set_region("door", "new", classes=["open"])
+    with pytest.raises(NotFoundError, match="only gate, yard"):
+        client.remove_region("door", "new")
 
 
 @pytest.mark.parametrize("route", ["cameras/door/frames", "predict"])

@@ -25,7 +25,8 @@ def test_a_large_one_keeps_its_frame_and_shape_and_no_metadata(orientation, show
     copy = copied(original)
 
     assert len(copy) < len(original) / 4
-    assert np.abs(decode(copy, 224).astype(int) - decode(original, 224)).mean() < 3
+    errors = decode(copy, 224).astype(int) - decode(original, 224)
+    assert np.abs(errors @ [0.299, 0.587, 0.114]).mean() < 3  # colour has half the resolution
     assert copied(copy) == copy
     assert Image.open(io.BytesIO(viewable(copy))).size == shown
     assert b"a secret" not in copy + viewable(copy)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fogsieve.datasets.examples import FRACTIONS, Box
 from fogsieve.datasets.files import Files
-from fogsieve.datasets.layouts import Finder
+from fogsieve.datasets.layouts import examples_by
 from fogsieve.errors import InvalidError
 
 PICTURES = ["images/0.jpg", "images/1.jpg", "images/my photo.JPG"]
@@ -19,7 +19,7 @@ EXPECTED = ["café", "007", "café"]
 def examples(data, pictures=PICTURES, encoding=None):
     data = data.encode() if isinstance(data, str) else data
     files = Files("set", pictures, "/set", load=None)
-    return Finder(encoding).examples_by(files, "/set/labels.csv", data)
+    return examples_by(files, "/set/labels.csv", data, encoding)
 
 
 def labels(data, *args, **options):
@@ -171,3 +171,23 @@ def test_boxes():
     drawn = json.dumps([{"x": 25, "y": 0, "width": 50, "height": 50, "rectanglelabels": ["a"]}])
     first = examples(table([("image", "label"), ("0.jpg", drawn)]))[0]
     assert (first.label, first.box) == ("a", Box(0.25, 0, 0.75, 0.5, FRACTIONS))
+
+
+def test_label_studios_column_may_have_any_name():
+    headings = "annotation_id,annotator,created_at,gate,id,image,lead_time,updated_at\n"
+    rows = (
+        f"{n},1,2026-05-0{n},{label},{n},/data/upload/1/ab12cd34-{name},2.{n},2026-06-0{n}\n"
+        for n, (name, label) in enumerate([("0.jpg", "open"), ("1.jpg", "shut")], 1)
+    )
+    assert labels(headings + "".join(rows), PICTURES[:2]) == ["open", "shut"]
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [("café", "mac_roman"), ("Größe", "mac_roman"), ("blå", "mac_roman"), ("třešeň", "cp1250")],
+)
+def test_other_latin_code_pages_are_not_taken_for_the_western_one(label, encoding):
+    data = f"file,label\n0.jpg,{label}\n".encode(encoding)
+    with pytest.raises(InvalidError, match="--encoding"):
+        labels(data)
+    assert labels(data, PICTURES[:1], encoding) == [label]

@@ -79,6 +79,10 @@ CLEAR = {
             "data.yaml": "names: [cat, dog]",
         },
     ),
+    "YOLO in capitals": (
+        "Images/1.png Images/2.png",
+        {"Labels/1.txt": "0 .5 .5 .2 .2", "Labels/2.txt": BOX, "coco.yaml": "names: [cat, dog]"},
+    ),
     "YOLO with a list of its files": (
         "images/1.png",
         {

@@ -223,3 +223,20 @@ def test_too_many_samples_are_refused_from_the_header():
             opened.pages.first.tags[tag].overwrite(10_000)
     with pytest.raises(InvalidError, match="MB of samples"):
         whole(file.getvalue())
+
+
+@pytest.mark.parametrize(("high", "dtype"), [(255, "u1"), (4095, "u2")])
+def test_an_infrared_band_that_is_tagged_as_alpha_washes_nothing_out(high, dtype):
+    bands = scaled(np.dstack([COLOUR, GREY[::-1]]), 0, high, dtype)
+    assert error(tiff(bands, extrasamples=["unassalpha"]), COLOUR) < 1.5
+
+
+def test_an_evenly_translucent_tiff_lies_on_white():
+    bands = scaled(np.dstack([COLOUR, np.full(GREY.shape, 0.6)]), 0, 255, "u1")
+    assert error(tiff(bands, extrasamples=["unassalpha"]), 0.6 * COLOUR + 0.4) < 1.5
+
+
+@pytest.mark.parametrize("high", [1023, 4095, 65535])
+def test_a_ppm_may_claim_more_bits_than_it_uses(high):
+    header = b"P6\n# a camera\n96 64\n65535\n"
+    assert error(header + scaled(COLOUR, 0, high, ">u2").tobytes(), COLOUR) < 1.5
