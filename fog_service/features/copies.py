@@ -16,9 +16,9 @@ from fog_service.features import decoding
 from fog_service.pictures import Content, Pixels
 from fogsieve.imaging import reading
 
-SMALL_FILE_BYTES = 32 * 1024  # about what a copy weighs
-QUALITY = 92  # high, since another backbone starts from these
-SHOWN_SIDE, SHOWN_QUALITY = 256, 85
+SMALL_FILE_BYTES = 32 * 1024  # a copy would save little on these
+QUALITY = 85  # another backbone learns as well from these as from the frames themselves
+SHOWN_SIDE = 256
 
 _SHAPE = struct.Struct(">HH")
 _START = b"\xff\xd8\xff\xfe\x00\x0efogsieve"  # a JPEG's first marker, and a comment of 14 bytes
@@ -48,9 +48,8 @@ def viewable(copy: bytes) -> bytes:
     scale = SHOWN_SIDE / max(width, height, 1)
     size = max(1, round(width * scale)), max(1, round(height * scale))
     file = io.BytesIO()
-    Image.fromarray(decoding.decode(copy, SHOWN_SIDE)).resize(size).save(
-        file, "JPEG", quality=SHOWN_QUALITY
-    )
+    image = Image.fromarray(decoding.decode(copy, SHOWN_SIDE))
+    image.resize(size).save(file, "JPEG", quality=QUALITY)
     return file.getvalue()
 
 
