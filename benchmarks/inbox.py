@@ -52,6 +52,13 @@ def pool_of(name: str, seed: int) -> Labelled:
     return train[np.sort(np.concatenate(kept))][: offers.SHORTLIST]
 
 
+def even_pool_of(name: str, seed: int) -> Labelled:
+    """The same pictures, with each class's first, then each one's second, and so on."""
+    pool = pool_of(name, seed)
+    turns = [np.sum(pool.labels[:n] == label) for n, label in enumerate(pool.labels)]
+    return pool[np.argsort(turns, kind="stable")]
+
+
 def balanced_accuracy(trial: Trial, test: Labelled) -> float:
     ids = np.array([each.id for each in trial.head.classes])
     right = ids[trial.head.predict(test.vectors).probabilities.argmax(axis=1)] == test.labels
@@ -86,9 +93,13 @@ def labels() -> report.Rows:
         data = features(name)
         classes = len(data.names)
         steps = [classes * each for each in range(1, RANDOM_A_CLASS // 2 + 1)]
-        for chosen, own in ((True, steps), (False, [*steps, classes * RANDOM_A_CLASS])):
-            curves = [curve(data, pool_of(name, seed), own, chosen, seed) for seed in SEEDS]
-            row = {"set": name, "labels": "chosen" if chosen else "at random"}
+        for way, pools, own in (
+            ("chosen", pool_of, steps),
+            ("at random", pool_of, [*steps, classes * RANDOM_A_CLASS]),
+            ("evenly by true class", even_pool_of, steps),
+        ):
+            curves = [curve(data, pools(name, seed), own, way == "chosen", seed) for seed in SEEDS]
+            row = {"set": name, "labels": way}
             means = zip(own, np.mean(curves, axis=0).round(1), strict=True)
             rows.append(row | {f"{step // classes} a class": value for step, value in means})
     return rows

@@ -17,7 +17,7 @@ from fog_service.features.extractor import Extractor
 from fogsieve.feature_space import DEFAULT_BACKBONE, LAST_LAYER
 from fogsieve.head import Head
 from fogsieve.profiles import profile
-from fogsieve_cli.compare.features import Labelled, extract
+from fogsieve_cli.compare.features import Features, Labelled, extract
 from fogsieve_cli.compare.simulation import Trial
 
 SEEDS = range(3)
@@ -73,17 +73,24 @@ def wrong_labels() -> Rows:
     """Each class in two rounds, so that the second's wrong labels are pinned."""
     rows = []
     for name in SETS:
-        data, rng = features(name), np.random.default_rng(0)
-        lesson, row = data.train.first(SHOTS), {"set": name}
-        count, classes = len(lesson.labels), len(data.names)
-        shifts = rng.integers(1, classes, count) * (rng.random(count) < 0.05)
-        for title, shift in (("clean", 0), ("5% wrong", shifts)):
-            noisy = replace(lesson, labels=(lesson.labels + shift) % classes)
-            trial = taught(data, noisy[::2])
-            trial.send(noisy[1::2])
-            row[title] = f"{top1(trial.learn(), data.test):.1f}"
+        row = {"set": name}
+        for title, share in (("clean", 0), ("5% wrong", 0.05)):
+            figures = [_with_wrong_labels(features(name), share, seed) for seed in range(8)]
+            row[title] = f"{np.mean(figures):.1f}"
         rows.append(row)
     return rows
+
+
+def _with_wrong_labels(data: Features, share: float, seed: int) -> float:
+    lesson, rng = data.train.first(SHOTS), np.random.default_rng(seed)
+    count, classes = len(lesson.labels), len(data.names)
+    shifts = rng.integers(1, classes, count) * (rng.random(count) < share)
+    noisy = replace(lesson, labels=(lesson.labels + shifts) % classes)
+    trial = Trial(profile(), data.space, seed)
+    for half in (noisy[::2], noisy[1::2]):
+        trial.send(half)
+        head = trial.learn()
+    return top1(head, data.test)
 
 
 def broad() -> Rows:

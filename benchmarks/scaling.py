@@ -21,8 +21,6 @@ from fogsieve import Client
 from fogsieve.coding.groups import Retained
 from tests.fleet import Fleet, Service
 
-TRIES = 7
-
 
 def files_of(name: str, count: int) -> Iterator[list[bytes]]:
     """That many files of each class in turn."""
@@ -114,15 +112,15 @@ def peak_memory(service: Service) -> float:
         return next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
 
 
-def timed_rounds(fleet: Fleet, client: Client, label_of) -> dict:
+def timed_rounds(fleet: Fleet, client: Client, label_of, tries: int) -> dict:
     services, seconds = {"server": fleet.server, "node": fleet.nodes["node"]}, []
     lessons, spent = files_of("ucmerced21", 10), {name: [] for name in services}
-    for attempt in range(TRIES):
+    for attempt in range(tries):
         client.upload(next(lessons), label_of(attempt))
         before, began = {name: cpu_seconds(s) for name, s in services.items()}, time.perf_counter()
         assert client.close_round()["state"] == "learned"
         seconds.append(time.perf_counter() - began)
-        time.sleep(1 + seconds[-1])  # for the scoring and reports that follow
+        time.sleep(2)  # for the scoring and reports that follow
         for name, service in services.items():
             spent[name].append(cpu_seconds(service) - before[name])
     row = {"closed to learned": f"{statistics.median(seconds):.2f} s"}
@@ -137,7 +135,7 @@ def groups() -> Rows:
     for count in (1_000, 100_000):
         with filled(3, add_groups, count) as (fleet, client):
             rows.append(
-                {"stored groups": f"{count:,}", **timed_rounds(fleet, client, lambda _: "first")}
+                {"stored groups": f"{count:,}", **timed_rounds(fleet, client, lambda _: "first", 7)}
             )
     return rows
 
@@ -146,7 +144,9 @@ def classes() -> Rows:
     rows = []
     for count in (100, 1_000, 3_000, 4_990):
         with filled(500, add_classes, count - 3) as (fleet, client):
-            rows.append({"classes": f"{count:,}", **timed_rounds(fleet, client, "new {}".format)})
+            rows.append(
+                {"classes": f"{count:,}", **timed_rounds(fleet, client, "new {}".format, 3)}
+            )
             assert fleet.nodes["node"].log.read_text().count("link: connected") == 2
     return rows
 

@@ -9,6 +9,7 @@ from tests.fleet import Fleet
 
 PARTS = [
     serving.peers,
+    serving.copies,
     serving.latency,
     serving.saturation,
     interfaces.interfaces,

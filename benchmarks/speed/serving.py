@@ -111,6 +111,23 @@ def peers(stage: Stage) -> list[dict]:
     return [{"images a second": name, **row} for name, row in rows.items()]
 
 
+def copies(stage: Stage) -> list[dict]:
+    """What keeping a copy of each picture costs uploads."""
+    stage.settle()
+    bare = stage.fleet.start_node("bare", "--device", "cpu", "--keep-pictures", "off")
+    rows = []
+    for kind in (SMALL, LARGE):
+        files = partial(fresh, kind, FILES)
+        turns = [
+            [load.rate(node.url, "/v1/images", files, SECONDS) for node in (stage.node, bare)]
+            for _ in range(3 * TURNS)
+        ]
+        share = median(keeping / without for keeping, without in turns)
+        rows.append({"uploads": kind, "speed with copies, %": round(100 * share)})
+        stage.settle()
+    return rows
+
+
 def latency(stage: Stage) -> list[dict]:
     times, files, url = defaultdict(list), fresh(SMALL, 100), stage.node.url
     for _ in range(TURNS):
