@@ -17,6 +17,7 @@ from fog_service.api import cameras, events, looking, predicting, taught, teachi
 from fog_service.api import inbox as inbox_routes
 from fog_service.cameras.site import Site
 from fog_service.inbox.inbox import Inbox
+from fog_service.inbox.upkeep import Upkeep
 from fog_service.link.dialler import Dialler
 from fog_service.node import Node
 from fog_service.settings import NodeSettings
@@ -65,7 +66,7 @@ def run(settings: NodeSettings) -> None:
         # A full collection holds the interpreter's lock while it walks all that was imported.
         gc.freeze()
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
-        await race(site.run(), inbox.run())
+        await race(site.run(), Upkeep(node, inbox).run())
 
     app = rest.create_app(
         "fogsieve node",

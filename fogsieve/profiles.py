@@ -49,6 +49,11 @@ class Profile:
         if self.codec == "compact" and not self.power:
             raise InvalidError("the compact codec needs unit vectors, so a power above 0")
 
+    @property
+    def pins(self) -> bool:
+        """Whether taught mistakes are learned by heart. Only the compact codec carries pins."""
+        return self.codec == "compact"
+
 
 _OPTIONS = {field.name for field in fields(Profile)}
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Query, Request, Response
 from fastapi.responses import JSONResponse
 
 from fog_service.api.receiving import Receiver, form_schema
-from fog_service.api.taught import Labels, allow_all, cleaned, hash_of, jpeg_reply
+from fog_service.api.taught import Labels, allow_all, cleaned, jpeg_reply, require_id
 from fog_service.api.teaching import Round
 from fog_service.cameras.site import Site
 from fog_service.inbox import intake, labelling, storage
@@ -50,7 +50,7 @@ def routes(node: Node, inbox: Inbox, site: Site) -> APIRouter:
     async def picture(id: str) -> Response:
         """A small JPEG of a picture that waits."""
         require_ready()
-        copy = await (await inbox.database()).reading(storage.copy, hash_of(id))
+        copy = await (await inbox.database()).reading(storage.copy, require_id(id))
         return await asyncio.to_thread(jpeg_reply, copy)
 
     @router.post("/labels", response_model=Upload)

@@ -71,14 +71,14 @@ def routes(node: Node, inbox: Inbox, site: Site) -> APIRouter:
     def picture(id: str) -> Response:
         """A small JPEG of a taught picture."""
         with node.db.read() as connection:
-            return jpeg_reply(taught.copy(connection, hash_of(id)))
+            return jpeg_reply(taught.copy(connection, require_id(id)))
 
     @router.post("/pictures/labels")
     async def relabel(labels: Labels, round: Round = None) -> Upload:
         """Give taught pictures other labels, in the open round. null removes one."""
         node.backbone.require_ready()
         ticket = round or node.rounds.shared_ticket()
-        given = {hash_of(id): label for id, label in cleaned(labels).items()}
+        given = {require_id(id): label for id, label in cleaned(labels).items()}
         edited = await node.rounds.edit(ticket, given)
         with suppress(FullError):  # the labels themselves are stored
             await allow_all(site, await labelling.follow_edit(node, inbox, given))
@@ -104,7 +104,7 @@ def cleaned(given: dict[str, str | None]) -> dict[str, str | None]:
     return {id: None if label is None else labels.clean(label) for id, label in given.items()}
 
 
-def hash_of(id: str) -> bytes:
+def require_id(id: str) -> bytes:
     if hash := taught.hash_of(id):
         return hash
     raise NotFoundError(f"there is no picture {id!r:.80}")

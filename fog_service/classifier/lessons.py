@@ -24,7 +24,9 @@ class Unanswered:
     reason: str
 
 
-def unanswered(head: Head, key: str, vectors: Floats, taught: Taught) -> list[Unanswered]:
+def unanswered(
+    head: Head, key: str, vectors: Floats, taught: Taught, can_pin: bool
+) -> list[Unanswered]:
     """Those of a class's pictures, given as raw vectors, that are not answered with its label."""
     if (own := head.by_key.get(key)) is None:
         return []
@@ -32,8 +34,7 @@ def unanswered(head: Head, key: str, vectors: Floats, taught: Taught) -> list[Un
     answers = prediction.answers
     indices = np.flatnonzero(answers != own).tolist()
     twins = _twins(head, own, vectors[indices], taught)
-    # Only `lean`, whose heads have a power, pins mistakes.
-    advice = "; teach it again, and it will be remembered" if head.power else ""
+    advice = "; teach it again, and it will be remembered" if can_pin else ""
     found = []
     for index, twin in zip(indices, twins, strict=True):
         answer = None if answers[index] < 0 else head.classes[answers[index]].name

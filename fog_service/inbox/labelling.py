@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 
-import numpy as np
 import sqlalchemy as sa
 
 from fog_service.inbox import audit, schema, storage
@@ -17,9 +16,10 @@ from fog_service.pipeline.learn import learn
 from fog_service.store import taught
 from fogsieve.errors import NotFoundError
 from fogsieve.replies import Rejection, Upload
+from fogsieve.replies.teaching import add_upload, no_upload
 
 AT_ONCE = 128  # pictures in memory
-GONE = "no such picture is in the inbox; it may have made room for others"
+GONE = "the inbox has no picture with this id; `fogsieve inbox` lists those that wait"
 
 Place = tuple[str, str, str]  # a camera, its region, and a label given there
 
@@ -32,7 +32,7 @@ async def label(
     A request is safe to repeat: a second label for a picture is a duplicate, or a correction.
     """
     ticket = ticket or node.rounds.shared_ticket()
-    reply = Upload(accepted=0, duplicate=0, corrected=0, rejected=[], round=ticket)
+    reply = no_upload(ticket)
     given = {taught.hash_of(id): label for id, label in labels.items()}
     hashes, db = list(given), await inbox.open()
     done, tried, places = set[bytes](), set[bytes](), list[Place]()
@@ -103,18 +103,14 @@ async def _teach(node: Node, inbox: Inbox, new: list[tuple[Row, str]], reply: Up
     if not new:
         return set()
     rows, classifier = [row for row, _ in new], node.head.classifier
-    stored = [np.frombuffer(row.vectors, "<f4") for row in rows]
+    stored = [storage.vector_of(row) for row in rows]
     guesses = await asyncio.to_thread(inbox.guesser.guess, rows, stored)
     _, estimate = await asyncio.to_thread(inbox.traffic.estimate)
 
     async def one_batch() -> AsyncIterator[list[Item]]:
         yield [Picture(row.name, row.copies, label, row.hash) for row, label in new]
 
-    lesson = await learn(node, one_batch(), ticket=reply["round"])
-    for count in ("accepted", "duplicate", "corrected"):
-        reply[count] += lesson[count]
-    reply["rejected"] += lesson["rejected"]
-
+    add_upload(reply, await learn(node, one_batch(), ticket=reply["round"]))
     done = await node.db.reading(taught.among, [row.hash for row in rows])
 
     def settle(connection: sa.Connection) -> None:

@@ -10,6 +10,7 @@ from fog_service.inbox.guesser import Guesser
 from fog_service.inbox.guesses import Guess
 from fog_service.inbox.schema import items, vectors
 from fog_service.inbox.storage import IS_WAITING, Row
+from fog_service.store.summaries import stacked
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.numerics.arrays import Floats
 from fogsieve.replies import InboxItem, InboxOffer
@@ -56,9 +57,9 @@ def _chosen(
     dismissed = sa.select(vectors.c.data).join(items)
     dismissed = dismissed.where(items.c.state == schema.DISMISSED, in_space)
     newest = connection.scalars(dismissed.order_by(items.c.settled.desc()).limit(DISMISSED)).all()
-    labelled = np.concatenate([taught, storage.stacked(newest, space.dimensions)])
+    labelled = np.concatenate([taught, stacked(newest, space)])
 
-    pool = storage.stacked([row.vectors for row in rows], space.dimensions)
+    pool = stacked((row.vectors for row in rows), space)
     guesses, classifier = guesser.guess(rows, list(pool)), guesser.classifier
     sizes = {each.name: each.images for each in classifier.head.classes} if classifier else {}
     # A scene that keeps coming back matters more, but must not drown the odd one.
@@ -88,7 +89,7 @@ def _shortlist(
 
 
 def _described(rows: Sequence[Row], guesser: Guesser) -> list[InboxItem]:
-    guesses = guesser.guess(rows, [np.frombuffer(row.vectors, "<f4") for row in rows])
+    guesses = guesser.guess(rows, [storage.vector_of(row) for row in rows])
     return list(map(_item, rows, guesses))
 
 

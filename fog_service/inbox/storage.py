@@ -3,7 +3,7 @@
 import shutil
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -125,8 +125,8 @@ def copy(connection: sa.Connection, hash: bytes) -> bytes:
     return data
 
 
-def stacked(stored: Sequence[bytes], dimensions: int) -> Floats:
-    return np.frombuffer(b"".join(stored), "<f4").reshape(-1, dimensions)
+def vector_of(row: Row) -> Floats:
+    return np.frombuffer(row.vectors, "<f4")
 
 
 def settle(connection: sa.Connection, hashes: Collection[bytes], state: str) -> None:

@@ -18,6 +18,7 @@ from fogsieve import labels, wire_names
 from fogsieve.errors import FullError, InvalidError
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.replies import Upload
+from fogsieve.replies.teaching import no_upload
 
 
 async def learn(
@@ -25,7 +26,7 @@ async def learn(
 ) -> Upload:
     """Put the pictures on disk, in the ticket's round or the shared one, and say how each fared."""
     ticket = ticket or node.rounds.shared_ticket()
-    reply = Upload(accepted=0, duplicate=0, corrected=0, rejected=[], round=ticket)
+    reply = no_upload(ticket)
     try:
         async with aclosing(prefetched(batches, lambda b: _extract(node, b), room)) as extracted:
             async for batch, (arrivals, space, rejected) in extracted:

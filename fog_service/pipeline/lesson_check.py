@@ -31,7 +31,9 @@ class Findings:
             self.unanswered.append(picture)
 
 
-def check(connection: sa.Connection, tickets: Collection[str], head: Head) -> Findings:
+def check(
+    connection: sa.Connection, tickets: Collection[str], head: Head, can_pin: bool
+) -> Findings:
     """Pictures that have been given another label since are passed over."""
     query = (
         sa.select(groups.c.key, groups.c.label, images.c.number, images.c.name)
@@ -46,11 +48,9 @@ def check(connection: sa.Connection, tickets: Collection[str], head: Head) -> Fi
         for start in range(0, len(pictures), AT_ONCE):
             some = {row.number: row for row in pictures[start : start + AT_ONCE]}
             stored = summaries.vectors_of(connection, list(some), head.space)
-            vectors, held = (
-                summaries.stacked(stored.values(), head.space),
-                [some.pop(n) for n in stored],
-            )
-            for miss in unanswered(head, key, vectors, taught):
+            vectors = summaries.stacked(stored.values(), head.space)
+            held = [some.pop(n) for n in stored]
+            for miss in unanswered(head, key, vectors, taught, can_pin):
                 row = held[miss.index]
                 findings.add(
                     Unanswered(

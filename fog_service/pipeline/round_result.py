@@ -62,7 +62,8 @@ async def _wait(node: Node, tickets: list[str], seconds: float, whole_node: bool
         if whole_node and outcome.learned and reply["state"] != "learned":
             reply["round"] = ""  # it is not that round which is waited for
         if reply["state"] == "learned" and (classifier := node.head.classifier):
-            findings = await node.db.reading(lesson_check.check, tickets, classifier.head)
+            can_pin = node.backbone.terms.profile.pins
+            findings = await node.db.reading(lesson_check.check, tickets, classifier.head, can_pin)
             reply["unanswered"], reply["unanswered_count"] = findings.unanswered, findings.count
             reply["warnings"] += findings.warnings
         left = deadline - time.monotonic()

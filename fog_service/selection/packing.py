@@ -60,7 +60,7 @@ def pack(
     keys = [group.key for group in groups]
     errors = error_rate(keys, [group.vectors for group in groups])
     mistakes = None
-    if head and profile.codec == "compact" and (known.keys() & keys or len(head.pins)):
+    if head and profile.pins and (known.keys() & keys or len(head.pins)):
         lessons = [Taught([group.key] * len(group.vectors), group.vectors) for group in groups]
         mistakes = Mistakes(head, [*lessons, taught] if taught else lessons)
     offers = [

@@ -30,7 +30,7 @@ IMAGES_A_HELD_BACK = 20  # holding back one in ten cost small classes 0.4 points
 SMALL_CLASS = 10  # images; under the compact codec, a class no larger than this skips the selector
 HEAD_START = 35  # a group keeps its share of this many images more, so small ones keep more
 # In standard errors of a group's mean. A finer step would mostly describe the luck of the draw.
-MEAN_STEP, AXIS_STEP, BASIS_STEP = 2.0, 2.7, 2.8
+MEAN_STEP, AXIS_STEP, BASIS_STEP = 2.0, 2.7, 2.95
 SMALL_FINENESS = 1.5  # a small class's steps are this many times finer, since it is all there is
 TIGHT_SPREAD = 0.03  # assumed of a lone image's class, if no other in its parcel shows one
 FINEST_STEP = 1e-3  # of a unit vector's root mean square: as fine as 16-bit storage holds

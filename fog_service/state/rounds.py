@@ -147,8 +147,7 @@ class Rounds:
             # An outdated head may take two classes for one, so then names must match exactly.
             current = classifier and self._link.is_current(classifier.head.digest)
             classes = classifier.by_key if classifier and current else {}
-            # Only the compact codec carries the pins that make teaching a mistake again work.
-            can_pin = self._backbone.terms.profile.codec == "compact"
+            can_pin = self._backbone.terms.profile.pins  # else teaching it again would not help
             head = classifier.head if classifier and current and can_pin else None
             if await self._db.writing(lessons.confirm_repeats, rank, classes, head):
                 self._outbox.pack_soon()

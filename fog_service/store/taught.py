@@ -5,15 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import sqlalchemy as sa
 
 from fog_service.store import ledger, lessons, rounds
 from fog_service.store.round_writer import Accepted, Classes, RoundWriter
-from fog_service.store.schema import copies, groups, images, vectors
+from fog_service.store.schema import copies, groups, images
 from fogsieve.errors import ConflictError, NotFoundError
-from fogsieve.feature_space import FeatureSpace
-from fogsieve.numerics.arrays import Floats
 from fogsieve.v1 import link_pb2 as pb
 
 _LIVE = groups.c.fate == pb.LIVE
@@ -66,13 +63,6 @@ def since(connection: sa.Connection, number: int) -> tuple[list[bytes], int]:
     query = query.where(_LIVE, images.c.number > number).order_by(images.c.number)
     rows = connection.execute(query.limit(_AT_ONCE)).all()
     return [row.hash for row in rows], rows[-1].number if rows else number
-
-
-def newest_vectors(connection: sa.Connection, count: int, space: FeatureSpace) -> Floats:
-    query = sa.select(vectors.c.vector).select_from(vectors.join(images).join(groups))
-    query = query.where(_LIVE, vectors.c.space == space.fingerprint)
-    stored = connection.scalars(query.order_by(vectors.c.image.desc()).limit(count))
-    return np.frombuffer(b"".join(stored), "<f4").reshape(-1, space.dimensions)
 
 
 def copy(connection: sa.Connection, hash: bytes) -> bytes:

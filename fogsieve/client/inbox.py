@@ -13,6 +13,7 @@ from fogsieve.client.connection import BATCH_SECONDS, Connection
 from fogsieve.client.inputs import Images, Source
 from fogsieve.errors import InvalidError
 from fogsieve.replies import InboxOffer, TaughtClass, TaughtPicture, TaughtPictures, Upload
+from fogsieve.replies.teaching import add_upload, no_upload
 
 FRAME_SECONDS = 0.5  # between the frames taken from a video; the node folds those that are alike
 
@@ -25,7 +26,7 @@ class InboxMethods(Connection):
 
         `progress` is called with each number of files done. Raises InvalidError if none is usable.
         """
-        total = Upload(accepted=0, duplicate=0, corrected=0, rejected=[], round="")
+        total = no_upload()
         progress = progress or (lambda done: None)
         videos: list[str] = []
 
@@ -102,9 +103,7 @@ class InboxMethods(Connection):
             if isinstance(reply, str):
                 total["rejected"].append({"name": batch.files[0].name, "reason": reply})
             else:
-                total["accepted"] += reply["accepted"]
-                total["duplicate"] += reply["duplicate"]
-                total["rejected"] += reply["rejected"]
+                add_upload(total, reply)
             yield batch
 
     def _change(self, path: str, body: dict[str, Any], round: str | None) -> Upload:

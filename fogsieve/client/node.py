@@ -28,6 +28,7 @@ from fogsieve.replies import (
     Result,
     Upload,
 )
+from fogsieve.replies.teaching import add_upload, no_upload
 
 Progress = Callable[[int], None]  # told how many more files are done
 
@@ -101,14 +102,12 @@ class Client(CameraMethods, InboxMethods):
         `round` is an id of your choosing; without one they join the node's shared round.
         `progress` is called with each number of files done. Raises InvalidError if none is usable.
         """
-        total = _no_upload()
+        total = no_upload()
         files = _as_first_typed(
             inputs.labelled(images, label, labels_file=labels, encoding=encoding)
         )
         for batch, reply in batches.pipeline(files, partial(self._upload, round), labelled=True):
-            for count in ("accepted", "duplicate", "corrected"):
-                total[count] += reply[count]
-            total["rejected"] += reply["rejected"]
+            add_upload(total, reply)
             total["round"] = reply.get("round") or total["round"]
             if progress:
                 progress(len(batch.files))
@@ -240,7 +239,7 @@ class Client(CameraMethods, InboxMethods):
     def _upload(self, round: str | None, batch: Batch) -> Upload:
         first = batch.files[0]
         if first.error:
-            return _no_upload({"name": first.name, "reason": first.error})
+            return no_upload(rejected=[{"name": first.name, "reason": first.error}])
         form = {"label": [file.label for file in batch.files if file.label]}
         reply: Upload = self._post_files(
             "/v1/images", batch, "rejected", data=form, params={"round": round} if round else {}
@@ -258,10 +257,6 @@ class Client(CameraMethods, InboxMethods):
             return reply
 
         return batches.pipeline(files, send, labelled=False)
-
-
-def _no_upload(*rejected: Rejection) -> Upload:
-    return Upload(accepted=0, duplicate=0, corrected=0, rejected=list(rejected), round="")
 
 
 def _as_first_typed(files: Iterable[Source]) -> Iterator[Source]:

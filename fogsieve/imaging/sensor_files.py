@@ -134,7 +134,7 @@ def _deep_samples(data: bytes, codec: str) -> grey_levels.Samples:
     import av  # slow to import
 
     decoder: Any = av.CodecContext.create(codec, "r")
-    frame, *_ = [*decoder.decode(av.Packet(data)), *decoder.decode(None)]
+    frame = (decoder.decode(av.Packet(data)) or decoder.decode(None))[0]  # None flushes
     channels = len(frame.format.components)
     kind = ">u2" if frame.format.is_big_endian else "<u2"
     rows = np.frombuffer(memoryview(frame.planes[0]), kind).reshape(frame.height, -1)

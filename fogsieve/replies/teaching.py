@@ -1,5 +1,6 @@
 """What teaching answers."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from typing_extensions import TypedDict
@@ -16,6 +17,17 @@ class Upload(TypedDict):
     corrected: int
     rejected: list[Rejection]
     round: str  # the id under which to close it, or wait on it
+
+
+def no_upload(round: str = "", rejected: Iterable[Rejection] = ()) -> Upload:
+    """A reply to count into."""
+    return Upload(accepted=0, duplicate=0, corrected=0, rejected=list(rejected), round=round)
+
+
+def add_upload(total: Upload, more: Upload) -> None:
+    for count in ("accepted", "duplicate", "corrected"):
+        total[count] += more[count]
+    total["rejected"] += more["rejected"]
 
 
 class Unanswered(TypedDict):

@@ -39,9 +39,9 @@ RIVALS = 32  # a class's own covariance counts against its nearest rivals only, 
 SOFTNESS = 0.6  # multiplies the bound's exponents: below 1, it heeds more rivals than the nearest
 MARGIN = 4.0  # well-separated classes are softened to this typical margin, or nothing would move
 LOOSE = 2  # a class counts as tight once its variance is this many times below the typical one
-TIGHTEST = 1e-3
+TIGHTEST = 1e-3  # a floor under tightness, so that identical pictures still have some variance
 MOST_ERROR = 0.7  # of the squared distance to the nearest rival, which that error inflates
-STEPS = 22
+STEPS = 22  # of L-BFGS
 # Many classes get fewer rivals, down to the first number, and then fewer steps, down to the second.
 FEWEST_RIVALS, FEWEST_STEPS = 10, 5
 WORK = 100_000  # rows × rivals × steps; it bounds the time that a new class takes

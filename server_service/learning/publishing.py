@@ -1,4 +1,8 @@
-"""Which trained heads are worth sending, and in what form."""
+"""Which trained heads are worth sending, and in what form.
+
+The steps and slacks were chosen by top-1 against bytes, on the benchmarks' sets. The sizes of a
+lesson are set by judgement.
+"""
 
 from dataclasses import replace
 
@@ -23,14 +27,14 @@ SLACKS = (0.8, 1.2, 2.0)  # tried in turn for a small lesson
 # A new class moves every row a little. For one of SMALL_CLASS images or fewer, a looser slack and a
 # step this many times coarser halve the bytes, for half a point of accuracy until a larger lesson.
 ONE_CLASS_SLACK, ONE_CLASS_STEP, SMALL_CLASS = 1.2, 1.55, 20
-COARSE = 0.5  # vectors an image
+COARSE = 0.5  # vectors an image; only classes that sent no more than this get that step
 REACH_SLACK = 0.01  # as a share of the reach
 # In standard deviations of a layer's weights, by classes: more of them have more close calls.
 # Counts between these two are interpolated.
 WEIGHT_STEPS = {20: 0.46, 90: 0.28}
 FINEST = 30  # steps are up to this many times finer where two classes have nearly equal weights
-THRESHOLDS = 30
-TOLERANCE = 0.0025  # of training accuracy
+# The papers' juicer: the quantiles that it tries, and the training accuracy that it may give up.
+THRESHOLDS, TOLERANCE = 30, 0.0025
 
 
 def publishable(

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from fogsieve.coding.parcels import Retained
 from fogsieve.feature_space import FeatureSpace
@@ -20,8 +19,7 @@ from server_service.learning.class_summary import ClassSummary, summarised
 from server_service.learning.fit import train
 from server_service.learning.publishing import publishable
 from server_service.learning.smote import balance
-
-_THREADS = ThreadpoolController()
+from server_service.learning.threads import one_numpy_thread
 
 
 @dataclass(frozen=True)
@@ -58,8 +56,7 @@ def run(
     rng = np.random.default_rng([seed, order.version])
     previous = None if order.afresh else order.published
     started = time.perf_counter()
-    # NumPy's matrices here are small, and its idle threads would slow torch's.
-    with _THREADS.limit(limits=1, user_api="blas"):
+    with one_numpy_thread():
         summaries = [summarised(own, profile) for own in parts]
         data = balance(summaries, profile, rng)
         balanced = time.perf_counter()

@@ -15,7 +15,8 @@ WRONG_LABELS = 0.02  # the share taken to be mislabelled, so that no one witness
 # deviations below and above the rule's. Witnesses resemble the taught images more than later ones
 # will, so they may make a head much humbler, but only a little bolder, unless they are hard enough
 # for the head to get several wrong: each adds BOLDER_AN_ERROR. Not so where there are looks,
-# which suit witnesses from the same shoot far better than later images.
+# which suit witnesses from the same shoot far better than later images. The three were chosen by
+# calibration error on the benchmarks' sets, as they are and with their classes merged.
 BOLDER, BOLDER_AN_ERROR, HUMBLER = 0.12, 0.015, 0.6
 FACTORS = np.exp(np.arange(-8, 17) / 8)  # the multiples of the rule's to try: 0.4 to 7
 

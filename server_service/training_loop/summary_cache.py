@@ -5,19 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
-from threadpoolctl import ThreadpoolController
 
 from fogsieve.coding.groups import Retained
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import HeadClass
 from fogsieve.profiles import Profile
 from server_service.learning.class_summary import ClassSummary, summarised
+from server_service.learning.threads import one_numpy_thread
 from server_service.store import schema
 from server_service.store.lessons import classes
 from server_service.store.marks import marks
 from server_service.store.schema import groups, summaries
 
-_THREADS = ThreadpoolController()
 _GROUPS = (
     sa.select(summaries.c.data, groups.c.images)
     .select_from(groups.join(summaries))
@@ -53,7 +52,7 @@ class SummaryCache:
         rows = connection.execute(schema.classes.select()).all()
         for gone in entries.keys() - {row.id for row in rows}:
             del entries[gone]
-        with _THREADS.limit(limits=1, user_api="blas"):  # the matrices are small
+        with one_numpy_thread():
             for row in rows:
                 old = entries.get(row.id)
                 old = old if old and old.losses == row.losses else None

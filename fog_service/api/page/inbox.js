@@ -16,6 +16,7 @@ const SWITCHED_OFF = "This node keeps no pictures, so it has no inbox and cannot
   "upgraded starts this way. To keep small copies, which never leave it, start it once with --keep-pictures on.";
 
 const grid = $("cards");
+const UNDO_STEPS = 200;
 const history = []; // each step is a list of [card, its label before]
 let node = {}; // its status
 let loadedFor = { model: null }; // the model and the number waiting when the cards were fetched
@@ -114,7 +115,7 @@ function showControls() {
 function give(some, labelOf) {
   if (!some.length) return;
   const step = some.map((card) => [card, card.label]);
-  history.push(step);
+  if (history.push(step) > UNDO_STEPS) history.shift();
   change(some.map((card) => [card, labelOf(card)]), step);
   const later = cards().slice(cards().indexOf(some.at(-1)));
   const open = [...later, ...cards()].find(isOpen);

@@ -140,8 +140,11 @@ def list_pictures(
     elif rows:
         header = ["id", "picture", "class"] if name else ["class", ">taught here", ">in all"]
         table(header, (list(row.values()) for row in rows))
+    elif name:
+        say(f"This node has no copies of pictures of {name!r}. Each site keeps its own, and only")
+        say("with --keep-pictures on. `fogsieve pictures list` shows the classes.")
     else:
-        say(f"This node has no pictures of {name!r}." if name else "Nothing has been taught yet.")
+        say("Nothing has been taught yet.")
 
 
 @pictures.command("save")

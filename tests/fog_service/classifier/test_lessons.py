@@ -11,7 +11,8 @@ def test_each_picture_that_is_not_answered_with_its_label_gets_its_reason():
     head = taught(lesson).head
     twin, other = lesson.vectors[30:31], cloud(2, 1, seed=1, apart=1.5)
     vectors = np.vstack([lesson.vectors[:1], twin, other, cloud(9, 1, apart=1.5)])
-    found = unanswered(head, "0", vectors, Taught(list(map(str, lesson.labels)), lesson.vectors))
+    others = Taught(list(map(str, lesson.labels)), lesson.vectors)
+    found = unanswered(head, "0", vectors, others, can_pin=True)
     assert [(each.index, each.answer) for each in found] == [(1, "1"), (2, "2"), (3, None)]
     assert "nearly identical to a picture taught as '1'" in found[0].reason
     assert "looks more like '2'; teach it again" in found[1].reason
