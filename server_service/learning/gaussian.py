@@ -45,6 +45,8 @@ STEPS = 22  # of L-BFGS
 # Many classes get fewer rivals, down to the first number, and then fewer steps, down to the second.
 FEWEST_RIVALS, FEWEST_STEPS = 10, 5
 WORK = 100_000  # rows × rivals × steps; it bounds the time that a new class takes
+# With this many vectors a step is slow, and the start is so good that these few steps do as well.
+PLENTY_OF_VECTORS, STEPS_WITH_PLENTY = 4000, 11
 # Scores assume that no variance hides outside the vectors but the even UNSEEN. On validation images
 # they deserved a temperature of at least COLDEST, until there were ENOUGH_IMAGES to show the rest.
 COLDEST, ENOUGH_IMAGES = 4.2, 5000
@@ -65,7 +67,8 @@ def fit(data: Balanced, device: str) -> dict[str, Floats]:
     centre = means.mean(dim=0)
     gain = float(whitening.square().sum())
     rows = _rows((means - centre) @ whitening.T, offsets, data, gain)
-    steps = int(np.clip(WORK // rows.rivals.numel(), FEWEST_STEPS, STEPS))
+    most_steps = STEPS_WITH_PLENTY if data.real.sum() > PLENTY_OF_VECTORS else STEPS
+    steps = int(np.clip(WORK // rows.rivals.numel(), FEWEST_STEPS, most_steps))
     no_change = means.new_zeros(len(means), means.shape[1] + 1)
     weight, bias = _layer(rows, minimised(partial(_bound, rows), no_change, steps))
     weight = weight @ whitening

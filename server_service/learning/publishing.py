@@ -14,6 +14,7 @@ from fogsieve.numerics.arrays import Floats
 from fogsieve.numerics.pooling import pooled
 from fogsieve.profiles import Profile
 from server_service.learning.calibration import lasting
+from server_service.learning.looks import FEWEST_IMAGES
 from server_service.learning.smote import Balanced
 
 GROWTH = 1.25  # a class that has grown this much since the published head is worth a new one
@@ -101,7 +102,7 @@ def _update(trained: Head, published: Head, data: Balanced) -> Head | None:
 
     In order: nothing, if no class has grown by GROWTH and no look or pin is new. Everything, for a
     large lesson. The closest head that fits the lesson's allowance. A loose one at any size, for a
-    new look. The pins alone.
+    look that the lesson itself may have brought. The pins alone.
     """
     pairs = list(zip(trained.classes, published.classes, strict=True))
     grown = any(now.images >= GROWTH * then.images for now, then in pairs)
@@ -116,7 +117,12 @@ def _update(trained: Head, published: Head, data: Balanced) -> Head | None:
         head = _rounded(trained, published, data, slack)
         if len(diff(published, head)) <= allowance:
             return head
-    if new_look:
+    # Other looks come and go at the edge of the rule, and can wait for a larger lesson.
+    if any(
+        now.images >= then.images + FEWEST_IMAGES
+        and trained.looks.count(index) > published.looks.count(index)
+        for index, (now, then) in enumerate(pairs)
+    ):
         return _rounded(trained, published, data, SLACKS[1])
     if np.array_equal(trained.pins, published.pins):
         return None

@@ -1,4 +1,4 @@
-"""NumPy's matrices here are small, and its idle threads would slow torch's."""
+"""Holding NumPy to one thread: its matrices here are small, and idle threads slow torch's."""
 
 from functools import partial
 

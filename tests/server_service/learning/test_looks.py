@@ -8,7 +8,7 @@ import pytest
 from fogsieve.coding.head_updates import diff, patch
 from fogsieve.head import Head
 from fogsieve_cli.compare.features import Labelled
-from server_service.learning import looks
+from server_service.learning import looks, publishing
 from server_service.learning.witnesses import Witnesses, measured_temperature
 from tests.clouds import DIMENSIONS, accuracy, cloud, clouds, taught
 
@@ -29,6 +29,19 @@ def test_a_broad_class_gets_looks(monkeypatch):
 
     monkeypatch.setattr(looks, "OUTLYING", np.inf)
     assert accuracy(taught(chequered(50, 0)).head, test) < 0.65
+
+
+@pytest.mark.parametrize(("pictures", "goes_out"), [(1, False), (looks.FEWEST_IMAGES, True)])
+def test_a_look_may_cost_more_only_after_a_lesson_that_could_hold_it(
+    monkeypatch, pictures, goes_out
+):
+    with monkeypatch.context() as without_looks:
+        without_looks.setattr(looks, "OUTLYING", np.inf)
+        trial = taught(lesson := chequered(50, 0))
+    monkeypatch.setattr(publishing, "SMALL_UPDATE", 0)
+    trial.send(lesson[:pictures])
+    assert bool(trial.learn().looks) == goes_out
+    assert trial.trained.looks
 
 
 def test_ordinary_classes_keep_one_row_each():
