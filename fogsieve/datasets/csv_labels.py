@@ -49,7 +49,8 @@ _FLAG_WORDS = {
     **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "yes", "x"), True),
     **dict.fromkeys(("false", "falsch", "faux", "falso", "no", "-", ""), False),
 }
-_NO_LABEL = ("#N/A", "N/A", "NULL", "NaN", "nan")  # what programs write in an empty cell
+# What programs write in an empty cell, and spreadsheets, in several languages, for an error.
+_NO_LABEL = re.compile(r"N/A|n/a|NULL|NaN|nan|#N/?[ABDV]|#[^a-z]+[!?]|Err:\d+")
 _PICTURE_NAME = re.compile(r"\.(jpe?g|png|webp|bmp|gif|tiff?|p[gp]m|avif|hei[cf])$", re.I)
 _TEXT_FILE = re.compile(r"\.(txt|xml|json)$", re.I)
 _THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
@@ -88,7 +89,8 @@ def read(text: str, pictures: Pictures, *, guess: bool) -> list[Example]:
         return []
     others = [n for n in range(len(table.headings)) if n != table.pictures]
     named = [n for n in others if _LABEL.fullmatch(_key(table.headings[n]))]
-    if not named and _LABEL_STUDIO.issubset(keys := table.keys()):
+    is_headed = bool(named)
+    if not is_headed and _LABEL_STUDIO.issubset(keys := table.keys()):
         named = [n for n in others if keys[n] not in _LABEL_STUDIO and any(table.column(n))]
     if classes := _one_hot_columns(table, others, named):
         return list(_one_hot(table, classes))
@@ -96,7 +98,7 @@ def read(text: str, pictures: Pictures, *, guess: bool) -> list[Example]:
     others = [n for n in others if table.headings[n]] or others  # a row number has no heading
     if named or (guess and len(others) == 1):
         column = _label_column(table, named or others)
-        if held := _other_than_labels(table, column, bool(named), len(pictures)):
+        if held := _other_than_labels(table, column, is_headed, len(pictures)):
             raise NoLabelsError(f"it holds {held}, not the pictures' labels")
         return list(_by_column(table, column))
     if not guess:
@@ -215,7 +217,8 @@ def _other_than_labels(table: _Table, column: int, is_named: bool, pictures: int
     splits = set(map(split_of, cells))
     if "train" in splits and len(splits) > 1 and None not in splits:
         return "the parts of a data set"
-    if _BOOKKEEPING.fullmatch(_key(table.headings[column])) or len(cells) == rows >= ENOUGH_ROWS:
+    is_unique = len(cells) == rows >= ENOUGH_ROWS and not any(map(_is_json, cells))
+    if _BOOKKEEPING.fullmatch(_key(table.headings[column])) or is_unique:
         return "notes (if not, head their column 'label')"
     return None
 
@@ -254,13 +257,17 @@ def _by_column(table: _Table, column: int) -> Iterator[Example]:
         try:
             if any(row[len(keys) :]):
                 raise InvalidError("its row has more cells than headings; put its label in quotes")
-            if cell.startswith(('{"', '[{"')):
+            if _is_json(cell):
                 yield from _from_label_studio(name, cell)
             else:
-                label = None if cell in _NO_LABEL else _WHOLE_NUMBER.sub(r"\1", cell)
+                label = None if _NO_LABEL.fullmatch(cell) else _WHOLE_NUMBER.sub(r"\1", cell)
                 yield Example(name, label, _box([row[n] for n in edges or sizes], bool(sizes)))
         except InvalidError as error:
             yield Example(name, error=str(error))
+
+
+def _is_json(cell: str) -> bool:
+    return cell.startswith(('{"', '[{"'))
 
 
 def _columns_of(keys: Row, kinds: Iterable[tuple[str, ...]]) -> list[int]:

@@ -39,7 +39,7 @@ class Finder:
             raise LayoutError(f"{refusal}; {advice}") from None
 
     def _advice(self, files: Files, refusal: LayoutError) -> str:
-        """The first that works: a class alone, one part, a labels file, that part's advice."""
+        """A command that would work: for one class, for one subfolder, or with a labels file."""
         if refusal.classes and self.command == "learn":
             first = refusal.classes[0]
             line = self._line(files.inside(first), "--label", posixpath.basename(first))
@@ -60,8 +60,8 @@ class Finder:
                     return f"choose one: {self._line(pictures, '--labels', files.name(path))}"
         if isinstance(fault_of_part, LayoutError):
             advice = self._advice(part, fault_of_part)
-            is_news = refusal.has_parts and fault_of_part.folders
-            return f"and {fault_of_part}; {advice}" if is_news else advice
+            has_own_fault = refusal.has_parts and fault_of_part.folders
+            return f"and {fault_of_part}; {advice}" if has_own_fault else advice
         if fault_of_part:
             return f"and {fault_of_part}"
         one_class = self._line(files, "--label", "NAME")

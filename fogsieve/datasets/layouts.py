@@ -45,7 +45,7 @@ def own_examples(files: Files, encoding: str | None, splits: Collection[str]) ->
 
 
 def examples_by(files: Files, file: str, data: bytes, encoding: str | None) -> list[Example]:
-    """The same, from a labels file that the user chose. `file` is its absolute path."""
+    """The labelled pictures of a labels file that the user chose. `file` is its absolute path."""
     try:
         return _usable(labels_files.read(files, file, data, encoding))
     except InvalidError as error:

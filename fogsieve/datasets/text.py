@@ -11,7 +11,7 @@ NAME_THE_ENCODING = (
 )
 
 _WESTERN = "cp1252"  # what Excel's plain "CSV" is in western Europe and the Americas
-# Other code pages, read as that one, give what no Western word has: three accented letters in a
+# Other code pages, read as that one, give what few Western words have: three accented letters in a
 # row or two that stand alone, or rare signs and letters beside others.
 _NOT_WESTERN = re.compile(
     r"[^\0-\x7f]{3}|(?<![a-zA-Z])[^\0-\x7f]{2}(?![a-zA-Z])"

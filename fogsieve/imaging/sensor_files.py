@@ -29,7 +29,7 @@ _PREMULTIPLIED_ALPHA, _ALPHA = 1, 2  # as kinds of extra sample
 _THUMBNAIL = 1  # as a bit of a page's type
 _OPAQUE = 250
 _PNG_DEPTH = 24  # where the header gives it
-_DEEP_PPM = re.compile(rb"P6\s(?:#.*\n|[\d\s]){1,64}?\s65535\s")
+_DEEP_PPM = re.compile(rb"P6(?:(?:\s|#.*\n)+\d+){2}(?:\s|#.*\n)+65535\s")
 
 # These log each flaw of a file's metadata.
 for library in ("imagecodecs", "tifffile", "PIL.TiffImagePlugin"):
@@ -134,7 +134,10 @@ def _deep_samples(data: bytes, codec: str) -> grey_levels.Samples:
     import av  # slow to import
 
     decoder: Any = av.CodecContext.create(codec, "r")
-    frame = (decoder.decode(av.Packet(data)) or decoder.decode(None))[0]  # None flushes
+    try:
+        frame = (decoder.decode(av.Packet(data)) or decoder.decode(None))[0]  # None flushes
+    except av.FFmpegError:
+        raise InvalidError("the image is truncated or damaged") from None
     channels = len(frame.format.components)
     kind = ">u2" if frame.format.is_big_endian else "<u2"
     rows = np.frombuffer(memoryview(frame.planes[0]), kind).reshape(frame.height, -1)

@@ -182,6 +182,20 @@ def test_label_studios_column_may_have_any_name():
     assert labels(headings + "".join(rows), PICTURES[:2]) == ["open", "shut"]
 
 
+def test_label_studios_captions_are_no_classes():
+    names = [f"p{n}.jpg" for n in range(25)]
+    headings = "annotation_id,annotator,created_at,caption,id,image,lead_time,updated_at\n"
+    rows = (f"{n},1,today,a view of {n} hills,{n},{name},2,today\n" for n, name in enumerate(names))
+    with pytest.raises(InvalidError, match="notes"):
+        examples(headings + "".join(rows), names)
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#NV", "#REF!", "#DIV/0!", "#¡VALOR!", "#NAME?", "n/a"])
+def test_a_spreadsheets_error_is_no_label(cell):
+    found = examples(f"file,label\n0.jpg,{cell}\n1.jpg,#1\n", PICTURES[:2])
+    assert [each.label for each in found] == [None, "#1"]
+
+
 @pytest.mark.parametrize(
     ("label", "encoding"),
     [("café", "mac_roman"), ("Größe", "mac_roman"), ("blå", "mac_roman"), ("třešeň", "cp1250")],

@@ -237,6 +237,7 @@ def test_an_evenly_translucent_tiff_lies_on_white():
 
 
 @pytest.mark.parametrize("high", [1023, 4095, 65535])
-def test_a_ppm_may_claim_more_bits_than_it_uses(high):
-    header = b"P6\n# a camera\n96 64\n65535\n"
+@pytest.mark.parametrize("size", [b"# a camera\n96 64", b"96 64\n# exposure 10", b"96 # wide\n64"])
+def test_a_ppm_may_claim_more_bits_than_it_uses(high, size):
+    header = b"P6\n%s\n65535\n" % size
     assert error(header + scaled(COLOUR, 0, high, ">u2").tobytes(), COLOUR) < 1.5
