@@ -17,6 +17,7 @@ from fog_service.cameras.site import Site
 from fog_service.node import Node
 from fog_service.pictures import Item, Picture
 from fog_service.pipeline.learn import learn
+from fog_service.store.lessons import image_hash
 from fogsieve import labels
 from fogsieve.errors import NotFoundError, UnauthorizedError
 from fogsieve.replies import CameraRow, CameraSpec, FrameAnswers, RegionSpec, Upload
@@ -98,12 +99,13 @@ def routes(node: Node, site: Site) -> APIRouter:
         """Add what the region shows now to a round, and the class to the region's list."""
         label, box, frame = labels.clean(label), site.region(name, region).box, site.frame(name)
 
+        data = await asyncio.to_thread(frame.jpeg, box, TAUGHT_QUALITY)
+
         async def one_picture() -> AsyncIterator[list[Item]]:
-            data = await asyncio.to_thread(frame.jpeg, box, TAUGHT_QUALITY)
             yield [Picture(f"{name}/{region}", data, label)]
 
         reply = await learn(node, one_picture(), ticket=round)
-        await site.allow(name, region, label)
+        await site.follow_labels(name, region, {image_hash(data).hex(): label})
         return reply
 
     return router

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Query, Request, Response
 from fastapi.responses import JSONResponse
 
 from fog_service.api.receiving import Receiver, form_schema
-from fog_service.api.taught import Labels, allow_all, cleaned, jpeg_reply, require_id
+from fog_service.api.taught import Labels, cleaned, follow_in_regions, jpeg_reply, require_id
 from fog_service.api.teaching import Round
 from fog_service.cameras.site import Site
 from fog_service.inbox import intake, labelling, storage
@@ -58,7 +58,7 @@ def routes(node: Node, inbox: Inbox, site: Site) -> APIRouter:
         """Label pictures by their ids; they join the open round. null dismisses one."""
         require_ready()
         reply, places = await labelling.label(node, inbox, cleaned(labels), round)
-        await allow_all(site, places)
+        await follow_in_regions(site, places)
         is_useless = labels and len(reply["rejected"]) == len(labels)
         return JSONResponse(reply, 422 if is_useless else 200)
 
@@ -66,6 +66,8 @@ def routes(node: Node, inbox: Inbox, site: Site) -> APIRouter:
     async def undo(ids: Ids, round: Round = None) -> Upload:
         """Have labelled or dismissed pictures wait again. `accepted` counts those that do."""
         require_ready()
-        return await labelling.undo(node, inbox, ids, round)
+        reply, places = await labelling.undo(node, inbox, ids, round)
+        await follow_in_regions(site, places)
+        return reply
 
     return router

@@ -1,6 +1,6 @@
 """The routes of taught pictures: seeing what a class holds, and relabelling or removing one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import Annotated
 
@@ -81,7 +81,7 @@ def routes(node: Node, inbox: Inbox, site: Site) -> APIRouter:
         given = {require_id(id): label for id, label in cleaned(labels).items()}
         edited = await node.rounds.edit(ticket, given)
         with suppress(FullError):  # the labels themselves are stored
-            await allow_all(site, await labelling.follow_edit(node, inbox, given))
+            await follow_in_regions(site, await labelling.follow_edit(node, inbox, given))
         return Upload(
             accepted=len(given) - edited.duplicate,
             duplicate=edited.duplicate,
@@ -93,11 +93,14 @@ def routes(node: Node, inbox: Inbox, site: Site) -> APIRouter:
     return router
 
 
-async def allow_all(site: Site, places: list[labelling.Place]) -> None:
-    """A label given to a region's picture joins the region's list of classes."""
-    for camera, region, label in places:
+async def follow_in_regions(site: Site, places: list[labelling.Place]) -> None:
+    """The regions' lists of classes follow the labels of their pictures."""
+    given = defaultdict[tuple[str, str], dict[str, str | None]](dict)
+    for camera, region, picture, label in places:
+        given[camera, region][picture] = label
+    for (camera, region), own in given.items():
         with suppress(NotFoundError, TooLargeError):  # it is gone, or its list is full
-            await site.allow(camera, region, label)
+            await site.follow_labels(camera, region, own)
 
 
 def cleaned(given: dict[str, str | None]) -> dict[str, str | None]:

@@ -53,12 +53,11 @@ def of(specs: Mapping[str, RegionSpec] | None, camera: Camera) -> list[Outline]:
     return list(outlines.values())
 
 
-def allowing(camera: Camera, region: Region, label: str) -> list[Outline]:
-    """The camera's regions, with one more class on that one's list."""
-    _require_room_for(len(region.classes.names or ()) + 1)
-    longer = ClassList([*region.classes.entries, Entry(label)])
+def relisted(camera: Camera, region: Region, classes: ClassList) -> list[Outline]:
+    """The camera's regions, with another list of classes for that one."""
+    _require_room_for(len(classes.entries))
     return [
-        (each.name, each.box, longer if each is region else each.classes)
+        (each.name, each.box, classes if each is region else each.classes)
         for each in camera.regions.values()
     ]
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 
 from fog_service.cameras import outlines, storage
 from fog_service.cameras.camera import Camera
+from fog_service.cameras.class_list import Given
 from fog_service.cameras.frames import Frame
 from fog_service.cameras.looking import Looker
 from fog_service.cameras.region import Region
@@ -130,14 +131,13 @@ class Site:
             await self._save(camera, _source_text(camera), outlines.of(others, camera))
         return camera.row()
 
-    async def allow(self, camera_name: str, name: str, label: str) -> None:
-        """Add a class to the region's list, if it has one."""
+    async def follow_labels(self, camera_name: str, name: str, given: Given) -> None:
+        """Have the region's list of classes, if it has one, follow its pictures' labels."""
         async with self._editing_camera(camera_name) as camera:
             region = self.region(camera_name, name)
-            listed = region.classes.names
-            if listed is None or labels.key(label) in map(labels.key, listed):
-                return
-            await self._save(camera, _source_text(camera), outlines.allowing(camera, region, label))
+            if (classes := region.classes.after(given)).entries != region.classes.entries:
+                regions = outlines.relisted(camera, region, classes)
+                await self._save(camera, _source_text(camera), regions)
 
     @asynccontextmanager
     async def _editing_camera(self, name: str) -> AsyncIterator[Camera]:

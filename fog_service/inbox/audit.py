@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -41,6 +42,15 @@ class Asked:
     region: str | None = None
     guess: Guess = NO_GUESS
     guessed_by: Classifier | None = None
+
+
+class Mark(NamedTuple):
+    """Whether an answer was right, and the head that gave it. See `schema.marks`."""
+
+    right: bool
+    sampled: bool
+    learned: int
+    estimate: float | None
 
 
 class Traffic:
@@ -94,43 +104,39 @@ def mark(
     facts = {"time": time.time(), "learned": classifier.images, "estimate": estimate}
     for row, guess in answers:
         # A later head may have learned the picture, so only the first answer is a fair one.
-        if guess != NO_GUESS and not connection.scalar(sa.exists().where(_of(row.hash)).select()):
+        is_marked = sa.exists().where(marks.c.hash == row.hash).select()
+        if guess != NO_GUESS and not connection.scalar(is_marked):
             answer = None if row.camera and guess.unknown else guess.label
             own = {"hash": row.hash, "sampled": row.sampled, "space": row.space, "guess": answer}
             connection.execute(marks.insert(), facts | own)
 
 
-def judge(
-    connection: sa.Connection, given: Mapping[bytes, str | None], classifier: Classifier | None
-) -> None:
-    """Set those answers against their pictures' new labels. None takes a label away."""
-    known = classifier.by_key if classifier else {}
-
-    def class_of(label: str) -> object:
-        return known.get(key := labels.key(label), key)
-
-    for each in connection.execute(marks.select().where(marks.c.hash.in_(given))).all():
-        label = given[each.hash]
-        right = label and each.guess is not None and class_of(each.guess) == class_of(label)
-        connection.execute(marks.update().where(_of(each.hash)).values(right=right))
-
-
-def _of(hash: bytes) -> sa.ColumnElement[bool]:
-    return marks.c.hash == hash
-
-
-def newest_marks(connection: sa.Connection, classifier: Classifier) -> list[Row]:
-    """Of labelled pictures, but not those whose answers this head could no longer give."""
-    in_force = marks.c.right.is_not(None) & (marks.c.space == classifier.head.space.fingerprint)
-    rows = connection.execute(marks.select().where(in_force).order_by(marks.c.number.desc()))
+def newest_answers(connection: sa.Connection, classifier: Classifier) -> list[Row]:
+    """The marks' rows, but not those whose answers this head could no longer give."""
+    query = marks.select().where(marks.c.space == classifier.head.space.fingerprint)
+    rows = connection.execute(query.order_by(marks.c.number.desc()))
     return [row for row in rows if not row.guess or labels.key(row.guess) in classifier.by_key]
 
 
-def headline(traffic: Traffic, newest: Sequence[Row], learned: int) -> Headline:
+def judged(answers: Sequence[Row], keys: Mapping[bytes, str], classifier: Classifier) -> list[Mark]:
+    """Set answers against their pictures' present labels, which `keys` has by their hashes."""
+
+    def is_right(row: Row) -> bool:
+        guessed = row.guess and classifier.by_key[labels.key(row.guess)]
+        return bool(guessed) and keys[row.hash] in guessed.aliases
+
+    return [
+        Mark(is_right(row), row.sampled, row.learned, row.estimate)
+        for row in answers
+        if row.hash in keys
+    ]
+
+
+def headline(traffic: Traffic, newest: Sequence[Mark], learned: int) -> Headline:
     """`newest` are the marks, newest first, and `learned` the present head's pictures."""
     pictures, estimate = traffic.estimate()
 
-    def still_holds(place: int, mark: Row) -> bool:
+    def still_holds(place: int, mark: Mark) -> bool:
         is_outgrown = place >= ALWAYS_AUDITED and mark.learned < FRESH * learned
         has_shrunk = learned < FRESH * mark.learned
         is_less_sure = estimate is not None and estimate < (mark.estimate or 0) - SHIFT
@@ -147,7 +153,7 @@ def headline(traffic: Traffic, newest: Sequence[Row], learned: int) -> Headline:
     )
 
 
-def _has_levelled_off(newest: Sequence[Row], learned: int, estimate: float | None) -> bool:
+def _has_levelled_off(newest: Sequence[Mark], learned: int, estimate: float | None) -> bool:
     knew = sum(each.right for each in newest[:RECENT_LABELS]) / RECENT_LABELS
     if knew >= KNEW_SHARE and (estimate is None or estimate >= KNEW_SHARE):
         return True

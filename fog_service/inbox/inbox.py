@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing, suppress
 
+from fog_service.classifier.answers import Classifier
 from fog_service.features.extractor import Copied
 from fog_service.inbox import audit, intake, offers, schema, storage
 from fog_service.inbox.audit import Asked
@@ -14,7 +15,7 @@ from fog_service.inbox.intake import PREDICTIONS, Sight
 from fog_service.node import Node
 from fog_service.pictures import Item, Picture, Rejected
 from fog_service.pipeline.prefetch import Batches, prefetched
-from fog_service.store import summaries, taught
+from fog_service.store import lessons, summaries, taught
 from fog_service.store.lessons import image_hash
 from fogsieve import wire_names
 from fogsieve.errors import ConflictError, FogsieveError, FullError, InvalidError
@@ -103,6 +104,7 @@ class Inbox:
         reply = no_upload()
         async with aclosing(prefetched(batches, lambda b: self._look(b, stream), room)) as seen:
             async for _, (sights, rejected) in seen:
+                await self._supply_copies(sights)
                 kept = await asyncio.to_thread(self._admit, sights)
                 reply["accepted"] += kept
                 reply["duplicate"] += len(sights) - kept
@@ -126,7 +128,7 @@ class Inbox:
         marks, waiting, classifier = [], 0, self._node.head.classifier
         with suppress(FogsieveError):  # without an inbox there is still an estimate
             db = await self.open()
-            marks = await db.reading(audit.newest_marks, classifier) if classifier else []
+            marks = await self._marks(db, classifier) if classifier else []
             waiting = await db.reading(storage.count_waiting)
         headline = Headline()
         if classifier:
@@ -153,6 +155,11 @@ class Inbox:
                     await db.writing(storage.settle, found, schema.LABELLED)
                 self._checked_up_to = last
 
+    async def _marks(self, db: Sqlite, classifier: Classifier) -> list[audit.Mark]:
+        answers = await db.reading(audit.newest_answers, classifier)
+        keys = await self._node.db.reading(taught.keys_of, [row.hash for row in answers])
+        return audit.judged(answers, keys, classifier)
+
     async def _look(self, batch: list[Item], stream: str) -> tuple[list[Sight], list[Rejected]]:
         pictures = [item for item in batch if isinstance(item, Picture)]
         rejected = [item for item in batch if isinstance(item, Rejected)]
@@ -167,6 +174,19 @@ class Inbox:
             else:
                 seen.append((picture, result))
         return await asyncio.to_thread(_sights, seen, stream, space), rejected
+
+    async def _supply_copies(self, sights: list[Sight]) -> None:
+        """Give taught pictures the copies that they lack."""
+        node, by_hash = self._node, {sight.hash: sight for sight in sights}
+        if lacking := await node.db.reading(lessons.uncopied, list(by_hash)):
+            await asyncio.to_thread(node.disk_budget.make_room)
+            arrivals = [
+                lessons.Arrival(hash, "", 0, name=sight.name, vector=sight.vector, copy=sight.copy)
+                for hash, sight in by_hash.items()
+                if hash in lacking
+            ]
+            await node.db.writing(lessons.supply, arrivals, sights[0].space)
+            node.outbox.pack_soon()
 
     def _admit(self, sights: list[Sight]) -> int:
         """Gives how many it kept. With the disk budget spent, they take the places of others."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -19,9 +20,16 @@ from fogsieve.replies import Rejection, Upload
 from fogsieve.replies.teaching import add_upload, no_upload
 
 AT_ONCE = 128  # pictures in memory
-GONE = "the inbox has no picture with this id; `fogsieve inbox` lists those that wait"
+GONE = "no picture with this id waits in the inbox; `fogsieve inbox` lists those that do"
 
-Place = tuple[str, str, str]  # a camera, its region, and a label given there
+
+class Place(NamedTuple):
+    """A region's picture that got a label, or lost it."""
+
+    camera: str
+    region: str
+    picture: str  # its id
+    label: str | None
 
 
 async def label(
@@ -49,14 +57,13 @@ async def label(
             ]
             await db.writing(storage.settle, dismissed, schema.DISMISSED)
             stored = {row.hash: given[row.hash] for row in rows if row.hash in done}
-            await db.writing(audit.judge, stored, node.head.classifier)
             places += _places(rows, stored)
             done |= {*dismissed}
     inbox.stir()
     reply["rejected"] += [
         Rejection(name=id, reason=GONE) for id in labels if taught.hash_of(id) not in done | tried
     ]
-    return reply, list(dict.fromkeys(places))
+    return reply, places
 
 
 async def follow_edit(node: Node, inbox: Inbox, given: Mapping[bytes, str | None]) -> list[Place]:
@@ -66,21 +73,26 @@ async def follow_edit(node: Node, inbox: Inbox, given: Mapping[bytes, str | None
     db = await inbox.database()
     async with inbox.settling:
         rows = await db.reading(storage.find, list(given))
-        await db.writing(audit.judge, given, node.head.classifier)
         await db.writing(storage.forget, [hash for hash, label in given.items() if not label])
     inbox.stir()
-    return list(dict.fromkeys(_places(rows, given)))
+    return _places(rows, given)
 
 
 def _places(rows: Sequence[Row], given: Mapping[bytes, str | None]) -> list[Place]:
-    return [(r.camera, r.region, name) for r in rows if r.camera and (name := given.get(r.hash))]
+    return [
+        Place(row.camera, row.region, row.hash.hex(), given[row.hash])
+        for row in rows
+        if row.camera and row.hash in given
+    ]
 
 
-async def undo(node: Node, inbox: Inbox, ids: Sequence[str], ticket: str | None) -> Upload:
+async def undo(
+    node: Node, inbox: Inbox, ids: Sequence[str], ticket: str | None
+) -> tuple[Upload, list[Place]]:
     """Have pictures wait again. Those that were labelled are taken out of their classes."""
     ticket = ticket or node.rounds.shared_ticket()
     hashes, db = list(set(map(taught.hash_of, ids))), await inbox.open()
-    done = set[bytes]()
+    done, places = set[bytes](), list[Place]()
     async with inbox.settling:
         for start in range(0, len(hashes), AT_ONCE):
             rows = await db.reading(storage.find, hashes[start : start + AT_ONCE], copies)
@@ -93,9 +105,11 @@ async def undo(node: Node, inbox: Inbox, ids: Sequence[str], ticket: str | None)
                 await node.rounds.edit(ticket, dict.fromkeys(to_remove))
             await db.writing(storage.reopen, back)
             done |= back.keys()
+            places += _places(rows, dict.fromkeys(to_remove))
     inbox.stir()
     rejected = [Rejection(name=id, reason=GONE) for id in ids if taught.hash_of(id) not in done]
-    return Upload(accepted=len(done), duplicate=0, corrected=0, rejected=rejected, round=ticket)
+    reply = Upload(accepted=len(done), duplicate=0, corrected=0, rejected=rejected, round=ticket)
+    return reply, places
 
 
 async def _teach(node: Node, inbox: Inbox, new: list[tuple[Row, str]], reply: Upload) -> set[bytes]:

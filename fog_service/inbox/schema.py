@@ -64,7 +64,6 @@ marks = Table(
     Column("sampled", Boolean, nullable=False),
     Column("space", Text, nullable=False),
     Column("guess", Text),  # null for a region that had no state
-    Column("right", Boolean),  # by the picture's present label; null while it has none
     Column("learned", Integer, nullable=False),  # pictures, by that head
     Column("estimate", Double),  # of its accuracy
 )

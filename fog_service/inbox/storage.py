@@ -143,7 +143,6 @@ def reopen(connection: sa.Connection, copies_by_hash: dict[bytes, bytes]) -> Non
         this = items.update().where(items.c.hash == hash)
         if connection.execute(this.values(state=schema.WAITING, settled=None)).rowcount:
             connection.execute(copies.insert().prefix_with("OR REPLACE").values((hash, data)))
-            connection.execute(marks.update().where(marks.c.hash == hash).values(right=None))
 
 
 def labelled(connection: sa.Connection) -> list[bytes]:

@@ -36,7 +36,7 @@ class Upkeep:
                 await (await self._inbox.database()).reading(self._recall_traffic)
             else:
                 await asyncio.to_thread(self._inbox.delete)
-        await race(self._keep_up(), self._follow_head())
+        await race(self._keep_up(), self._follow_head(), self._wipe_logs())
 
     async def _follow_head(self) -> None:
         def basis() -> object:
@@ -45,6 +45,14 @@ class Upkeep:
         while True:
             self._inbox.stir()
             await self._node.bell.until_changed(basis, basis(), EXPIRE_SECONDS)
+
+    async def _wipe_logs(self) -> None:
+        """So that removed pictures leave the disk too."""
+        while True:
+            await asyncio.sleep(EXPIRE_SECONDS)
+            with _carrying_on():
+                for db in (await self._inbox.database(), self._node.db):
+                    await asyncio.to_thread(db.wipe_log)
 
     async def _keep_up(self) -> None:
         inbox = self._inbox

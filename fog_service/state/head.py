@@ -47,7 +47,9 @@ class CurrentHead:
         """The classifier, or else the reason why the node cannot predict now."""
         self._backbone.require_ready()
         if (classifier := self._classifier) is None:
-            raise ConflictError("there is no head yet: teach some images with `fogsieve learn`")
+            raise ConflictError(
+                "there is no head yet: teach pictures with `fogsieve learn`, or label the inbox's"
+            )
         return classifier
 
     async def install(self, head: Head | None) -> None:

@@ -97,6 +97,18 @@ def accept(
     return accepted
 
 
+def uncopied(connection: sa.Connection, hashes: Sequence[bytes]) -> set[bytes]:
+    """Those of these pictures that are taught, and have no copy."""
+    known = remembered(connection, hashes, "")
+    return {hash for hash, each in known.items() if each.fate == pb.LIVE and not each.has_copy}
+
+
+def supply(connection: sa.Connection, arrivals: Sequence[Arrival], space: str) -> None:
+    """Store the copies and vectors of taught pictures, whose labels stay as they are."""
+    pictures = remembered(connection, [arrival.hash for arrival in arrivals], space)
+    _store(connection, [a for a in arrivals if a.hash in pictures], space, pictures)
+
+
 def confirm_repeats(
     connection: sa.Connection, rank: int, classes: Classes, head: Head | None = None
 ) -> bool:
@@ -173,6 +185,6 @@ def _store(
         added = connection.execute(_ADD_IMAGES, new)
         pictures |= {hash: StoredPicture(number, hash, True, False) for hash, number in added}
     summaries.keep_vectors(connection, space, {pictures[a.hash].number: a.vector for a in arrivals})
-    uncopied = (a for a in arrivals if a.copy and not pictures[a.hash].has_copy)
-    if new_copies := [{"image": pictures[a.hash].number, "data": a.copy} for a in uncopied]:
+    needed = (a for a in arrivals if a.copy and not pictures[a.hash].has_copy)
+    if new_copies := [{"image": pictures[a.hash].number, "data": a.copy} for a in needed]:
         connection.execute(copies.insert(), new_copies)

@@ -51,10 +51,15 @@ def listing(
     return [Shown(*row) for row in rows]
 
 
+def keys_of(connection: sa.Connection, hashes: Sequence[bytes]) -> dict[bytes, str]:
+    """The key of each of these pictures' labels, for those that have one."""
+    query = sa.select(images.c.hash, groups.c.key).select_from(images.join(groups))
+    return dict(connection.execute(query.where(_LIVE, images.c.hash.in_(hashes))).all())
+
+
 def among(connection: sa.Connection, hashes: Sequence[bytes]) -> set[bytes]:
     """Those of these pictures that have a label."""
-    query = sa.select(images.c.hash).join(groups).where(_LIVE, images.c.hash.in_(hashes))
-    return set(connection.scalars(query))
+    return set(keys_of(connection, hashes))
 
 
 def since(connection: sa.Connection, number: int) -> tuple[list[bytes], int]:

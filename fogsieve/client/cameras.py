@@ -154,5 +154,7 @@ def _path(camera: str, region: str | None = None) -> str:
     names = [camera] if region is None else [camera, "regions", region]
     for name in names:
         if "/" in name or not name.strip("."):  # which would lead to another route
-            raise InvalidError(f"{name!r} is not a name, which has no / and more than dots")
+            raise InvalidError(
+                f"{name!r} cannot name a camera or a region: it has a / or only dots"
+            )
     return "/v1/cameras/" + "/".join(quote(name, safe="") for name in names)

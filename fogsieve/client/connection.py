@@ -157,7 +157,7 @@ class Connection:
         if status == 401:
             return UnauthorizedError(f"set FOGSIEVE_API_KEY to the key of {self.url} ({detail})")
         if status in (404, 405) and detail in ("Not Found", "Method Not Allowed"):
-            return self._stranger()
+            return UnavailableError(f"{self._stranger()}. If it is one, it needs upgrading")
         if isinstance(detail, list):  # FastAPI's own validation
             detail = "; ".join(f"{item['loc'][-1]}: {item['msg']}" for item in detail)
         return ERRORS.get(status, UnavailableError)(detail)

@@ -116,8 +116,10 @@ class Sqlite(Database):
         super().__init__(engine)
 
     def wipe_log(self) -> None:
-        """Until this or the next checkpoint, what was deleted can still be read from the files."""
+        """Empty the write-ahead log, where deleted data lingers, unless it is long in use."""
         with expected_failures(), self.engine.connect() as connection:
+            connection.detach()  # so that no other user gets its short patience
+            connection.exec_driver_sql("PRAGMA busy_timeout=200")
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:

@@ -78,7 +78,7 @@ class FleetStatus:
             ("classes", "Classes in the store.", len(self._classes)),
             ("vectors", "Vectors in the store.", sum(each["vectors"] for each in self._classes)),
             ("accuracy_ratio", "The mean of that over the nodes.", assessed["overall"]["accuracy"]),
-            ("warnings", "What `fogsieve status --server` warns of.", len(self._warnings)),
+            ("warnings", "What `fogsieve status --server URL` warns of.", len(self._warnings)),
             ("training_failed", "1 if the last run failed.", self._marks.error is not None),
         ):
             yield GaugeMetricFamily(f"fogsieve_{name}", meaning, fleet_value)

@@ -93,8 +93,8 @@ def begin(connection: sa.Connection, move: Move) -> None:
 def _loss_advice(name: str, pictures: int) -> str:
     return (
         f"the node {name!r} has no copy of {pictures:,} of its pictures, which the new model would"
-        " lack. Start it with --keep-pictures on and upload them again, or name it with"
-        " --accept-loss"
+        " lack. Start it with --keep-pictures on and give it the files with `fogsieve inbox add`,"
+        " or name it with --accept-loss"
     )
 
 
@@ -149,8 +149,24 @@ def obstacle(connection: sa.Connection, sites: Sequence[SiteProgress]) -> str | 
     now = marks(connection)
     if now.move and now.held:
         return "the fleet is rolled back: run `fogsieve release`"
-    stuck = (site for site in sites if site["waited_for"] and site["done"] == site["pictures"])
-    return next((_loss_advice(site["name"], site["lacking"]) for site in stuck), None)
+    # A site that has got its copies back says so long before their vectors come.
+    whole = {
+        name
+        for name, held in connection.execute(sa.select(nodes.c.name, nodes.c.holdings))
+        if held and not held["lacking"]
+    }
+    for site in sites:
+        if site["waited_for"] and site["done"] == site["pictures"] and site["name"] not in whole:
+            return _loss_advice(site["name"], site["lacking"])
+    return None
+
+
+def note_loss(connection: sa.Connection, node: int) -> None:
+    """The node has left pictures out of a parcel, so its word that it lacks none is outdated."""
+    this = nodes.c.id == node
+    held = connection.scalar(sa.select(nodes.c.holdings).where(this))
+    if held and not held["lacking"]:
+        connection.execute(nodes.update().where(this).values(holdings=None))
 
 
 def classes_by_site(connection: sa.Connection) -> dict[str, list[str]]:
@@ -207,7 +223,7 @@ def warnings(connection: sa.Connection) -> Sequence[str]:
     return [
         f"The model lacks {lacking:,} of the pictures taught at {site['name']!r}, which has not"
         f" given them for {space.backbone}. It does so by itself if it has their copies; else"
-        " upload them there again."
+        " give it the files with `fogsieve inbox add`."
         for site in progress(connection, space)
         if (lacking := site["pictures"] - site["done"] + site["lacking"])
     ]

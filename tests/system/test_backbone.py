@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from fog_service.features.backbones import default_cache, export
-from fogsieve import Admin, ConflictError
+from fogsieve import Admin, Client, ConflictError
 from fogsieve.feature_space import DEFAULT_BACKBONE, resolve
 from tests.fleet import eventually
 from tests.pictures import picture, pictures
@@ -105,6 +105,27 @@ def test_a_move_keeps_everything_through_kills_and_can_be_taken_back(
     assert (admin.backbone()["kept"], admin.status()["warnings"]) == ([], [])
     for service in (server, north, south):
         assert "Traceback" not in service.log.read_text()
+
+
+def test_copies_supplied_after_a_stuck_move_keep_corrections_and_let_it_end(own_fleet, small_cache):
+    server = own_fleet.start_server()
+    node = own_fleet.start_node("node", "--cache", small_cache, "--keep-pictures", "off")
+    owls, foxes = pictures("owl", 4), pictures("fox", 4)
+    node.teach({"owl": owls + foxes[:1], "fox": foxes[1:]})
+    node.teach({"fox": foxes[:1]})
+    node.stop()
+    admin = Admin(server.url)
+    admin.change_backbone("fast", wait=False)
+    node.start()
+    assert "no copy of 8" in eventually(lambda: admin.backbone()["obstacle"], 120)
+    admin.cancel_backbone_change()
+
+    node.stop()
+    node.start("--keep-pictures", "on")
+    assert Client(node.url).add_to_inbox(owls + foxes)["duplicate"] == 8
+    admin.change_backbone("fast")
+    assert (uses(node), site(admin, "node")["lacking"]) == (FAST, 0)
+    assert server.images() == {"owl": 4, "fox": 4}
 
 
 def test_a_new_node_gets_its_backbone_over_the_link_within_its_budget(own_fleet, small_cache):

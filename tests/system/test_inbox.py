@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from PIL import Image
 
-from fogsieve import Client
+from fogsieve import Admin, Client
 from fogsieve.client.inputs import Source
 from fogsieve.errors import ConflictError, InvalidError, NotFoundError
 from tests.cameras import LEFT, RIGHT, jpeg, scene
@@ -134,8 +134,15 @@ def test_a_camera_asks_once_for_each_scene_and_learns_its_answer(client):
         )
         assert client.inbox()["waiting"] == 0
 
-        client.relabel({seen["gate", 1]: "ajar"})
-        assert client.cameras()[0]["regions"]["gate"]["classes"] == ["shut", "open", "ajar"]
+        def listed():
+            return client.cameras()[0]["regions"]["gate"]["classes"]
+
+        client.relabel({seen["gate", 1]: "ajar", seen["gate", 5]: "ajar"})
+        assert listed() == ["shut", "ajar"]
+        client.undo_inbox([seen["gate", 1]])
+        assert listed() == ["shut", "ajar"]
+        client.undo_inbox([seen["gate", 5]])
+        assert listed() == ["shut"]
     finally:
         client.remove_camera("drive")
 
@@ -197,6 +204,20 @@ def test_the_headline_is_of_the_traffic_and_survives_a_restart(own_fleet):
         assert client.quality()["overall"]["kind"] == "estimate"
         client.label_inbox({item["id"]: kind_of(item) for item in sample})
         assert accuracy() == audited["accuracy"]
+
+        client.close_round()
+        before_the_slip = client.quality()["overall"]
+        assert before_the_slip["kind"] == "audited"
+        client.relabel({item["id"]: "slip" for item in sample})
+        assert accuracy() == 0
+        (slip,) = client.close_round()["stored_as"]
+        with Admin(server.url) as admin:
+            admin.drop_round(slip)
+            eventually(lambda: client.quality()["overall"] == before_the_slip)
+            admin.merge("fox", "cat")
+            admin.merge("owl", "cat")
+            admin.merge("dog", "cat")
+            eventually(lambda: accuracy() == 1)
 
 
 def test_the_inbox_follows_the_backbone_gives_way_and_can_be_switched_off(own_fleet):

@@ -54,8 +54,7 @@ export const removeCamera = (camera) =>
     submit: () => api(pathOf(camera.name), { method: "DELETE" }),
   });
 
-// An empty spec leaves a region as it is.
-const othersThan = (camera, region) => Object.keys(camera.regions).filter((name) => name !== region).map((name) => [name, {}]);
+const regionPath = (camera, region) => `${pathOf(camera.name)}/regions/${encodeURIComponent(region)}`;
 
 export const isUndivided = ({ regions }) => Object.keys(regions).join() === "frame" && `${regions.frame.box}` === `${WHOLE}`;
 
@@ -71,15 +70,15 @@ export function editRegion(camera, region, box = WHOLE) {
       ["Left, top, right and bottom, in percent", textField({ value: edges, required: true })],
     ],
     action: "Save",
-    submit(typed, lines, percents) {
+    async submit(typed, lines, percents) {
       const name = typed.trim();
-      const others = othersThan(camera, isUndivided(camera) ? "frame" : region);
-      if (others.some(([other]) => other === name)) throw new Error("There is a region of that name already.");
+      if (name !== region && !isUndivided(camera) && Object.hasOwn(camera.regions, name)) throw new Error("There is a region of that name already.");
       const spec = { box: percents === edges ? box : percents.trim().split(/[\s,]+/).map((edge) => edge / 100) };
       if (lines !== classes.join("\n") || name !== region) spec.classes = lines.split("\n").filter((line) => line.trim());
-      const place = Object.keys(camera.regions).indexOf(region);
-      others.splice(place < 0 ? others.length : place, 0, [name, spec]);
-      return put(camera.name, { regions: Object.fromEntries(others) });
+      const before = Object.keys(camera.regions);
+      const { regions } = await api(regionPath(camera, name), { method: "PUT", json: spec });
+      const isRenamed = region && name !== region && Object.keys(regions).length > before.length;
+      if (isRenamed) await api(regionPath(camera, region), { method: "DELETE" });
     },
   });
 }
@@ -89,5 +88,5 @@ export const removeRegion = (camera, region) =>
     title: `Remove the region “${region}”?`,
     action: "Remove",
     danger: true,
-    submit: () => api(`${pathOf(camera.name)}/regions/${encodeURIComponent(region)}`, { method: "DELETE" }),
+    submit: () => api(regionPath(camera, region), { method: "DELETE" }),
   });

@@ -59,7 +59,7 @@ function showWaiting(waiting) {
 async function load() {
   const limit = node.head ? ITEMS : FIRST_ITEMS;
   const model = node.head?.version;
-  const { waiting, items } = await api(`inbox?limit=${limit}&sample=${onlySample}`);
+  const [{ waiting, items }, cameras] = await Promise.all([api(`inbox?limit=${limit}&sample=${onlySample}`), api("cameras")]);
   if (onlySample && !items.length) {
     onlySample = false;
     await load();
@@ -70,7 +70,8 @@ async function load() {
   const hadFocus = $("inbox").contains(document.activeElement);
   grid.replaceChildren();
   fill(grid, cardsOf(items));
-  const known = node.head?.labels ?? [];
+  const listed = items.flatMap((item) => cameras.find((camera) => camera.name === item.camera)?.regions[item.region]?.classes ?? []);
+  const known = [...new Set([...listed, ...(node.head?.labels ?? [])])];
   const likely = known.length > SHORTCUTS ? cards().map(guessOf) : [...shortcuts.filter((label) => known.includes(label)), ...known];
   shortcuts = [...new Set(likely.filter(Boolean))].slice(0, SHORTCUTS);
   hint(advice(items.length));

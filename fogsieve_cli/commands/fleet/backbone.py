@@ -103,7 +103,8 @@ def _move(
     ]:
         raise ConflictError(
             f"nothing was changed: the new model would lack pictures of {listing(losing)}. Start"
-            " each with --keep-pictures on and upload them again, or give --accept-loss NODE"
+            " each with --keep-pictures on and give it the files with `fogsieve inbox add`, or give"
+            " --accept-loss NODE"
         )
     confirm(f"Move the fleet to {plan['backbone']}?", yes)
     said: dict[str, str] = {}
@@ -139,7 +140,13 @@ def _show_plan(plan: MovePlan, left_out: set[str]) -> None:
 def _plan_row(site: SitePlan) -> list[object]:
     if site["lacking"] is None:
         waits = "; the move waits for it, unless you give --without" if site["pictures"] else ""
-        return [site["name"], site["pictures"], "?", "?", f"unknown while it is offline{waits}"]
+        return [
+            site["name"],
+            site["pictures"],
+            "?",
+            "?",
+            f"unknown while it is offline or needs upgrading{waits}",
+        ]
     lacking = [f"{name} ({number:,})" for name, number in sorted(site["lacking"].items())]
     return [
         site["name"],

@@ -144,7 +144,7 @@ def _show_node(url: str, node: NodeStatus) -> None:
     say(f"Node {url}, {state} {link['address']}{cause}")
     say(f"Head: {head['version']}, {count(head['classes'], 'class')}" if head else "Head: none yet")
     say(f"Outbox: {node['outbox']:,} waiting{refused}")
-    for warning in node["warnings"]:
+    for warning in node.get("warnings", ()):  # a site may upgrade later
         say(warning)
     _show_totals(node)
 

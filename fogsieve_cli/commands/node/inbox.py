@@ -138,11 +138,11 @@ def list_pictures(
     if json:
         emit_json(rows)
     elif rows:
-        header = ["id", "picture", "class"] if name else ["class", ">taught here", ">in all"]
+        header = ["id", "picture", "class"] if name else ["class", ">taught here", ">in the model"]
         table(header, (list(row.values()) for row in rows))
     elif name:
-        say(f"This node has no copies of pictures of {name!r}. Each site keeps its own, and only")
-        say("with --keep-pictures on. `fogsieve pictures list` shows the classes.")
+        say(f"This node has no pictures of {name!r}. `fogsieve pictures list` shows the classes.")
+        say("A site keeps only the pictures that it was taught, and only with --keep-pictures on.")
     else:
         say("Nothing has been taught yet.")
 

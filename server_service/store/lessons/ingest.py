@@ -178,6 +178,8 @@ class _Intake:
         """Keep the group's vectors, or that there are none. Returns whether they are new."""
         if self._space is None or not (retained or group.missing):
             return False
+        if group.missing:
+            spaces.note_loss(self._connection, self._node)
         this = (summaries.c.group_id == group.id) & (summaries.c.space == self._space)
         old = self._connection.scalar(sa.select(summaries.c.revision).where(this))
         values: dict[str, Any] = {"revision": group.revision, "missing": group.missing}
