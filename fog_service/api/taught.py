@@ -81,7 +81,13 @@ def routes(node: Node, inbox: Inbox, site: Site) -> APIRouter:
         given = {require_id(id): label for id, label in cleaned(labels).items()}
         edited = await node.rounds.edit(ticket, given)
         with suppress(FullError):  # the labels themselves are stored
-            await follow_in_regions(site, await labelling.follow_edit(node, inbox, given))
+            places = await labelling.follow_edit(node, inbox, given)
+            places += [  # taught at a region itself, and so unknown to the inbox
+                labelling.Place(camera, region, id, given[hash])
+                for camera, region, id in site.listing_pictures()
+                if (hash := taught.hash_of(id)) in given
+            ]
+            await follow_in_regions(site, places)
         return Upload(
             accepted=len(given) - edited.duplicate,
             duplicate=edited.duplicate,

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 
 from fog_service.cameras import outlines, storage
@@ -130,6 +130,13 @@ class Site:
             del others[self.region(camera_name, name).name]
             await self._save(camera, _source_text(camera), outlines.of(others, camera))
         return camera.row()
+
+    def listing_pictures(self) -> Iterator[tuple[str, str, str]]:
+        """The camera, region and id of each picture whose label has put a class on a list."""
+        for camera in self._cameras.values():
+            for region in camera.regions.values():
+                for entry in region.classes.entries:
+                    yield from ((camera.name, region.name, id) for id in entry.pictures)
 
     async def follow_labels(self, camera_name: str, name: str, given: Given) -> None:
         """Have the region's list of classes, if it has one, follow its pictures' labels."""

@@ -106,7 +106,13 @@ def _update(trained: Head, published: Head, data: Balanced) -> Head | None:
     """
     pairs = list(zip(trained.classes, published.classes, strict=True))
     grown = any(now.images >= GROWTH * then.images for now, then in pairs)
-    new_look = len(trained.looks) > len(published.looks)
+    # Other looks come and go at the edge of the rule, and can wait for a larger lesson.
+    taught_look = any(
+        now.images >= then.images + FEWEST_IMAGES
+        and trained.looks.count(index) > published.looks.count(index)
+        for index, (now, then) in enumerate(pairs)
+    )
+    new_look = taught_look or len(trained.looks) > len(published.looks)
     if not grown and not new_look and np.array_equal(trained.pins, published.pins):
         return None
     new_images = sum(now.images - then.images for now, then in pairs)
@@ -117,12 +123,7 @@ def _update(trained: Head, published: Head, data: Balanced) -> Head | None:
         head = _rounded(trained, published, data, slack)
         if len(diff(published, head)) <= allowance:
             return head
-    # Other looks come and go at the edge of the rule, and can wait for a larger lesson.
-    if any(
-        now.images >= then.images + FEWEST_IMAGES
-        and trained.looks.count(index) > published.looks.count(index)
-        for index, (now, then) in enumerate(pairs)
-    ):
+    if taught_look:
         return _rounded(trained, published, data, SLACKS[1])
     if np.array_equal(trained.pins, published.pins):
         return None

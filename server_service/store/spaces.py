@@ -93,8 +93,8 @@ def begin(connection: sa.Connection, move: Move) -> None:
 def _loss_advice(name: str, pictures: int) -> str:
     return (
         f"the node {name!r} has no copy of {pictures:,} of its pictures, which the new model would"
-        " lack. Start it with --keep-pictures on and give it the files with `fogsieve inbox add`,"
-        " or name it with --accept-loss"
+        " lack. Start it with --keep-pictures on and give it the files with `fogsieve inbox add`"
+        " (teach boxes again), or name it with --accept-loss"
     )
 
 
@@ -153,7 +153,8 @@ def obstacle(connection: sa.Connection, sites: Sequence[SiteProgress]) -> str | 
     whole = {
         name
         for name, held in connection.execute(sa.select(nodes.c.name, nodes.c.holdings))
-        if held and not held["lacking"]
+        if now.move and held and held["fingerprint"] == now.move.space.fingerprint
+        if not held["lacking"]
     }
     for site in sites:
         if site["waited_for"] and site["done"] == site["pictures"] and site["name"] not in whole:
@@ -223,7 +224,7 @@ def warnings(connection: sa.Connection) -> Sequence[str]:
     return [
         f"The model lacks {lacking:,} of the pictures taught at {site['name']!r}, which has not"
         f" given them for {space.backbone}. It does so by itself if it has their copies; else"
-        " give it the files with `fogsieve inbox add`."
+        " give it the files with `fogsieve inbox add` (teach boxes again)."
         for site in progress(connection, space)
         if (lacking := site["pictures"] - site["done"] + site["lacking"])
     ]

@@ -143,6 +143,11 @@ def test_a_camera_asks_once_for_each_scene_and_learns_its_answer(client):
         assert listed() == ["shut", "ajar"]
         client.undo_inbox([seen["gate", 5]])
         assert listed() == ["shut"]
+
+        client.teach_region("drive", "gate", "opne")
+        assert listed() == ["shut", "opne"]
+        client.relabel({slip["id"]: "open" for slip in client.pictures("opne")})
+        assert listed() == ["shut", "open"]
     finally:
         client.remove_camera("drive")
 

@@ -71,7 +71,7 @@ export function editRegion(camera, region, box = WHOLE) {
     ],
     action: "Save",
     async submit(typed, lines, percents) {
-      const name = typed.trim();
+      const name = typed.normalize().trim().replace(/\s+/g, " ");
       if (name !== region && !isUndivided(camera) && Object.hasOwn(camera.regions, name)) throw new Error("There is a region of that name already.");
       const spec = { box: percents === edges ? box : percents.trim().split(/[\s,]+/).map((edge) => edge / 100) };
       if (lines !== classes.join("\n") || name !== region) spec.classes = lines.split("\n").filter((line) => line.trim());

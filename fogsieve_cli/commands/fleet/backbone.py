@@ -103,8 +103,8 @@ def _move(
     ]:
         raise ConflictError(
             f"nothing was changed: the new model would lack pictures of {listing(losing)}. Start"
-            " each with --keep-pictures on and give it the files with `fogsieve inbox add`, or give"
-            " --accept-loss NODE"
+            " each with --keep-pictures on and give it the files with `fogsieve inbox add` (teach"
+            " boxes again), or give --accept-loss NODE"
         )
     confirm(f"Move the fleet to {plan['backbone']}?", yes)
     said: dict[str, str] = {}
