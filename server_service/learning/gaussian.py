@@ -62,11 +62,10 @@ def fit(data: Balanced, device: str) -> dict[str, Floats]:
     is_real = torch.arange(offsets.shape[1], device=device) < real[:, None]
     weights = torch.from_numpy(np.bincount(data.owners, data.trust)).to(means) / real
     whitening = _whitening(offsets[is_real], weights.repeat_interleave(real), data.spread)
-    offsets = _covariance_factors(offsets, is_real) @ whitening.T
+    factors = _covariance_factors(offsets, is_real)
 
     centre = means.mean(dim=0)
-    gain = float(whitening.square().sum())
-    rows = _rows((means - centre) @ whitening.T, offsets, data, gain)
+    rows = _rows((means - centre) @ whitening.T, factors, whitening, data)
     most_steps = STEPS_WITH_PLENTY if data.real.sum() > PLENTY_OF_VECTORS else STEPS
     steps = int(np.clip(WORK // rows.rivals.numel(), FEWEST_STEPS, most_steps))
     no_change = means.new_zeros(len(means), means.shape[1] + 1)
@@ -112,7 +111,9 @@ class _Rows:
     """The rows in whitened coordinates. S_c = own · F_cᵀF_c + (1 − own) · tightness · I."""
 
     means: Tensor  # (rows, d)
-    factors: Tensor  # (rows, size, d): F
+    # F = factors · whiteningᵀ, which is never formed: the weights are fewer to transform.
+    factors: Tensor  # (rows, size, d)
+    whitening: Tensor
     own: Tensor
     tightness: Tensor
     errors: Tensor  # the expected squared error of each mean
@@ -122,8 +123,9 @@ class _Rows:
     softness: float
 
 
-def _rows(means: Tensor, factors: Tensor, data: Balanced, gain: float) -> _Rows:
-    """`gain` turns a variance in each dimension before whitening into a squared length after it."""
+def _rows(means: Tensor, factors: Tensor, whitening: Tensor, data: Balanced) -> _Rows:
+    # It turns a variance in each dimension before whitening into a squared length after it.
+    gain = float(whitening.square().sum())
     owners = torch.from_numpy(data.owners).to(means.device)
     siblings = (owners == owners[:, None]).fill_diagonal_(False)
     distances = torch.cdist(means, means).masked_fill_(siblings, torch.inf).fill_diagonal_(-1)
@@ -138,6 +140,7 @@ def _rows(means: Tensor, factors: Tensor, data: Balanced, gain: float) -> _Rows:
     return _Rows(
         means=means,
         factors=factors[owners] if data.looks else factors,
+        whitening=whitening,
         own=OWN_SHARE * (real - 1) / (real - 1 + OWN_HALF),
         # A fixed camera's classes vary less than the fleet's others, so are told apart more finely.
         tightness=(LOOSE * spreads / data.spread).clamp(TIGHTEST, 1),
@@ -167,7 +170,7 @@ def _bound(rows: _Rows, change: Tensor) -> Tensor:
     weight, bias = _layer(rows, change)
     gram = weight @ weight.T
     variances = rows.tightness[:, None] * (gram.diagonal() + gram.diagonal()[:, None] - 2 * gram)
-    moves = functional.embedding(rows.rivals, weight) @ rows.factors.mT
+    moves = functional.embedding(rows.rivals, weight @ rows.whitening) @ rows.factors.mT
     excess = (moves - moves[:, :1]).square().sum(dim=2) - variances.gather(1, rows.rivals)
     variances = variances.scatter_add(1, rows.rivals, rows.own[:, None] * excess)
     # A weight shares its mean's error, which flatters the class's own score by error / 2.
