@@ -98,14 +98,14 @@ def routes(node: Node, site: Site) -> APIRouter:
     ) -> Upload:
         """Add what the region shows now to a round, and the class to the region's list."""
         label, box, frame = labels.clean(label), site.region(name, region).box, site.frame(name)
-
         data = await asyncio.to_thread(frame.jpeg, box, TAUGHT_QUALITY)
+        hash = image_hash(data)
 
         async def one_picture() -> AsyncIterator[list[Item]]:
-            yield [Picture(f"{name}/{region}", data, label)]
+            yield [Picture(f"{name}/{region}", data, label, hash)]
 
         reply = await learn(node, one_picture(), ticket=round)
-        await site.follow_labels(name, region, {image_hash(data).hex(): label})
+        await site.follow_labels(name, region, {hash.hex(): label})
         return reply
 
     return router

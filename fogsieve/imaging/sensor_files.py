@@ -29,7 +29,7 @@ _PREMULTIPLIED_ALPHA, _ALPHA = 1, 2  # as kinds of extra sample
 _THUMBNAIL = 1  # as a bit of a page's type
 _OPAQUE = 250
 _PNG_DEPTH = 24  # where the header gives it
-_DEEP_PPM = re.compile(rb"P6(?:(?:\s|#.*\n)+\d+){2}(?:\s|#.*\n)+65535\s")
+_DEEP_PPM = re.compile(rb"P6(?:(?:\s|#.*\n)++\d+){2}(?:\s|#.*\n)++65535\s")
 
 # These log each flaw of a file's metadata.
 for library in ("imagecodecs", "tifffile", "PIL.TiffImagePlugin"):

@@ -81,7 +81,7 @@ def routes(store: Store, exports: Exports) -> APIRouter:
 
 
 def _plan(connection: sa.Connection, space: FeatureSpace, size: int) -> MovePlan:
-    holdings = dict(connection.execute(sa.select(nodes.c.name, nodes.c.holdings)).all())
+    holdings = spaces.holdings(connection, space)
     now, taught, sites = marks(connection), spaces.classes_by_site(connection), []
     for site in spaces.progress(connection, space):
         plan = SitePlan(
@@ -93,7 +93,7 @@ def _plan(connection: sa.Connection, space: FeatureSpace, size: int) -> MovePlan
             work=None,
             lacking=None,
         )
-        if (held := holdings[site["name"]]) and held["fingerprint"] == space.fingerprint:
+        if held := holdings.get(site["name"]):
             plan["download"] = 0 if held["has_export"] else size
             plan["work"], plan["lacking"] = held["work"], held["lacking"]
         sites.append(plan)

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -65,6 +66,12 @@ def call_census(connection: sa.Connection, space: FeatureSpace) -> None:
     count_order(connection)
 
 
+def holdings(connection: sa.Connection, space: FeatureSpace) -> dict[str, Any]:
+    """By its name, what each node has said that a move to this space would take of it."""
+    rows = connection.execute(sa.select(nodes.c.name, nodes.c.holdings))
+    return {name: held for name, held in rows if held and held["fingerprint"] == space.fingerprint}
+
+
 def begin(connection: sa.Connection, move: Move) -> None:
     """Start a move, or change whom it waits for. It does not start on a loss that is known."""
     now = marks(connection)
@@ -72,12 +79,11 @@ def begin(connection: sa.Connection, move: Move) -> None:
         raise ConflictError("the fleet is rolled back: run `fogsieve release` first")
     if now.space == move.space:
         raise ConflictError(f"the fleet uses {move.space.backbone} already")
-    rows = connection.execute(sa.select(nodes.c.name, nodes.c.holdings)).all()
-    if strangers := {*move.without, *move.accept_loss} - {row.name for row in rows}:
+    excused = {*move.without, *move.accept_loss}
+    if strangers := excused.difference(connection.scalars(sa.select(nodes.c.name))):
         raise NotFoundError(f"there is no node {min(strangers)!r}; `fogsieve nodes` lists them")
-    for name, held in rows:
-        asked = held and held["fingerprint"] == move.space.fingerprint
-        if asked and held["lacking"] and name not in (*move.without, *move.accept_loss):
+    for name, held in holdings(connection, move.space).items():
+        if held["lacking"] and name not in excused:
             raise ConflictError(_loss_advice(name, sum(held["lacking"].values())))
     sites = [site for site in progress(connection, move.space) if site["pictures"]]
     if sites and all(site["name"] in move.without and not site["done"] for site in sites):
@@ -147,15 +153,13 @@ def _holds_up(move: Move | None, name: str, unfinished: bool, lacking: bool) -> 
 def obstacle(connection: sa.Connection, sites: Sequence[SiteProgress]) -> str | None:
     """What keeps the move from ending until the operator acts."""
     now = marks(connection)
-    if now.move and now.held:
+    if now.move is None:
+        return None
+    if now.held:
         return "the fleet is rolled back: run `fogsieve release`"
     # A site that has got its copies back says so long before their vectors come.
-    whole = {
-        name
-        for name, held in connection.execute(sa.select(nodes.c.name, nodes.c.holdings))
-        if now.move and held and held["fingerprint"] == now.move.space.fingerprint
-        if not held["lacking"]
-    }
+    said = holdings(connection, now.move.space)
+    whole = {name for name, held in said.items() if not held["lacking"]}
     for site in sites:
         if site["waited_for"] and site["done"] == site["pictures"] and site["name"] not in whole:
             return _loss_advice(site["name"], site["lacking"])
