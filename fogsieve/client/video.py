@@ -72,6 +72,8 @@ def _frames(path: str) -> Iterator[tuple[float, "av.VideoFrame"]]:
     """With their times from the first. Damaged stretches are passed over."""
     import av  # slow to import
 
+    from fogsieve.imaging.video import open_video
+
     if not Path(path).exists():
         raise NotFoundError(f"there is no file {path}")
     # With no protocol but the open file, a playlist in disguise leads nowhere.
@@ -79,7 +81,7 @@ def _frames(path: str) -> Iterator[tuple[float, "av.VideoFrame"]]:
     try:
         with (
             Path(path).open("rb") as file,
-            av.open(file, "r", container_options=options, metadata_errors="replace") as container,
+            open_video(file, container_options=options) as container,
         ):
             if not container.streams.video:
                 raise InvalidError(f"{path} holds no video")

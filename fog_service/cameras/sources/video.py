@@ -18,6 +18,7 @@ from fog_service.cameras.sources.feed import Viewer
 from fog_service.cameras.sources.held_packets import HeldPackets, Packet
 from fogsieve import limits
 from fogsieve.errors import FogsieveError, UnavailableError
+from fogsieve.imaging.video import open_video
 from fogsieve.secret_urls import SecretUrl
 
 FIRST_FRAME_SECONDS = 65  # longer than any camera leaves between key frames
@@ -43,9 +44,12 @@ def rtsp_frames(
 ) -> AsyncGenerator[Frame, None]:
     user, password = (quote(part, safe="") for part in login)
     address = url.with_login(f"{user}:{password}@" if any(login) else "")
-    options = dict(RTSP_OPTIONS)
-    if checked := url.scheme == "rtsps" and feed.checks_certificate(url):
-        options |= {"tls_verify": "1", "ca_file": ssl.get_default_verify_paths().cafile or ""}
+    checked = url.scheme == "rtsps" and feed.checks_certificate(url)
+    # Said either way, since FFmpeg's default differs between its versions.
+    options = RTSP_OPTIONS | {"tls_verify": "1" if checked else "0"}
+    if checked:
+        paths = ssl.get_default_verify_paths()
+        options["ca_file"] = paths.cafile or paths.openssl_cafile
 
     def explain(error: av.FFmpegError) -> FogsieveError:
         if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
@@ -84,14 +88,8 @@ def device_frames(path: str, viewer: Viewer) -> AsyncGenerator[Frame, None]:
 def _open(
     address: str, format: str, options: dict[str, str], patience: float | None
 ) -> av.container.InputContainer:
-    return av.open(
-        address,
-        "r",
-        format,
-        container_options=options,
-        metadata_errors="replace",
-        timeout=(feed.SILENCE_SECONDS, patience),
-    )
+    timeout = (feed.SILENCE_SECONDS, patience)
+    return open_video(address, format=format, container_options=options, timeout=timeout)
 
 
 async def frames(
