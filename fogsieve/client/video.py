@@ -86,7 +86,7 @@ def _frames(path: str) -> Iterator[tuple[float, "av.VideoFrame"]]:
             if not container.streams.video:
                 raise InvalidError(f"{path} holds no video")
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             usual_step, time, stamp = 1 / float(stream.guessed_rate or 25), None, math.nan
             for packet in container.demux(stream):
                 with suppress(av.InvalidDataError):

@@ -7,4 +7,4 @@ labels:
 resources:
   - statefulset.yaml
 images:
-  - {name: fogsieve-fog, newName: registry.example.com/fogsieve-fog, newTag: 0.1.0}
+  - {name: fogsieve-fog, newName: registry.example.com/fogsieve-fog, newTag: 0.3.0}

@@ -8,4 +8,4 @@ resources:
   - deployment.yaml
   - services.yaml
 images:
-  - {name: fogsieve-full, newName: registry.example.com/fogsieve-full, newTag: 0.1.0}
+  - {name: fogsieve-full, newName: registry.example.com/fogsieve-full, newTag: 0.3.0}
