@@ -1,20 +1,20 @@
 """Headless Chromium, driven as a person would drive it."""
 
-import shutil
-
 from selenium import webdriver
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 
 from tests.fleet import eventually
+from tests.needs import program
 
-CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
+INSTALL = "apt-get install chromium chromium-driver"
 
 
 class Browser(webdriver.Chrome):
     def __init__(self):
         options = webdriver.ChromeOptions()
-        options.binary_location = CHROMIUM  # with both paths given, Selenium downloads nothing
+        # With both paths given, Selenium downloads nothing.
+        options.binary_location = program("chromium", INSTALL)
         for flag in (
             "--headless",
             "--no-sandbox",
@@ -26,7 +26,7 @@ class Browser(webdriver.Chrome):
         ):
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-        super().__init__(options, webdriver.ChromeService(DRIVER))
+        super().__init__(options, webdriver.ChromeService(program("chromedriver", INSTALL)))
 
     def resize(self, width, height):
         screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}

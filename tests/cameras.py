@@ -5,7 +5,6 @@ import io
 import json
 import queue
 import re
-import shutil
 import socket
 import ssl
 import subprocess
@@ -23,7 +22,7 @@ from PIL import Image
 
 from fogsieve_cli.local_fleet import free_ports, stop
 from tests.fleet import eventually
-from tests.needs import require
+from tests.needs import program
 from tests.pictures import drawing, encode
 
 SIDE, FPS = 128, 10
@@ -54,8 +53,9 @@ def jpeg(pixels):
 def add_stream(container, size, codec="h264", key_seconds=2):
     encoder, options = ENCODERS[codec]
     stream = container.add_stream(encoder, FPS, options={"preset": "veryfast", **options})
-    stream.height, stream.width = size
-    stream.codec_context.gop_size, stream.codec_context.thread_count = key_seconds * FPS, 1
+    context = stream.codec_context
+    context.height, context.width = size
+    context.gop_size, context.thread_count = key_seconds * FPS, 1
     return stream
 
 
@@ -93,17 +93,33 @@ def certificate(folder):
     files = folder / "certificate.pem", folder / "key.pem"
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext"
     names = "subjectAltName=DNS:localhost"
-    command = ["openssl", *request.split(), names, "-out", files[0], "-keyout", files[1]]
-    subprocess.run(command, check=True, capture_output=True)
+    _openssl(*request.split(), names, "-out", files[0], "-keyout", files[1])
     return files
+
+
+def private_authority(folder, host="localhost"):
+    """An authority made as most guides show, and the certificate and key that it gives `host`."""
+    authority, its_key = folder / "authority.pem", folder / "authority.key"
+    files, request = (folder / f"{host}.pem", folder / f"{host}.key"), folder / "request.pem"
+    new_key = "req", "-newkey", "rsa:2048", "-nodes"
+    _openssl(*new_key, "-x509", "-subj", "/CN=Farm", "-out", authority, "-keyout", its_key)
+    _openssl(*new_key, "-subj", f"/CN={host}", "-out", request, "-keyout", files[1])
+    (names := folder / "names.txt").write_text(f"subjectAltName=DNS:{host}")
+    signer = "-CA", authority, "-CAkey", its_key, "-CAcreateserial"
+    _openssl("x509", "-req", "-in", request, *signer, "-extfile", names, "-out", files[0])
+    return authority, files
+
+
+def _openssl(*words):
+    subprocess.run([program("openssl"), *words], check=True, capture_output=True)
 
 
 class _Program:
     def __init__(self, name, folder, port, configuration):
         self.port, self._log = port, folder / f"{name}.log"
         (folder / f"{name}.yml").write_text(configuration)
-        program = require(shutil.which(name), f"{name} on PATH")
-        self._command = [program, *(["-c"] if name == "mosquitto" else []), folder / f"{name}.yml"]
+        option = ["-c"] if name == "mosquitto" else []
+        self._command = [program(name), *option, folder / f"{name}.yml"]
 
     def start(self):
         with self._log.open("ab") as log:
@@ -265,9 +281,9 @@ class _CameraHandler(_Handler):
 class Hook(_WebServer):
     """Takes a webhook's events, while `self.status` is 200."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.status, self.events, self.refused = 200, [], 0
-        super().__init__(_HookHandler)
+        super().__init__(_HookHandler, tls)
         self.url = f"http://127.0.0.1:{self.port}/hook?token=s3cret"
 
 
@@ -288,7 +304,7 @@ class Mosquitto(_Program):
 
     def __init__(self, folder, tls=None):
         port, self.tls_port = free_ports(2)
-        make = require(shutil.which("mosquitto_passwd"), "mosquitto on PATH")
+        make = program("mosquitto_passwd")
         subprocess.run([make, "-c", "-b", folder / "logins", self.USER, self.PASSWORD], check=True)
         lines = ["user root", f"password_file {folder}/logins", "persistence true"]
         lines += [f"persistence_location {folder}/", f"listener {port} 127.0.0.1"]

@@ -1,17 +1,26 @@
 import os
 import sys
+from collections import Counter
 
 import pytest
 from hypothesis import settings
 
 from tests import postgres
 from tests.fleet import Fleet
-from tests.needs import require
 
 sys.modules["openvino_telemetry"] = None
 os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # as the server does, for tests that train
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Ends the run with each reason for skipping, which names the command that removes it."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    if reasons:
+        terminalreporter.section("skipped", yellow=True)
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count:3} × {reason.removeprefix('Skipped: ')}")
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +52,5 @@ def own_fleet(tmp_path):
 
 @pytest.fixture(scope="session")
 def new_postgres_database():
-    require(postgres.PROGRAMS, "Debian's postgresql package")
     with postgres.running() as new_database:
         yield new_database

@@ -1,8 +1,9 @@
-"""A throw-away PostgreSQL on loopback, from the machine's own packages."""
+"""A throw-away PostgreSQL on loopback."""
 
 import itertools
 import os
 import shutil
+import stat
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -11,21 +12,25 @@ from pathlib import Path
 import psycopg
 
 from fogsieve_cli.local_fleet import free_ports
-
-PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+from tests.needs import program, require
 
 
 @contextmanager
 def running():
     """Yields a function that makes an empty database and returns its URL."""
-    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    programs = Path(program("initdb")).resolve().parent
+    user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+    require(
+        not user or all(folder.stat().st_mode & stat.S_IXOTH for folder in programs.parents),
+        "a PostgreSQL outside root's private folders: run `apt-get install postgresql`",
+    )
     (port,), numbers = free_ports(1), itertools.count()
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
 
-        def call(program, *args):
-            command = [PROGRAMS / program, "-D", "data", *args]
+        def call(name, *args):
+            command = [programs / name, "-D", "data", *args]
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
         def new_database():

@@ -1,11 +1,10 @@
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from tests.browser import CHROMIUM, DRIVER, Browser
+from tests.browser import Browser
 from tests.cameras import HttpCamera, jpeg, scene
 from tests.fleet import eventually
 from tests.inboxes import empty_inbox
-from tests.needs import require
 from tests.pictures import class_files, picture, pictures, write_folder, zipped
 
 MARKUP = "<b>"
@@ -14,7 +13,6 @@ LONG = "猫" * 60 + "<img src=x>"
 
 @pytest.fixture(scope="module")
 def running_browser():
-    require(CHROMIUM and DRIVER, "chromium and chromium-driver")
     with Browser() as browser:
         yield browser
 

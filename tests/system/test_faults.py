@@ -163,7 +163,7 @@ def test_budgets_of_disk_and_link_hold_back_and_lose_nothing(own_fleet):
 
 @pytest.fixture
 def small_disk(tmp_path):
-    require(os.geteuid() == 0, "root, to mount a small disk")
+    require(os.geteuid() == 0, "root, to mount a small disk: run `sudo make test`")
     (folder := tmp_path / "node").mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder], check=True)
     yield folder

@@ -1,7 +1,6 @@
 """`fogsieve up`, watched by strace."""
 
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,14 +10,14 @@ import psutil
 from fogsieve import Client
 from fogsieve_cli.local_fleet import free_ports, is_ready
 from tests.fleet import eventually
-from tests.needs import require
+from tests.needs import program
 from tests.pictures import picture, pictures
 
 
 def test_up_learns_contacts_nobody_else_and_stops_cleanly(fleet, tmp_path):
     """The shared fleet has cached the backbone, which is the one thing that may need the hub."""
     trace = [
-        require(shutil.which("strace"), "strace"),
+        program("strace"),
         "-f",
         "--seccomp-bpf",
         "-o",

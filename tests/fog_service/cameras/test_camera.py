@@ -153,4 +153,4 @@ def test_a_camera_that_turns_requests_away_stays_online_and_is_followed(client, 
         eventually(lambda: not web.busy)
         web.picture, web.pause = jpeg(scene("shut")), 0.6
         eventually(lambda: gates(client) == {"door": "shut"})
-        assert [event["label"] for event in client.events(last["id"])] == ["shut"]
+        assert [e["label"] for e in eventually(lambda: client.events(last["id"]))] == ["shut"]

@@ -228,7 +228,7 @@ def test_only_files_that_need_no_care_are_plain():
 @pytest.fixture
 def formats():
     if "FOGSIEVE_DATASETS" not in os.environ:
-        pytest.skip("FOGSIEVE_DATASETS is not set")
+        pytest.skip("needs the image set FOLDER/formats: run `make test FOGSIEVE_DATASETS=FOLDER`")
     return Path(os.environ["FOGSIEVE_DATASETS"], "formats")
 
 
