@@ -13,6 +13,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from fogsieve.errors import FogsieveError, UnauthorizedError, UnavailableError
 from fogsieve.secret_urls import SecretUrl
 from fogsieve.service.tasks import Bell
+from fogsieve.trust import trusting
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 KEEPALIVE_SECONDS = 10  # a broker gives the last will after one and a half times this
@@ -43,7 +44,7 @@ class Broker:
     ) -> None:
         def dial() -> None:
             if url.scheme == "mqtts":
-                self._client.tls_set_context(ssl.create_default_context())
+                self._client.tls_set_context(trusting())
             self._client.connect(url.hostname, url.port or PORTS[url.scheme], KEEPALIVE_SECONDS)
 
         if any(login):

@@ -1,7 +1,6 @@
 """Events as HTTP requests, one for each."""
 
 import asyncio
-import ssl
 
 import httpx
 
@@ -11,6 +10,7 @@ from fogsieve.addresses import is_loopback
 from fogsieve.errors import UnavailableError
 from fogsieve.replies.cameras import Event
 from fogsieve.secret_urls import SecretUrl
+from fogsieve.trust import trusting
 
 REPLY_SECONDS = 10
 USAGE = "--webhook takes an http:// or https:// URL"
@@ -21,7 +21,7 @@ class Webhook(Outlet):
 
     def __init__(self, url: str, events: EventLog) -> None:
         super().__init__(SecretUrl.parse(url, ("http", "https"), USAGE), events)
-        self._trust = ssl.create_default_context()
+        self._trust = trusting()
 
     async def deliver(self) -> None:
         async with httpx.AsyncClient(

@@ -22,6 +22,7 @@ from fogsieve.errors import (
     UnavailableError,
 )
 from fogsieve.files import replacing
+from fogsieve.trust import trusting
 
 log = logging.getLogger(__name__)
 
@@ -195,6 +196,6 @@ def _trust(address: httpx.URL, ca: str | os.PathLike[str] | None) -> ssl.SSLCont
     if address.scheme == "http":  # loading the system's certificates costs more than a prediction
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        return ssl.create_default_context(cafile=ca)
+        return trusting(ca)
     except OSError as error:
         raise InvalidError(f"cannot read a PEM certificate from {ca}: {error}") from error

@@ -1,7 +1,6 @@
 """Fetching as a good guest: robots.txt, a pause between requests, and bounds on size and time."""
 
 import asyncio
-import ssl
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -22,6 +21,7 @@ from fogsieve.errors import (
     TooLargeError,
     UnavailableError,
 )
+from fogsieve.trust import trusting
 from fogsieve_cli.collect.public_addresses import PublicOnlyBackend
 
 AGENT = "fogsieve"
@@ -86,7 +86,7 @@ class Web:
         # Asynchronous only because nothing else bounds a reply that trickles in for ever.
         self._runner = asyncio.Runner()
         self._pool = httpcore.AsyncConnectionPool(
-            ssl.create_default_context(), network_backend=PublicOnlyBackend(map(site, named))
+            trusting(), network_backend=PublicOnlyBackend(map(site, named))
         )
         self._robots: dict[Site, Protego | FogsieveError] = {}
         self._pause: defaultdict[Site, float] = defaultdict(lambda: manners.delay)

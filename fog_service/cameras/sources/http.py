@@ -17,6 +17,7 @@ from fog_service.cameras.sources.feed import Viewer
 from fogsieve import limits
 from fogsieve.errors import BusyError, FogsieveError, InvalidError, UnavailableError
 from fogsieve.secret_urls import SecretUrl
+from fogsieve.trust import trusting
 
 CLOSE_LOOK_SECONDS = 0.2  # between pictures, while a region seems to be changing
 BAD_PICTURES = 3  # in a row: fewer are skipped, as a camera under load sends the odd one
@@ -107,7 +108,7 @@ async def _supply(url: SecretUrl, login: tuple[str, str], viewer: Viewer, newest
 
 @functools.cache
 def _trust(check: bool) -> ssl.SSLContext:
-    return ssl.create_default_context() if check else httpx.create_ssl_context(verify=False)
+    return trusting() if check else httpx.create_ssl_context(verify=False)
 
 
 async def _get(client: httpx.AsyncClient, url: SecretUrl, login: tuple[str, str]) -> httpx.Response:
