@@ -17,11 +17,17 @@ from fogsieve.errors import UnavailableError
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [each.getsockname()[1] for each in sockets]
+    return [_free_port() for _ in range(count)]
+
+
+def _free_port() -> int:
+    """A connection just closed keeps the system from giving the port to others for a minute."""
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()),
+    ):
+        server.accept()[0].close()
+        return int(server.getsockname()[1])
 
 
 def spawn(
