@@ -1,21 +1,16 @@
-"""A training set whose classes are all one size, by SMOTE.
-
-SMOTE makes a vector x + λ (z − x) from a real one x, one of its nearest neighbours z in the same
-class, and λ drawn evenly from 0 to 1 (Chawla, Bowyer, Hall and Kegelmeyer, JAIR 16, 2002). It is
-written out here because imbalanced-learn takes milliseconds a class, and there may be thousands.
-"""
+"""A training set whose classes are all one size: SMOTE grows the smaller ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fogsieve.numerics.arrays import TINY, Floats, Integers, squared_distances
+from fogsieve.numerics.arrays import TINY, Floats, Integers
 from fogsieve.numerics.pooling import pooled
 from fogsieve.profiles import Profile
 from server_service.learning.class_summary import ClassSummary
 
-NEIGHBOURS = 5  # as in the paper
 # A training set may always have this many vectors (85 MB), and under `lean` has no more, unless
 # that leaves a class fewer than FEWEST. Chosen so that 1,000 classes train in a few seconds.
 ROOM, FEWEST = 16_000, 4
@@ -23,6 +18,10 @@ ROOM, FEWEST = 16_000, 4
 MOST_EVIDENCE = 200  # images; so that one huge class does not speak for all
 GUESSED_SPREAD = 0.3  # of classes of one image each, which show none
 LEAST_SPREAD = 1e-3  # below this, differences come from a node's arithmetic and not its images
+
+# SMOTE takes milliseconds a class, so its vectors are kept for as long as their summary is. They
+# follow from the summary and their number alone, so keeping them changes no head.
+_kept: WeakKeyDictionary[ClassSummary, Floats] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +86,7 @@ def balance(
     size = min(counts.max(), max(room // len(classes), FEWEST))
     vectors = np.empty((len(classes), size, len(classes[0].mean)), np.float32)
     for row, each in zip(vectors, classes, strict=True):
-        row[:] = each.mean + resized(each.offsets, size, rng)
+        row[:] = each.mean + _resized_class(each, size, rng)
     return Balanced(
         vectors=vectors,
         real=np.minimum(counts, size),
@@ -100,14 +99,27 @@ def balance(
 
 
 def resized(pool: Floats, size: int, rng: np.random.Generator) -> Floats:
-    """`size` of `pool`'s vectors, or all and then synthetic ones. A lone vector is repeated."""
+    """`size` of `pool`'s vectors, or all and then synthetic ones."""
     if len(pool) >= size:
         return pool[np.sort(rng.permutation(len(pool))[:size])].astype(np.float32)
-    pool = pool.astype(np.float32)
-    starts = rng.integers(len(pool), size=size - len(pool))
-    distances = squared_distances(pool, pool)
-    np.fill_diagonal(distances, np.inf)
-    nearest = np.argsort(distances)[:, : min(NEIGHBOURS, max(len(pool) - 1, 1))]
-    ends = nearest[starts, rng.integers(nearest.shape[1], size=len(starts))]
-    along = rng.random((len(starts), 1), np.float32)
-    return np.vstack([pool, pool[starts] + along * (pool[ends] - pool[starts])])
+    return np.vstack([pool, _further(pool, size - len(pool), seed=int(rng.integers(2**32)))])
+
+
+def _resized_class(summary: ClassSummary, size: int, rng: np.random.Generator) -> Floats:
+    """As `resized`, but SMOTE runs again only if the class or the size has changed."""
+    missing = size - len(summary.offsets)
+    if missing <= 0:
+        _kept.pop(summary, None)
+        return resized(summary.offsets, size, rng)
+    if len(_kept.get(summary, ())) != missing:
+        _kept[summary] = _further(summary.offsets, missing, seed=summary.images)
+    return np.vstack([summary.offsets, _kept[summary]])
+
+
+def _further(pool: Floats, count: int, seed: int) -> Floats:
+    """`count` more vectors like `pool`'s. A lone one has no neighbour, and is repeated."""
+    from server_service.learning.synthetic import synthetic_vectors  # slow to import
+
+    if len(pool) == 1:
+        return pool.astype(np.float32).repeat(count, axis=0)
+    return synthetic_vectors(pool, count, seed)

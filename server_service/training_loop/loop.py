@@ -57,6 +57,9 @@ class TrainingLoop:
         self._stopped.set()
 
     def _run(self) -> None:
+        # imbalanced-learn takes over a second to import, and the server is ready without it.
+        import server_service.learning.synthetic  # noqa: F401
+
         failures = 0
         while not self._stopped.is_set():
             self._news.clear()
