@@ -40,7 +40,7 @@ class Trial:
         self.profile, self.space, self.seed = profile, space, seed
         self.store: dict[int, list[Retained]] = defaultdict(list)
         self.summaries: dict[int, ClassSummary] = {}  # as of the last training
-        self._unlearned: dict[int, list[Retained]] = defaultdict(list)
+        self._changed: set[int] = set()  # classes, since then
         self.head: Head | None = None
         self.samples = self.bytes_up = self.bytes_down = 0
         self.training_seconds = 0.0
@@ -62,7 +62,7 @@ class Trial:
             arrived = decode(payload, sizes[:count], self.space.dimensions)
             for group, retained in zip(parcel, arrived, strict=True):
                 self.store[int(group.key)].append(retained)
-                self._unlearned[int(group.key)].append(retained)
+                self._changed.add(int(group.key))
                 self.samples += len(retained.vectors)
 
     def _remember(self, lesson: Labelled, node: int) -> Taught:
@@ -84,10 +84,9 @@ class Trial:
     def learn(self, force: bool = False) -> Head:
         """Train on the store, and return the head that a node then holds."""
         started = time.perf_counter()
-        while self._unlearned:
-            label, groups = self._unlearned.popitem()
-            earlier = [self.summaries[label]] if label in self.summaries else []
-            self.summaries[label] = summarised([*earlier, *groups], self.profile)
+        while self._changed:
+            label = self._changed.pop()
+            self.summaries[label] = summarised(self.store[label], self.profile)
         summaries = sorted(self.summaries.items())
         classes = tuple(
             HeadClass(label, str(label), (str(label),), summary.images)

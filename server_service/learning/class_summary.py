@@ -49,12 +49,17 @@ def summarised(parts: Iterable[Retained | ClassSummary], profile: Profile) -> Cl
     for part in parts:
         waiting.append(_of_group(part) if isinstance(part, Retained) else part)
         vectors += len(waiting[-1].offsets)
-        if vectors > profile.pool + WAITING_VECTORS:
+        if fills_a_batch(vectors, profile):
             waiting = [_merged(waiting, profile)]
             vectors = len(waiting[0].offsets)
     if len(waiting) == 1 and vectors <= profile.pool:
         return waiting[0]
     return _merged(waiting, profile)
+
+
+def fills_a_batch(vectors: int, profile: Profile) -> bool:
+    """Whether parts with this many vectors are merged before any more are taken in."""
+    return vectors > profile.pool + WAITING_VECTORS
 
 
 def _of_group(group: Retained) -> ClassSummary:

@@ -1,8 +1,12 @@
 import random
 from contextlib import closing
+from dataclasses import astuple
 
+import numpy as np
 import pytest
 
+from fogsieve.coding.groups import Retained
+from fogsieve.profiles import profile
 from server_service.settings import ServerSettings
 from server_service.store.founding import open_store
 from server_service.store.lessons import classes, ledger, rounds
@@ -56,3 +60,24 @@ def test_a_class_that_a_round_leaves_alone_is_not_summarised_again(store):
     send(store, (3, 1, "fox", 2))
     after = summaries(store, cache)
     assert (after["owl"] is before["owl"], after["fox"].images) == (True, 4)
+
+
+@pytest.mark.parametrize("backend", ["sqlite", "postgresql"])
+def test_a_restart_changes_no_summary_and_a_round_reads_only_the_last_batch(
+    backend, request, tmp_path, monkeypatch
+):
+    url = request.getfixturevalue("new_postgres_database")() if backend == "postgresql" else None
+    store = open_store(ServerSettings(data=tmp_path, database_url=url, profile="paper"))
+    small = profile("paper", pool=20)  # so a batch is full past 220 vectors
+    reads, from_bytes = [], Retained.from_bytes
+    monkeypatch.setattr(Retained, "from_bytes", lambda data: reads.append(1) or from_bytes(data))
+    with closing(store.db):
+        connect(store, "north")
+        cache = SummaryCache(small)
+        for step in range(1, 13):  # some batches end between a parcel's two groups
+            send(store, (2**40 + step, 1, "owl", 50), (2**41 + step, 1, "owl", 40 + step))
+            reads.clear()
+            kept = summaries(store, cache)["owl"]
+            assert 2 <= len(reads) <= 6
+            restarted = summaries(store, SummaryCache(small))["owl"]
+            assert all(map(np.array_equal, astuple(kept), astuple(restarted)))
