@@ -32,15 +32,21 @@ _NEEDED = (
 _NEEDED_OR_INVISIBLE = re.compile(f"({'|'.join(_NEEDED)})|{_INVISIBLE}")
 # These show a label backwards, so without them it would not be what its writer saw.
 _OVERRIDES = "\u202d\u202e"
+_URL_WITH_LOGIN = re.compile(r"://[^/ ]*:.*@")
 
 
 def clean(label: str) -> str:
     """A new label as it is shown: composed accents, single spaces, nothing hidden in it."""
+    too_long = InvalidError(f"a label may have at most {limits.LABEL_CHARACTERS} characters")
+    if len(label) > limits.TYPED_LABEL_CHARACTERS:
+        raise too_long
     name = _tidy(_NEEDED_OR_INVISIBLE.sub(r"\1", label))
     if not name:
         raise InvalidError("the label is empty" + (" or invisible" if label.strip() else ""))
     if len(name) > limits.LABEL_CHARACTERS:
-        raise InvalidError(f"a label may have at most {limits.LABEL_CHARACTERS} characters")
+        raise too_long
+    if _URL_WITH_LOGIN.search(name):  # a camera's, typed in the wrong place
+        raise InvalidError("a URL with a password cannot be a label or a name")
     if any(character in label for character in _OVERRIDES):
         raise InvalidError(f"the label {_tidy(label)!a:.200} overrides the direction of its text")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
@@ -57,4 +63,5 @@ def key(name: str) -> str:
 
 
 def _tidy(text: str) -> str:
+    text = text[: limits.TYPED_LABEL_CHARACTERS]  # a long run of accents takes hours to compose
     return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").split())

@@ -2,11 +2,21 @@
 
 REQUEST_BYTES = 4 * 2**30
 REQUEST_FILES = 10_000
+JSON_BYTES = 16 * 2**20  # of a request to a node that carries no files
+JSON_VALUES = 300_000  # counted by its commas and opening brackets
+SMALL_JSON_BYTES = 64 * 2**10  # all that the server takes
+LARGE_JSON_AT_ONCE = 16  # requests past that size
 IMAGE_BYTES = 128 * 2**20
 IMAGE_PIXELS = 120_000_000
 ARCHIVE_BYTES = 16 * 2**30  # expanded
 ARCHIVE_ENTRIES = 200_000
+PATH_CHARACTERS = 1_024  # of a file in an archive
+NESTING = 32  # an archive's folders in folders, and a YAML file's lists in lists
+TABLE_COLUMNS = 16_384  # as in Excel
+TABLE_CELLS = 1_000_000  # rows times headings; or the file's length, if that is more
+NAMES_FILE_ITEMS = 100_000  # lines, or YAML's words and signs, in YOLO's file of class names
 LABEL_CHARACTERS = 128
+TYPED_LABEL_CHARACTERS = 16 * LABEL_CHARACTERS  # before extra spaces and the like are removed
 CLASSES = 5_000
 ROUND_IMAGES = 100_000
 GROUP_IMAGES = 2_000

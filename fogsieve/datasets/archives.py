@@ -17,7 +17,7 @@ from functools import cached_property
 from typing import IO, Any
 
 from fogsieve import limits
-from fogsieve.datasets.files import Files, is_junk, is_note, parts_of
+from fogsieve.datasets.files import Files, PastLimitError, is_junk, is_note, parts_of
 from fogsieve.errors import InvalidError, TooLargeError
 
 SIGNATURE_BYTES = 262
@@ -117,6 +117,11 @@ class Archive:
             raise InvalidError(f"the archive is damaged or truncated ({error})") from None
         if not self.entries:
             raise InvalidError("the archive holds no files")
+        if any(_is_too_long(entry.path) for entry in self.entries):
+            raise InvalidError(
+                f"a path in an archive may have at most {limits.PATH_CHARACTERS:,} characters "
+                f"and {limits.NESTING} folders"
+            )
 
     def files(self, name: str, note_bytes: float = math.inf) -> Files:
         """The entries as a data set, of whose labels files `note_bytes` may be read in all."""
@@ -131,7 +136,7 @@ class Archive:
             if path not in by_path:
                 raise InvalidError("it is not in the archive")
             if by_path[path].size > note_bytes:
-                raise InvalidError("it is too large to read over REST; use `fogsieve learn`")
+                raise PastLimitError("it is too large to read over REST; use `fogsieve learn`")
             note_bytes -= by_path[path].size
             return self.read(by_path[path])
 
@@ -193,6 +198,10 @@ class Archive:
         self._file.read(2**20)  # past the padding, where compressed files check their sum
 
 
+def _is_too_long(path: str) -> bool:
+    return len(path) > limits.PATH_CHARACTERS or len(parts_of(path)[:-1]) > limits.NESTING
+
+
 def _zip_path(info: zipfile.ZipInfo, encoding: str | None) -> str:
     if info.flag_bits & 0x800:
         return info.filename
@@ -240,6 +249,8 @@ class _Guarded(io.RawIOBase):
         return self._file.tell()
 
     def read(self, size: int = -1) -> bytes:
+        if self._allowance and size > _INDEX_BYTES:
+            self._allowance.spend(index=size)  # which refuses it unread
         self.last = self._file.read(size if 0 <= size <= self._most else self._most)
         if self._allowance and len(self.last) > tarfile.BLOCKSIZE:
             self._allowance.spend(index=len(self.last))

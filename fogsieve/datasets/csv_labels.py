@@ -10,10 +10,13 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
+from fogsieve import limits
 from fogsieve.datasets.class_folders import split_of
 from fogsieve.datasets.examples import FRACTIONS, Box, Example
+from fogsieve.datasets.files import PastLimitError
 from fogsieve.datasets.matching import Pictures
 from fogsieve.errors import InvalidError
 
@@ -82,7 +85,7 @@ def read(text: str, pictures: Pictures, *, guess: bool) -> list[Example]:
     Only with `guess` is a column that is not headed like a label taken for one.
     """
     try:
-        table = _table(_rows(text), pictures)
+        table = _table(_rows(text), pictures, max(limits.TABLE_CELLS, len(text)))
     except csv.Error as error:
         raise InvalidError(f"it is not a CSV file ({error})") from None
     if table is None:
@@ -122,8 +125,10 @@ def _rows(text: str) -> list[Row]:
     return list(split(max(DELIMITERS, key=rows_split_by)))
 
 
-def _table(rows: list[Row], pictures: Pictures) -> _Table | None:
+def _table(rows: list[Row], pictures: Pictures, most_cells: int) -> _Table | None:
     """The rows below the headings, wherever those are: a spreadsheet may have a title above."""
+    if any(len(row) > limits.TABLE_COLUMNS for row in rows):
+        raise PastLimitError(f"a table may have at most {limits.TABLE_COLUMNS:,} columns")
     columns: dict[int, set[str]] = {}
     for row in rows:
         for index, cell in enumerate(row):
@@ -155,6 +160,11 @@ def _table(rows: list[Row], pictures: Pictures) -> _Table | None:
 
     above = [row for row in reversed(rows[: body[0]]) if sum(map(bool, row)) > 1]
     headings = max(above, key=like_headings, default=[""] * len(rows[body[0]]))
+    if len(headings) * len(body) > most_cells:  # only short rows give more cells than characters
+        raise PastLimitError(
+            f"it has {len(headings):,} headings over {len(body):,} much shorter rows;"
+            " remove the columns that are not used"
+        )
     padded = [rows[place] + [""] * (len(headings) - len(rows[place])) for place in body]
     return _Table(headings, padded, column)
 
@@ -163,6 +173,7 @@ def _key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.lower())
 
 
+@lru_cache(maxsize=64)  # a one-hot table has millions of cells, and few different ones
 def _flag(cell: str) -> bool | None:
     try:
         return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
@@ -231,8 +242,10 @@ def _one_hot(table: _Table, columns: list[int]) -> Iterator[Example]:
         yield Example(name)
         for n in classes:
             if (flag := _flag(row[n])) is None:
-                yield Example(name, error=f"its {table.headings[n]!r} is {row[n]!r}, not 0 or 1")
-            elif flag:
+                fault = f"its {table.headings[n][:80]!r} is {row[n][:80]!r}, not 0 or 1"
+                yield Example(name, error=fault)
+                break
+            if flag:
                 yield Example(name, table.headings[n])
 
 

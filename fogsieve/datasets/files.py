@@ -33,6 +33,10 @@ _NOTE = re.compile(
 )
 
 
+class PastLimitError(InvalidError):
+    """A labels file is past a stated limit. Only its data set is refused, not a whole request."""
+
+
 def parts_of(path: str) -> Parts:
     return tuple(part for part in path.replace("\\", "/").split("/") if part not in ("", "."))
 

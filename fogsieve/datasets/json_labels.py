@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from fogsieve.datasets.examples import Box, Example
@@ -29,15 +30,21 @@ def read(text: str, pictures: Sequence[str]) -> list[Example]:
 def _coco(document: dict[str, Any]) -> Iterator[Example]:
     classes = {str(each["id"]): _text(each["name"]) for each in document["categories"]}
     images = {str(each["id"]): each for each in document["images"]}
+
+    @cache  # once a picture, however many boxes it has
+    def name_and_size(image_id: str) -> tuple[str, tuple[float, float]]:
+        image = images[image_id]
+        size = float(image.get("width") or 0), float(image.get("height") or 0)
+        return str(image["file_name"]), size
+
     for annotation in document["annotations"]:
-        image = images.get(str(annotation["image_id"]))
-        if image is None or annotation.get("iscrowd"):  # a crowd is many things in one box
+        image_id = str(annotation["image_id"])
+        if image_id not in images or annotation.get("iscrowd"):  # a crowd is many things in one box
             continue
-        name, category = str(image["file_name"]), str(annotation["category_id"])
+        (name, size), category = name_and_size(image_id), str(annotation["category_id"])
         if category not in classes:
             yield Example(name, error=f"its category {category} is not among the categories")
             continue
-        size = float(image.get("width") or 0), float(image.get("height") or 0)
         edges = annotation.get("bbox")
         box = _box(edges, size if min(size) > 0 else None) if edges else None
         yield Example(name, classes[category], box)

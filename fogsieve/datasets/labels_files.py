@@ -2,11 +2,10 @@
 
 import posixpath
 import re
-from contextlib import suppress
 
 from fogsieve.datasets import csv_labels, json_labels, text, yolo
 from fogsieve.datasets.examples import Example
-from fogsieve.datasets.files import Files
+from fogsieve.datasets.files import Files, PastLimitError
 from fogsieve.datasets.matching import Pictures
 from fogsieve.datasets.text import Text
 from fogsieve.errors import InvalidError
@@ -59,9 +58,17 @@ def discover(
 
 def yolo_export(files: Files, encoding: str | None) -> list[Example]:
     """Nothing, if the export does not name its classes."""
+    refusal = None
     for file in yolo.name_files(files):
-        with suppress(InvalidError):
+        try:
             return read(files, file, files.load(file), encoding)
+        except PastLimitError as error:
+            name = posixpath.basename(file)
+            refusal = refusal or InvalidError(f"cannot take labels from {name}: {error}")
+        except InvalidError:
+            continue
+    if refusal:
+        raise refusal
     return []
 
 
@@ -81,7 +88,7 @@ def _read(
         rows = list(yolo.read(files, yolo.names(content.text, file)))
     else:
         rows = csv_labels.read(content.text, pictures, guess=guess)
-    if not any(pictures.has_file_named(row.path) for row in rows):
+    if not any(map(pictures.has_file_named, {row.path for row in rows})):
         if guess:
             content.require_legible(content.text)  # the names may be what is garbled
         return []

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from urllib.parse import unquote
 
-from fogsieve import labels
+from fogsieve import labels, limits
 from fogsieve.datasets.class_folders import split_of
 from fogsieve.datasets.examples import Example
 from fogsieve.datasets.files import Files, Parts, parts_of
@@ -84,6 +84,7 @@ class Pictures:
 
 
 def _folded(path: str) -> Parts:
+    path = path[-limits.PATH_CHARACTERS :]  # a long run of accents takes hours to compose
     return parts_of(unicodedata.normalize("NFC", path).casefold().replace(" ", "_"))
 
 

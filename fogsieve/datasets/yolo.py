@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from fogsieve import limits
 from fogsieve.datasets.examples import FRACTIONS, Box, Example
-from fogsieve.datasets.files import Files, is_note
+from fogsieve.datasets.files import Files, PastLimitError, is_note
 from fogsieve.errors import InvalidError
 
 NAME_FILES = (
@@ -18,6 +19,7 @@ NAME_FILES = (
     "_darknet.labels",
 )
 SAMPLE_PICTURES = 20  # looked at to tell an export by; pictures of nothing have no text file
+MOST_NAME_FILES = 16  # tried inside one export
 LEVELS_UP = 2  # from `train/images` or `images/train` to the export's own folder
 
 _LABELS_BESIDE = {"images": "labels", "Images": "Labels", "IMAGES": "LABELS"}
@@ -37,9 +39,10 @@ def name_files(files: Files) -> list[str]:
     """Where the class names may be, as absolute paths, the likeliest first."""
     notes = [files.absolute(path) for path in files.paths if is_note(path)]
     near = [files.absolute("../" * up) for up in range(1, LEVELS_UP + 1)]
+    named = [path for name in NAME_FILES for path in notes if posixpath.basename(path) == name]
+    inside = dict.fromkeys([*named, *(path for path in notes if path.endswith((".yaml", ".yml")))])
     return [
-        *(path for name in NAME_FILES for path in notes if posixpath.basename(path) == name),
-        *(path for path in notes if path.endswith((".yaml", ".yml"))),
+        *list(inside)[:MOST_NAME_FILES],
         *(posixpath.join(folder, name) for folder in near for name in NAME_FILES),
     ]
 
@@ -47,15 +50,41 @@ def name_files(files: Files) -> list[str]:
 def names(text: str, file: str) -> dict[str, str]:
     """The class names by number, from the `names` of a YAML file or from a file of lines."""
     if not file.lower().endswith((".yaml", ".yml")):
-        return {str(number): line for number, line in enumerate(text.splitlines()) if line.strip()}
+        if len(lines := text.splitlines()) > limits.NAMES_FILE_ITEMS:
+            raise PastLimitError(f"it may have at most {limits.NAMES_FILE_ITEMS:,} lines")
+        return {str(number): line for number, line in enumerate(lines) if line.strip()}
     import yaml  # slow to import
 
     try:
-        listed = yaml.load(text, yaml.BaseLoader)["names"]  # as text: a class `no` is not False
+        _require_modest_yaml(text)
+        listed = yaml.load(text, yaml.CBaseLoader)["names"]  # as text: a class `no` is not False
         pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
         return {str(number): name for number, name in pairs if isinstance(name, str)}
-    except (yaml.YAMLError, LookupError, TypeError, RecursionError):
+    except (yaml.YAMLError, LookupError, TypeError, ValueError):
         raise InvalidError("it has no list of class `names`") from None
+
+
+def _require_modest_yaml(text: str) -> None:
+    """Check a file before it is loaded. Aliases are safe: the loader shares what they stand for."""
+    import yaml
+
+    opening = (
+        yaml.BlockMappingStartToken,
+        yaml.BlockSequenceStartToken,
+        yaml.FlowMappingStartToken,
+        yaml.FlowSequenceStartToken,
+    )
+    closing = (yaml.BlockEndToken, yaml.FlowMappingEndToken, yaml.FlowSequenceEndToken)
+    depth = 0
+    for count, token in enumerate(yaml.scan(text, yaml.CBaseLoader)):
+        depth += isinstance(token, opening) - isinstance(token, closing)
+        if count > limits.NAMES_FILE_ITEMS or depth > limits.NESTING:
+            raise PastLimitError(
+                f"it may have at most {limits.NAMES_FILE_ITEMS:,} words and signs, nested at most "
+                f"{limits.NESTING} deep; keep only its `names`"
+            )
+        if isinstance(token, yaml.DirectiveToken) and token.name == "TAG":
+            raise PastLimitError("it may have no %TAG line")  # whose text is copied at each use
 
 
 def read(files: Files, classes: dict[str, str]) -> Iterator[Example]:

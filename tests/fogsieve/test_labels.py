@@ -70,3 +70,10 @@ def test_a_clean_label_stays_as_it_is(label):
 )
 def test_a_stored_name_keeps_its_key(name, key):
     assert labels.key(name) == key
+
+
+def test_a_url_is_a_label_unless_it_has_a_password():
+    assert labels.clean("https://example.org:8443/owl") == "https://example.org:8443/owl"
+    with pytest.raises(InvalidError, match="password") as refusal:
+        labels.clean("rtsp://admin:hunter2@cam/live")
+    assert "hunter2" not in str(refusal.value)
