@@ -16,6 +16,32 @@ _FORMS = [
     re.compile(rf"(?P<scheme>[a-zA-Z]+)://{login}{_HOST}")
     for login in (r"(?P<login>[^/?]*)@", "(?P<login>)", r"(?P<login>[^/?@]*:.*)@")
 ]
+# In a message, a URL may have lost a / by being taken for a file's path.
+_IN_TEXT = re.compile(r"\b(?P<scheme>[a-zA-Z]{2,12}):[/\\]{1,2}(?P<rest>\S*)")
+_SECRET = re.compile(
+    r"^[^/]*@|^[^:]*:.*@"  # a login
+    r"|^[^/:\[]*:(?!\d{1,5}\b|\W*$)"  # the start of one, up to a space or a cut
+    r"|(?:pass|pwd|token|key|secret|auth)\w{0,12}=",
+    re.I,
+)
+_PLACEHOLDER = re.compile(r"\[?USER:PASSWORD@\]?HOST")  # as advice spells a login
+_END_OF_LOGIN = re.compile(r".{0,200}@\S*")  # of one that holds spaces
+
+
+def without_secrets(message: str) -> str:
+    """The message with each URL that may hold a password cut down to its scheme."""
+    shown, place = [], 0
+    while url := _IN_TEXT.search(message, place):
+        rest, end = url["rest"], url.end()
+        if _SECRET.search(rest) and not _PLACEHOLDER.match(rest):
+            if more := _END_OF_LOGIN.match(message, end):
+                rest, end = more[0], more.end()
+            closing = rest[len(rest.rstrip("'\"`).,;:")) :]
+            shown.append(f"{message[place : url.start()]}{url['scheme']}://...{closing}")
+        else:
+            shown.append(message[place:end])
+        place = end
+    return "".join(shown) + message[place:]
 
 
 @dataclass(frozen=True, repr=False)

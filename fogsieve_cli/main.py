@@ -4,11 +4,13 @@ import io
 import os
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from fogsieve.errors import FogsieveError
+from fogsieve.secret_urls import without_secrets
 from fogsieve_cli import full_install
 from fogsieve_cli.commands import collect, compare, demo, serve
 from fogsieve_cli.commands.fleet import backbone, export_backup, manage, quality, reports
@@ -52,7 +54,19 @@ COMMANDS: list[Callable[..., None]] = [
     serve.prepare,
 ]
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Typer's own errors repeat what was typed, which may be a URL with a password."""
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            error.message = without_secrets(error.message)
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Teach a fleet of camera sites new image classes over thin links.",
     epilog="Where a service asks for a key, set FOGSIEVE_API_KEY.",
     no_args_is_help=True,

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from fogsieve.replies import Rejection
+from fogsieve.secret_urls import without_secrets
 
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: object) -> str:
-    return CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    """With control characters spelled out, and without the password of any URL."""
+    return without_secrets(CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text)))
 
 
 def say(line: str = "") -> None:

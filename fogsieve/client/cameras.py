@@ -154,7 +154,9 @@ def _path(camera: str, region: str | None = None) -> str:
     names = [camera] if region is None else [camera, "regions", region]
     for name in names:
         if "/" in name or not name.strip("."):  # which would lead to another route
+            # Not repeated here, since it may be a source with its password.
             raise InvalidError(
-                f"{name!r} cannot name a camera or a region: it has a / or only dots"
+                "the name of a camera or a region cannot have a / or only dots;"
+                " a camera's name comes first, and then its source"
             )
     return "/v1/cameras/" + "/".join(quote(name, safe="") for name in names)

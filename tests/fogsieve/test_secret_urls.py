@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fogsieve.errors import InvalidError
-from fogsieve.secret_urls import SecretUrl
+from fogsieve.secret_urls import SecretUrl, without_secrets
 
 PASSWORDS = st.text("@#%/?:&+ !$4aZé", min_size=1, max_size=8).map(lambda text: f"Pw{text}")
 
@@ -38,3 +38,37 @@ def test_anything_else_is_refused(url):
 def test_a_password_is_never_taken_for_the_host(rest):
     with pytest.raises(InvalidError, match="%40"):
         parse(f"rtsp://admin:{rest}")
+
+
+@given(PASSWORDS, st.sampled_from(["rtsp://", "https://", "rtsp:/"]))
+def test_a_message_loses_a_login_whatever_it_holds(password, start):
+    url = f"{start}admin:{password}@cam.local/a"
+    scheme = start.partition(":")[0]
+    assert without_secrets(f"no {url!r}; sorry") == f"no '{scheme}://...'; sorry"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "http://cam/api.cgi?cmd=Snap&user=admin&password=hunter2",
+        "rtsp://cam:554/user=admin_pwd=hunter2_channel=1",
+        "rtsp://hunter2@cam/a",
+        "rtsp://admin:hunter2",  # cut short
+    ],
+)
+def test_a_message_loses_other_secrets_in_a_url(url):
+    assert without_secrets(f"not {url} here") == f"not {url[:4]}://... here"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "no node answers at http://127.0.0.1:8000 (refused); try default@3x3",
+        "http://[::1]:8000/v1/cameras/door/frames/abc and https://example.org/a?page=2",
+        "cannot reach rtsp://cam.local: no route; try http:// or https://?",
+        "write rtsp://USER:PASSWORD@HOST/... or mqtt://[USER:PASSWORD@]HOST[:PORT][/PREFIX]",
+        "there is no file C:\\photos\\me@home.jpg",
+    ],
+)
+def test_a_message_without_a_secret_is_unchanged(message):
+    assert without_secrets(message) == message

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 
+import pytest
 import typer
 
 from fogsieve_cli.local_fleet import free_ports
@@ -56,3 +57,35 @@ def test_watch_prints_json_lines_until_ctrl_c(fleet, tmp_path):
             watcher.send_signal(signal.SIGINT)
         assert watcher.communicate() == (b"", b"Interrupted.\n")
     assert watcher.returncode == 130
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "URL",
+        "camera add URL",
+        "camera add URL door",
+        "camera add door /dev/video0 URL",
+        "camera URL",
+        "camera remove URL",
+        "camera region door URL 0 0 1 1",
+        "camera region door gate 0 0 1 1 --class URL",
+        "camera teach door frame URL",
+        "camera picture door now.jpg --region URL",
+        "camera list --fog URL",
+        "events --after URL",
+        "predict URL",
+        "learn URL",
+        "compare URL",
+        "invite URL",
+        "invite north --address URL",
+        "delete URL --yes",
+    ],
+)
+def test_a_url_in_the_wrong_place_is_refused_without_its_password(fogsieve, line):
+    url = "rtsp://admin:hunter2@127.0.0.1:9/live"
+    assert fogsieve("camera", "add", "door").code == 0
+    ran = fogsieve(*(url if word == "URL" else word for word in line.split()))
+    fogsieve("camera", "remove", "door")
+    assert ran.code
+    assert "hunter2" not in ran.out + ran.err
