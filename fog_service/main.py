@@ -74,7 +74,7 @@ def run(settings: NodeSettings) -> None:
         page=Path(__file__).parent / "api" / "page",
         metrics=metrics.registry(own_metrics),
         require_ready=node.backbone.require_ready,
-        body_limit=limits.REQUEST_BYTES,
+        body_limit=limits.JSON_BYTES,
     )
     app.include_router(teaching.routes(node))
     for topic in (predicting, looking):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from prometheus_client import Gauge, Histogram, Metric
 
+from fogsieve import limits
 from fogsieve.addresses import join_address
 from fogsieve.errors import UnavailableError
 from fogsieve.link import counters, metrics
@@ -25,8 +26,6 @@ from server_service.store.marks import marks
 from server_service.training_loop.loop import TrainingLoop
 
 log = logging.getLogger(__name__)
-
-BODY_LIMIT = 64 * 1024
 
 
 def run(settings: ServerSettings, export: Callable[[str], Export]) -> None:
@@ -89,7 +88,7 @@ def run(settings: ServerSettings, export: Callable[[str], Export]) -> None:
         page=Path(__file__).parent / "api" / "page",
         metrics=registry,
         require_ready=require_ready,
-        body_limit=BODY_LIMIT,
+        body_limit=limits.SMALL_JSON_BYTES,
     )
     app.include_router(routes.reading_routes(store, settings.data))
     app.include_router(routes.changing_routes(store, address))

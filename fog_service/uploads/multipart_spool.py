@@ -1,4 +1,4 @@
-"""Receiving a multipart request in bounded memory. The guard limits its size."""
+"""Receiving a multipart request in bounded memory. `BodyLimits` limits its size."""
 
 import asyncio
 import errno
@@ -18,13 +18,13 @@ from fog_service.features import decoding
 from fogsieve import limits
 from fogsieve.datasets import archives
 from fogsieve.errors import FullError, InvalidError, TooLargeError
+from fogsieve.service.body_limits import allow_files
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 # The most held in memory for one request, and for all; the rest waits in a file without a name.
 _MEMORY_BYTES, _ALL_MEMORY_BYTES = 16 * 2**20, 64 * 2**20
-_LABEL_BYTES = 16 * limits.LABEL_CHARACTERS
 _RECOGNISED_BYTES = 2**20  # an image's header may follow much metadata
 _NO_PICTURE = "the request holds no picture; send one as the body, or in multipart/form-data"
 _USAGE = "send multipart/form-data with the images or archives in the field 'files'"
@@ -92,6 +92,7 @@ class Form:
 
 async def fill(form: Form, request: Request, from_camera: bool = False) -> None:
     """With `from_camera`, a picture may also be the bare body, or a part of any name."""
+    allow_files(request)
     kind, options = multipart.parse_options_header(request.headers.get("content-type", ""))
     try:
         if kind == "multipart/form-data" or (from_camera and kind.startswith("multipart/")):
@@ -150,7 +151,7 @@ class _Reader:
                 self.form.append(event)
             elif self._field == "label" and event:
                 self._label += event
-                if len(self._label) > _LABEL_BYTES:
+                if len(self._label) > limits.TYPED_LABEL_CHARACTERS:
                     limit = limits.LABEL_CHARACTERS
                     raise InvalidError(f"a label may have at most {limit} characters")
             elif self._field == "label":

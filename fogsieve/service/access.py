@@ -5,9 +5,8 @@ import ipaddress
 import re
 
 from starlette.datastructures import Headers
-from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fogsieve.addresses import is_loopback
 from fogsieve.errors import (
@@ -15,9 +14,9 @@ from fogsieve.errors import (
     FogsieveError,
     ForbiddenError,
     InvalidError,
-    TooLargeError,
     UnauthorizedError,
 )
+from fogsieve.secret_urls import without_secrets
 from fogsieve.service.settings import ServiceSettings
 
 # Health, and the page's fixed files: they hold no data, and the page has to ask for the key.
@@ -34,7 +33,7 @@ def refusal(error: FogsieveError) -> JSONResponse:
         503: {"Retry-After": "1"},
         507: {"Retry-After": "5"},
     }
-    return JSONResponse({"detail": str(error)}, status, headers.get(status))
+    return JSONResponse({"detail": without_secrets(str(error))}, status, headers.get(status))
 
 
 def require_key_if_exposed(settings: ServiceSettings) -> None:
@@ -55,33 +54,19 @@ def _covers(allowed: str, name: str) -> bool:
 class Guard:
     """ASGI middleware that turns a request away before reading its body."""
 
-    def __init__(self, app: ASGIApp, settings: ServiceSettings, body_limit: int) -> None:
+    def __init__(self, app: ASGIApp, settings: ServiceSettings) -> None:
         self._app = app
         self._key = (settings.api_key or "").encode()
         self._hosts = {name.strip().lower() for name in settings.allowed_hosts.split(",")} - {""}
-        self._body_limit = body_limit
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         try:
             if not (OPEN.fullmatch(scope["path"]) or CAMERA_POST.fullmatch(scope["path"])):
                 (self._check_key if self._key else self._check_local)(headers)
-            self._check_size(int(headers.get("content-length", 0)))
         except FogsieveError as error:
             return await refusal(error)(scope, receive, send)
-        size = 0
-
-        async def counted() -> Message:
-            nonlocal size
-            message = await receive()
-            size += len(message.get("body", b""))
-            try:
-                self._check_size(size)
-            except TooLargeError as error:  # FastAPI turns any other exception here into a 400
-                raise HTTPException(413, str(error)) from None
-            return message
-
-        return await self._app(scope, counted, send)
+        return await self._app(scope, receive, send)
 
     def _check_key(self, headers: Headers) -> None:
         scheme, _, key = headers.get("authorization", "").partition(" ")
@@ -101,7 +86,3 @@ class Guard:
             )
         if headers.get("origin", f"http://{host}") not in (f"http://{host}", f"https://{host}"):
             raise ForbiddenError("other web pages may not use this service")
-
-    def _check_size(self, size: int) -> None:
-        if size > self._body_limit:
-            raise TooLargeError(f"a request may weigh at most {self._body_limit:,} bytes")

@@ -23,10 +23,12 @@ from starlette.requests import ClientDisconnect
 
 from fogsieve.errors import ConflictError, FogsieveError, InvalidError
 from fogsieve.service.access import Guard, refusal
+from fogsieve.service.body_limits import BodyLimits
 from fogsieve.service.settings import ServiceSettings
 from fogsieve.service.silence import DropSilentRequests
 
 OPEN_FILES = 65_536  # room for several times the largest fleet that the docs size
+MOST_CAUSES = 10  # named in the refusal of a malformed request
 PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
 # Python takes these from Windows' registry, where other programs often leave `text/plain`.
 PAGE_TYPES = {
@@ -46,8 +48,10 @@ def create_app(
     require_ready: Callable[[], object],
     body_limit: int,
 ) -> FastAPI:
+    """`body_limit` is the most bytes in a request that carries no files."""
     app = FastAPI(title=title, version=version("fogsieve"), redoc_url=None)
-    app.add_middleware(Guard, settings=settings, body_limit=body_limit)
+    app.add_middleware(BodyLimits, json_bytes=body_limit)
+    app.add_middleware(Guard, settings=settings)  # the last added is the first to see a request
 
     @app.exception_handler(FogsieveError)
     async def expected(_request: Request, error: FogsieveError) -> Response:
@@ -55,7 +59,8 @@ def create_app(
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_request: Request, error: RequestValidationError) -> Response:
-        causes = (f"{cause['loc'][-1]!a}: {cause['msg']}" for cause in error.errors())
+        first = error.errors()[:MOST_CAUSES]
+        causes = (f"{cause['loc'][-1]!a:.200}: {cause['msg']}" for cause in first)
         return refusal(InvalidError("; ".join(causes)))
 
     @app.exception_handler(ClientDisconnect)

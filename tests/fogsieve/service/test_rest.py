@@ -34,3 +34,19 @@ def test_a_service_is_not_held_to_a_thousand_connections():
         assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] > 1000
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, before)
+
+
+def test_a_refusal_does_not_repeat_a_password(fleet):
+    url, node = "rtsp://admin:hunter2@127.0.0.1:9/live", fleet.node.http
+    node.put("/v1/cameras/door", json={})
+    replies = [
+        node.put("/v1/cameras/door", json={url: None}),
+        node.put("/v1/cameras/door", json={"regions": {url: 1}}),
+        node.get("/v1/cameras/door/picture", params={"region": url}),
+        node.post("/v1/pictures/labels", json={"labels": {url: "cat"}}),
+        fleet.server.http.post("/v1/nodes", json={"name": "north", "address": url}),
+    ]
+    node.delete("/v1/cameras/door")
+    for reply in replies:
+        assert (reply.is_client_error, "rtsp://..." in reply.text) == (True, True)
+        assert "hunter2" not in reply.text
