@@ -23,6 +23,7 @@ from fogsieve.errors import InvalidError
 DELIMITERS = "\t;,|"
 SAMPLE_ROWS = 50  # from which the delimiter is judged
 ENOUGH_ROWS = 20  # for a pattern in them to be no accident
+MOST_MARKS = 5  # read from a one-hot row, which is rejected if it has more than one
 
 # Headings are compared in lower case, without spaces and signs.
 _LABEL = re.compile(
@@ -240,13 +241,13 @@ def _one_hot(table: _Table, columns: list[int]) -> Iterator[Example]:
     for row in table.rows:
         name = row[table.pictures]
         yield Example(name)
-        for n in classes:
-            if (flag := _flag(row[n])) is None:
+        marked = (n for n in classes if _flag(row[n]) is not False)
+        for n in islice(marked, MOST_MARKS):
+            if _flag(row[n]):
+                yield Example(name, table.headings[n])
+            else:
                 fault = f"its {table.headings[n][:80]!r} is {row[n][:80]!r}, not 0 or 1"
                 yield Example(name, error=fault)
-                break
-            if flag:
-                yield Example(name, table.headings[n])
 
 
 def _label_column(table: _Table, candidates: list[int]) -> int:

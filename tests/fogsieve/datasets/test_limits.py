@@ -57,6 +57,11 @@ def test_a_full_table_may_have_more_cells_than_a_ragged_one():
     assert example.label == "kind 0"
 
 
+def test_a_table_full_of_marks_makes_no_example_of_each():
+    with pytest.raises(InvalidError, match="several labels"):
+        examples(table([f"kind {n}" for n in range(1_000)], ("1.jpg" + ",1" * 1_000 + "\n") * 900))
+
+
 def test_a_long_heading_is_not_copied_for_each_row():
     rows = "1.jpg,0,1\n" * 3_000 + "2.jpg,?,1\n" * 2_000
     good, bad = examples(table(["a" * 100_000, "cat"], rows) | {"2.jpg": ""})
