@@ -23,6 +23,7 @@ services:
       options: {max-size: 10m, max-file: "3"}
     environment:
       FOGSIEVE_REST_HOST: ${FOGSIEVE_REST_HOST:-127.0.0.1}
+      SSL_CERT_FILE: ${FOGSIEVE_AUTHORITY:+/authority}
       # Passed on only when set.
       FOGSIEVE_API_KEY:
       FOGSIEVE_JOIN:
@@ -35,6 +36,12 @@ services:
       - ${FOGSIEVE_REST_HOST:-127.0.0.1}:${FOGSIEVE_PORT:-8000}:8000
     volumes:
       - node:/data
+    configs: [authority]
+    extra_hosts: ["host.docker.internal:host-gateway"] # for a broker or a camera on this machine
+
+configs:
+  authority:
+    file: ${FOGSIEVE_AUTHORITY:-/dev/null}
 
 volumes:
   node:

@@ -66,6 +66,7 @@ services:
       <<: *rest
       FOGSIEVE_JOIN_FILE: /invite/token
       FOGSIEVE_REPORT_EVERY: "5" # seconds; this link costs nothing
+      SSL_CERT_FILE: ${FOGSIEVE_AUTHORITY:+/authority}
       # Passed on only when set.
       FOGSIEVE_MQTT:
       FOGSIEVE_WEBHOOK:
@@ -74,6 +75,8 @@ services:
     volumes:
       - fog:/data
       - invite:/invite:ro
+    configs: [authority]
+    extra_hosts: ["host.docker.internal:host-gateway"] # for a broker or a camera on this machine
     depends_on:
       server: {condition: service_healthy}
 
@@ -128,6 +131,10 @@ services:
       FOGSIEVE_API_KEY: ${FOGSIEVE_API_KEY:-}
     depends_on:
       fog: {condition: service_healthy}
+
+configs:
+  authority:
+    file: ${FOGSIEVE_AUTHORITY:-/dev/null}
 
 volumes:
   server:

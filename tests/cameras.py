@@ -115,8 +115,8 @@ def _openssl(*words):
 
 
 class _Program:
-    def __init__(self, name, folder, port, configuration):
-        self.port, self._log = port, folder / f"{name}.log"
+    def __init__(self, name, folder, host, port, configuration):
+        self.host, self.port, self._log = host, port, folder / f"{name}.log"
         (folder / f"{name}.yml").write_text(configuration)
         option = ["-c"] if name == "mosquitto" else []
         self._command = [program(name), *option, folder / f"{name}.yml"]
@@ -130,7 +130,7 @@ class _Program:
 
     def _listens(self):
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            return probe.connect_ex((self.host, self.port)) == 0
 
     __enter__ = start
 
@@ -143,12 +143,12 @@ class RtspServer(_Program):
 
     USER, PASSWORD = "admin", "p@ss#w0rd!"
 
-    def __init__(self, folder, tls=None):
+    def __init__(self, folder, tls=None, host="127.0.0.1"):
         port, self.tls_port = free_ports(2)
         anyone = [{"action": "publish"}, {"action": "read", "path": "~^open"}]
         settings = {
             **dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False),
-            "rtspAddress": f"127.0.0.1:{port}",
+            "rtspAddress": f"{host}:{port}",
             "rtspTransports": ["tcp"],
             "readTimeout": "1h",  # so that a stalled camera's connection stays open
             "authInternalUsers": [
@@ -158,12 +158,12 @@ class RtspServer(_Program):
             "paths": {"all_others": {}},
         }
         if tls:
-            settings |= {"rtspEncryption": "optional", "rtspsAddress": f"127.0.0.1:{self.tls_port}"}
+            settings |= {"rtspEncryption": "optional", "rtspsAddress": f"{host}:{self.tls_port}"}
             settings |= {"rtspServerCert": str(tls[0]), "rtspServerKey": str(tls[1])}
-        super().__init__("mediamtx", folder, port, json.dumps(settings))
+        super().__init__("mediamtx", folder, host, port, json.dumps(settings))
 
     def url(self, path, login=""):
-        return f"rtsp://{login}127.0.0.1:{self.port}/{path}"
+        return f"rtsp://{login}{self.host}:{self.port}/{path}"
 
 
 class RtspCamera(threading.Thread):
@@ -302,16 +302,16 @@ class Mosquitto(_Program):
 
     USER, PASSWORD = "node", "p@ss#w%rd"
 
-    def __init__(self, folder, tls=None):
+    def __init__(self, folder, tls=None, host="127.0.0.1"):
         port, self.tls_port = free_ports(2)
         make = program("mosquitto_passwd")
         subprocess.run([make, "-c", "-b", folder / "logins", self.USER, self.PASSWORD], check=True)
         lines = ["user root", f"password_file {folder}/logins", "persistence true"]
-        lines += [f"persistence_location {folder}/", f"listener {port} 127.0.0.1"]
+        lines += [f"persistence_location {folder}/", f"listener {port} {host}"]
         if tls:
-            lines += [f"listener {self.tls_port} 127.0.0.1", f"certfile {tls[0]}"]
+            lines += [f"listener {self.tls_port} {host}", f"certfile {tls[0]}"]
             lines += [f"keyfile {tls[1]}"]
-        super().__init__("mosquitto", folder, port, "\n".join(lines))
+        super().__init__("mosquitto", folder, host, port, "\n".join(lines))
         self.login = f"{self.USER}:{self.PASSWORD}@"
 
     def client(self, name=""):
@@ -322,7 +322,7 @@ class Mosquitto(_Program):
         client.on_subscribe = lambda *_: subscribed.put(True)
         client.username_pw_set(self.USER, self.PASSWORD)
         client.reconnect_delay_set(1, 1)
-        client.connect("127.0.0.1", self.port)
+        client.connect(self.host, self.port)
         client.loop_start()
         client.subscribe("#", qos=1)
         subscribed.get(timeout=60)

@@ -55,7 +55,7 @@ class Broker:
         except ssl.SSLCertVerificationError as error:
             raise UnavailableError(
                 f"its certificate is not trusted ({error.verify_message}): name the broker's"
-                " authority in SSL_CERT_FILE"
+                " authority in SSL_CERT_FILE (under Compose, FOGSIEVE_AUTHORITY)"
             ) from None
         except OSError as error:
             raise UnavailableError(f"cannot connect ({error.strerror or error})") from None

@@ -70,10 +70,11 @@ class Stack:
 
 
 @contextmanager
-def remote_site(stack, address):
+def remote_site(stack, address, **variables):
     """A node from docker-compose.site.yml. The stack's network stands for the link between them."""
     token = stack("exec", "server", "fogsieve", "invite", "barn", "--address", address)
-    with Stack("site", "docker-compose.site.yml", FOGSIEVE_PORT="8001") as site:
+    defaults = {"COMPOSE_FILE": "docker-compose.site.yml", "FOGSIEVE_PORT": "8001"}
+    with Stack("site", **defaults | variables) as site:
         site("create", FOGSIEVE_JOIN=token)
         (container,) = site.containers()
         docker("network", "connect", f"{stack.name}_default", container)

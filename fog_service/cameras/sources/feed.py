@@ -13,8 +13,8 @@ LOOK_SECONDS = 0.95  # the least between regular looks: once a second, less a ca
 SILENCE_SECONDS = 7
 SILENT = f"the camera has sent nothing for {SILENCE_SECONDS} s"
 UNTRUSTED = (
-    "the camera's certificate is not trusted: name its authority in SSL_CERT_FILE,"
-    " or give the camera by its private IP address"
+    "the camera's certificate is not trusted: name its authority in SSL_CERT_FILE"
+    " (under Compose, FOGSIEVE_AUTHORITY), or give the camera by its private IP address"
 )
 
 
