@@ -62,7 +62,7 @@ def samples(path: str, every: float = SAMPLE_SECONDS) -> Iterator[Sample]:
     for time, frame in _frames(path):
         if time >= due:
             due = (math.floor(time / every) + 1) * every
-            image, jpeg = frame.to_image(), io.BytesIO()  # type: ignore[no-untyped-call]
+            image, jpeg = frame.to_image(), io.BytesIO()
             image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
             image.rotate(frame.rotation, expand=True).save(jpeg, "JPEG", quality=JPEG_QUALITY)
             yield Sample(time, jpeg.getvalue())
@@ -92,7 +92,7 @@ def _frames(path: str) -> Iterator[tuple[float, "av.VideoFrame"]]:
                 with suppress(av.InvalidDataError):
                     for frame in packet.decode():
                         # A raw stream has no timestamps, and joined recordings start theirs again.
-                        before, stamp = stamp, math.nan if frame.pts is None else frame.time
+                        before, stamp = stamp, math.nan if frame.time is None else frame.time
                         step = stamp - before if stamp > before else usual_step
                         time = 0.0 if time is None else time + step
                         yield time, frame

@@ -1,6 +1,6 @@
 """Opens video in the same way with PyAV 18, the last for Python 3.11, and with later ones."""
 
-from typing import Any
+from typing import Any, cast
 
 import av
 
@@ -13,4 +13,4 @@ ANY_TITLE: dict[str, Any] = (
 
 def open_video(source: Any, **options: Any) -> av.container.InputContainer:
     """`av.open`, for reading."""
-    return av.open(source, "r", **ANY_TITLE, **options)
+    return cast(av.container.InputContainer, av.open(source, "r", **ANY_TITLE, **options))

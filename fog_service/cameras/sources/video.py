@@ -189,7 +189,7 @@ class _Reader(threading.Thread):
 
 def _decoder_maker(model: av.VideoCodecContext) -> Callable[[], av.VideoCodecContext]:
     name, extradata = model.name, model.extradata
-    raw = (model.width, model.height, model.pix_fmt) if name == "rawvideo" else None
+    width, height, pixel_format = model.width, model.height, model.pix_fmt
 
     def new_decoder() -> av.VideoCodecContext:
         decoder = av.CodecContext.create(name, "r")
@@ -197,8 +197,8 @@ def _decoder_maker(model: av.VideoCodecContext) -> Callable[[], av.VideoCodecCon
         decoder.extradata = extradata
         decoder.thread_count = 1  # threads cost memory and delay, and cameras share the cores
         decoder.options = {"max_pixels": str(limits.IMAGE_PIXELS)}
-        if raw:
-            decoder.width, decoder.height, decoder.pix_fmt = raw
+        if name == "rawvideo" and pixel_format:
+            decoder.width, decoder.height, decoder.pix_fmt = width, height, pixel_format
         return decoder
 
     return new_decoder
