@@ -1,18 +1,47 @@
 PYTHON ?= python3
-export VIRTUAL_ENV := $(CURDIR)/.venv
+VENV := .venv
+export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
-BIN := .venv/bin
-READY := .venv/ready
+BIN := $(VENV)/bin
+READY := $(VENV)/ready
 PROTOC = $(BIN)/python -m grpc_tools.protoc -I protos protos/fogsieve/v1/link.proto \
 	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1)
 
-.PHONY: demo test check stubs dashboards test-installs test-compose test-replicas test-kubernetes chaos bench
+MAKEFLAGS += --no-print-directory
+
+.PHONY: demo programs test test-long test-pythons check stubs dashboards chaos bench \
+	test-installs test-compose test-replicas test-kubernetes
 
 demo: $(READY)
 	$(BIN)/fogsieve demo
 
-test: $(READY)
-	$(BIN)/pytest
+# The servers and tools that tests run. The folder's name is in tests/needs.py too.
+PROGRAMS := mediamtx=1.17 mosquitto=2.0 openssl=3 postgresql=17
+PROGRAMS += $(if $(filter Linux,$(shell uname)),strace)
+programs: $(VENV)/programs/ready
+$(VENV)/programs/ready: Makefile | $(READY)
+	$(BIN)/python .ci/conda-install $(VIRTUAL_ENV)/programs $(PROGRAMS)
+	touch $@
+
+# Without the programs the other tests still run, and the skipped ones are named.
+WORKERS ?= 2
+test: MARKS := not deployment and not long
+test-long: MARKS := long
+test test-long: $(READY)
+	-$(MAKE) programs
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile -m '$(MARKS)' $(TESTS)
+
+# The oldest and the newest Python that pyproject.toml claims, and the tests that lean on libraries.
+PYTHONS ?= 3.11 3.14
+LIBRARY_TESTS := tests/fogsieve tests/server_service tests/formats tests/fogsieve_cli/collect \
+	tests/fog_service/cameras tests/fog_service/classifier tests/fog_service/events \
+	tests/fog_service/features tests/fog_service/uploads \
+	tests/fog_service/test_private_authority.py
+test-pythons: $(addprefix test-python-,$(PYTHONS))
+test-python-%: $(READY)
+	$(BIN)/python .ci/conda-install $(VIRTUAL_ENV)/python-$* python=$*
+	UV_COMPILE_BYTECODE=0 $(MAKE) test TESTS='$(LIBRARY_TESTS)' \
+		PYTHON=$(VENV)/python-$*/bin/python VENV=$(VENV)/venv-$*
 
 check: $(READY)
 	$(BIN)/ruff check .
@@ -28,8 +57,9 @@ stubs: $(READY)
 dashboards: $(READY)
 	$(BIN)/python deploy/grafana/generate.py
 
+test-compose: programs
 test-installs test-compose test-replicas test-kubernetes: test-%: $(READY)
-	$(BIN)/pytest -m deployment tests/deploy/test_$*.py
+	$(BIN)/pytest -m deployment tests/deploy/test_$**.py
 
 FAULTS ?= 200
 SEED ?= 0
@@ -43,7 +73,7 @@ bench: $(READY)
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
 
 $(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet -c constraints.txt uv
 	sh deploy/install -c constraints.txt -e '.[dev]'
 	touch $@

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from tests import postgres
 from tests.fleet import Fleet
@@ -21,6 +22,16 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section("skipped", yellow=True)
     for reason, count in reasons.most_common():
         terminalreporter.line(f"{count:3} × {reason.removeprefix('Skipped: ')}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """Tests run side by side, and BLAS threads that spin while they wait would waste the cores.
+
+    The services that tests start are not limited.
+    """
+    with threadpool_limits(1, user_api="blas"):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -37,6 +37,7 @@ def answers(node, kinds):
     return node.predict([picture(kind, 99) for kind in kinds])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_a_move_keeps_everything_through_kills_and_can_be_taken_back(
     own_fleet, small_cache, database, request
