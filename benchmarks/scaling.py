@@ -140,10 +140,11 @@ def groups() -> Rows:
     return rows
 
 
-def classes() -> Rows:
+def new_classes(counts: tuple[int, ...], shots: int) -> Rows:
+    """Three new classes, among that many which were each taught `shots` pictures."""
     rows = []
-    for count in (100, 1_000, 3_000, 4_990):
-        with filled(500, add_classes, count - 3) as (fleet, client):
+    for count in counts:
+        with filled(shots, add_classes, count - 3) as (fleet, client):
             rows.append(
                 {"classes": f"{count:,}", **timed_rounds(fleet, client, "new {}".format, 3)}
             )
@@ -151,5 +152,19 @@ def classes() -> Rows:
     return rows
 
 
+def classes() -> Rows:
+    return new_classes((100, 1_000), 500)
+
+
+def small_classes() -> Rows:
+    """These are smaller than the new ones, so SMOTE has to grow them all."""
+    return new_classes((100, 1_000), 3)
+
+
+def most_classes() -> Rows:
+    return new_classes((3_000, 4_990), 500)
+
+
 if __name__ == "__main__":
-    report.run("scaling", {part.__name__: part for part in (groups, classes)})
+    parts = (groups, classes, small_classes, most_classes)
+    report.run("scaling", {part.__name__: part for part in parts})
