@@ -18,8 +18,10 @@ import numpy as np
 
 import fogsieve
 from benchmarks import report
+from fog_service.classifier.answers import Classifier
+from fog_service.classifier.judge import Judge
 from fog_service.inbox import audit, choosing, intake, offers
-from fog_service.inbox.guesses import NO_GUESS, guess
+from fog_service.pictures import Picture
 from fogsieve.link.quality import wilson_interval
 from fogsieve.profiles import profile
 from fogsieve_cli.compare.features import Features, Labelled, extract
@@ -73,8 +75,8 @@ def curve(data: Features, pool: Labelled, steps: list[int], chosen: bool, seed: 
         asked = waiting[: step - len(labelled)]
         if chosen:
             head, vectors = trial.head, pool.vectors[waiting]
-            guesses = [NO_GUESS] * len(waiting)
-            guesses = guess(head, vectors, [None] * len(waiting)) if head else guesses
+            pictures = [Picture("", space=data.space.fingerprint, vector=v) for v in vectors]
+            guesses = [p.answer for p in Judge(head and Classifier(head)).answer(pictures)]
             sizes = {each.name: each.images for each in head.classes} if head else {}
             weights = choosing.doubts(guesses, sizes)
             picks = choosing.choose(vectors, pool.vectors[labelled], weights, guesses, len(asked))

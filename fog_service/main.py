@@ -3,6 +3,8 @@
 import asyncio
 import gc
 import logging
+import signal
+import socket
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,16 +19,18 @@ from fog_service.api import cameras, events, looking, predicting, taught, teachi
 from fog_service.api import inbox as inbox_routes
 from fog_service.cameras.site import Site
 from fog_service.inbox.inbox import Inbox
-from fog_service.inbox.upkeep import Upkeep
 from fog_service.link.dialler import Dialler
 from fog_service.node import Node
 from fog_service.settings import NodeSettings
+from fog_service.store import catalogue, opening
+from fog_service.store.disk_budget import keep_ballast
 from fogsieve import limits
-from fogsieve.errors import FogsieveError, InvalidError
+from fogsieve.errors import FogsieveError, InvalidError, UnavailableError
 from fogsieve.link import counters, metrics
 from fogsieve.service import rest
 from fogsieve.service.access import require_key_if_exposed
-from fogsieve.service.tasks import race
+from fogsieve.service.database import Sqlite
+from fogsieve.service.tasks import persist, race
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +45,31 @@ def run(settings: NodeSettings) -> None:
     if settings.report_every < 1:
         raise InvalidError("--report-every must be at least 1 second")
     listener = rest.listen(settings.listen_on(settings.rest_host), settings.port, "--port")
-    node = Node(settings)
-    inbox = Inbox(node)
-    site = Site(node, inbox)
+    keep_ballast(settings.data)
+    with closing(Sqlite(settings.data / "node.db")) as db:
+        keep_ballast(settings.data)  # a new node had no folder until now
+        while True:
+            try:
+                opening.prepare(db)
+                return _serve(Node(settings, db), listener.dup())
+            except UnavailableError:
+                if not opening.can_mend(db):
+                    raise
+                log.error("the database is damaged: the node mends it, and starts again")
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _serve(node: Node, listener: socket.socket) -> None:
+    """Until the node is stopped, or finds its database damaged."""
+    settings, inbox = node.settings, Inbox(node)
     _join(node)
     node.membership.load()  # which says what to do if it has not joined
     if not node.keeps_pictures:
         log.info("keeping no copies of pictures, and no inbox; --keep-pictures on changes that")
+        with node.db.write() as connection:
+            catalogue.forget_every_copy(connection)
+        node.db.wipe_log()
+    site = Site(node, inbox.notice)
     # The CNN has every core; BLAS threads that spin between small products would take them from it.
     threadpool_limits(1, user_api="blas")
 
@@ -59,14 +81,16 @@ def run(settings: NodeSettings) -> None:
     async def work() -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
         await node.backbone.start()
-        await race(Dialler(node).run(), node.run(), once_ready(), _keep_saving(node))
+        await race(
+            Dialler(node).run(), node.run(), once_ready(), _keep_saving(node), _watch(node.db)
+        )
 
     async def once_ready() -> None:
         await node.bell.until(lambda: node.backbone.ready)
         # A full collection holds the interpreter's lock while it walks all that was imported.
         gc.freeze()
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
-        await race(site.run(), Upkeep(node, inbox).run())
+        await race(site.run(), persist(inbox.run))
 
     app = rest.create_app(
         "fogsieve node",
@@ -77,16 +101,13 @@ def run(settings: NodeSettings) -> None:
         body_limit=limits.JSON_BYTES,
     )
     app.include_router(teaching.routes(node))
-    for topic in (predicting, looking):
+    for topic in (predicting, looking, inbox_routes, taught):
         app.include_router(topic.routes(node, inbox))
-    for topic in (inbox_routes, taught):
-        app.include_router(topic.routes(node, inbox, site))
     app.include_router(cameras.routes(node, site))
     app.include_router(events.routes(site))
-    with closing(node.db), closing(site.db), closing(inbox):
+    with closing(node.backbone):
         rest.serve(app, listener, settings, work)
-        node.backbone.close()
-        node.totals.save()
+    node.totals.save()
 
 
 def _join(node: Node) -> None:
@@ -107,3 +128,9 @@ async def _keep_saving(node: Node) -> None:
         await asyncio.sleep(SAVE_SECONDS)
         with suppress(FogsieveError):  # on a full disk the counts wait in memory
             await asyncio.to_thread(node.totals.save)
+
+
+async def _watch(db: Sqlite) -> None:
+    while not opening.can_mend(db):
+        await asyncio.sleep(1)
+    raise UnavailableError("the database is damaged")

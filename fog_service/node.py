@@ -1,18 +1,19 @@
 """The node's parts, put together."""
 
-from functools import cached_property
+from functools import partial
 
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from fog_service.settings import NodeSettings
 from fog_service.state.backbone import Backbone
+from fog_service.state.cleanup import keep_clean
 from fog_service.state.head import CurrentHead
+from fog_service.state.judge import CurrentJudge
 from fog_service.state.link import LinkState
 from fog_service.state.outbox import Outbox
 from fog_service.state.recomputing import Recomputing
 from fog_service.state.rounds import Rounds
-from fog_service.store import schema
-from fog_service.store.disk_budget import DiskBudget, keep_ballast
+from fog_service.store.disk_budget import DiskBudget
 from fog_service.store.membership import Membership
 from fog_service.store.totals import Totals
 from fogsieve.errors import InvalidError
@@ -23,38 +24,33 @@ from fogsieve.service.tasks import Bell, persist, race
 class Node:
     """Holds the parts, and changes nothing itself: each part owns its state."""
 
-    def __init__(self, settings: NodeSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: NodeSettings, db: Sqlite) -> None:
+        self.settings, self.db = settings, db
         disk_budget = _size(settings.disk_budget)
         self.daily_budget = _size(settings.daily_budget) if settings.daily_budget else None
-        keep_ballast(settings.data)
-        self.db = Sqlite(settings.data / "node.db")
-        self.db.migrate(schema.FORMAT)
-        keep_ballast(settings.data)  # a new node had no folder until now
-        self.membership = Membership(self.db)
-        self.disk_budget = DiskBudget(self.db, disk_budget)
+        self.membership = Membership(db)
+        if settings.keep_pictures:
+            self.membership.keep_pictures(_switch(settings.keep_pictures))
+        self.keeps_pictures = self.membership.keeps_pictures  # copies, and an inbox
+        self.disk_budget = DiskBudget(db, self.membership, disk_budget)
         self.totals = Totals(self.db)
         self.bell = Bell()  # rung when the head, the rounds or the link change
         self.link = LinkState(self.bell)
         self.backbone = Backbone(settings, self.membership, self.link, self.totals, self.bell)
         self.head = CurrentHead(self.db, self.backbone, self.totals, self.bell)
         self.outbox = Outbox(self.db, self.backbone, self.head, self.totals, self.bell)
+        self.judge = CurrentJudge(self.db, self.head, self.outbox, self.bell)
         self.rounds = Rounds(
             self.db,
             self.backbone,
             self.head,
+            self.judge,
             self.link,
             self.outbox,
             self.totals,
             self.bell,
             settings.round_idle,
         )
-
-    @cached_property
-    def keeps_pictures(self) -> bool:
-        """Whether it keeps copies and an inbox. Ask once it has joined."""
-        asked = self.settings.keep_pictures
-        return self.membership.keeps_pictures(_switch(asked) if asked else None)
 
     @property
     def in_step(self) -> bool:
@@ -79,6 +75,7 @@ class Node:
             self.outbox.keep_packing(),
             persist(self.outbox.keep_pinning),
             persist(recompute.run),
+            persist(partial(keep_clean, self.db)),
         )
 
 

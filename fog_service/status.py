@@ -1,12 +1,14 @@
 """The node at a glance: its counters, and the reply of its status route."""
 
 import time
+from collections.abc import Iterator
 
 from fog_service.classifier.answers import Classifier
 from fog_service.node import Node
-from fog_service.store import disk_budget, rounds
+from fog_service.store import disk_budget, files, rounds
 from fog_service.store.sending import outbox, packing
 from fogsieve import labels
+from fogsieve.errors import FullError
 from fogsieve.link import counters
 from fogsieve.link.counters import Readings
 from fogsieve.replies import NodeHead, NodeStatus
@@ -15,6 +17,11 @@ FORGETTING = (
     "The disk budget is spent, and the copies of the {:,} oldest pictures are gone. They stay"
     " learned, but cannot be shown or moved to another backbone. Raise --disk-budget."
 )
+DAMAGED_COPIES = (
+    "The copies of {:,} pictures were damaged, and are gone. Check the disk. To supply them again,"
+    " give the files to `fogsieve inbox add`."
+)
+NO_ROOM_TO_MEND = "The database is damaged. To have it mended, free as much space as node.db takes."
 
 
 def readings(node: Node) -> Readings:
@@ -37,8 +44,6 @@ def status(node: Node) -> NodeStatus:
         unpacked = packing.is_due(connection) and not node.outbox.packed
     counts, classifier, link = readings(node), node.head.classifier, node.link
     terms = node.backbone.terms if node.backbone.ready else None
-    forgotten = counts["copies.forgotten"]
-    is_short = node.disk_budget.room() < node.disk_budget.size / 10
     totals = counters.totals(counts)
     totals["images"]["open"] = still_open
     return {
@@ -48,11 +53,24 @@ def status(node: Node) -> NodeStatus:
         "outbox": counts["outbox.depth"] + unpacked,
         "refused": refused,
         "keeps_pictures": node.keeps_pictures,
-        "warnings": [FORGETTING.format(forgotten)] if forgotten and is_short else [],
+        "warnings": list(_warnings(node, counts)),
         "link": {"connected": link.connected, "address": link.address, "error": link.error},
         "profile": terms.profile.name if terms else None,
         "backbone": node.backbone.space.backbone if terms else None,
     }
+
+
+def _warnings(node: Node, counts: Readings) -> Iterator[str]:
+    yield from files.damage_reports(node.settings.data)
+    if node.db.damaged:
+        yield NO_ROOM_TO_MEND
+    if counts["copies.damaged"] and node.backbone.ready and node.backbone.fleet.next:
+        yield DAMAGED_COPIES.format(counts["copies.damaged"])
+    try:
+        if counts["copies.forgotten"] and node.disk_budget.room() < node.disk_budget.size / 10:
+            yield FORGETTING.format(counts["copies.forgotten"])
+    except FullError:
+        yield "The node's disk is full, so it takes no pictures. Free some space."
 
 
 def _describe(classifier: Classifier) -> NodeHead:

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from fog_service.pictures import Picture
 from fog_service.store import ledger as node_ledger
-from fog_service.store import lessons, rounds, taught
-from fog_service.store import schema as node_schema
+from fog_service.store import lessons, opening, rounds, taught
 from fog_service.store.membership import Membership
 from fog_service.store.sending import outbox, packing, reconcile
 from fogsieve.coding.parcels import Retained
@@ -101,20 +101,21 @@ class NodeStore(Stored):
 
     def open(self):
         self.db = Sqlite(self.folder / "node.db")
-        self.db.migrate(node_schema.FORMAT)
+        opening.prepare(self.db)
         Membership(self.db).join(self.token)
         self.close_rounds()
 
     def upload(self, ticket, picture, label):
-        arrival = lessons.Arrival(_hash(picture), label, 1, np.full(2, picture, "f4"))
-        return change(self.db, lessons.accept, ticket, [arrival], FINGERPRINT, self.classes)
+        facts = {"hash": _hash(picture), "space": FINGERPRINT, "vector": np.full(2, picture, "f4")}
+        given = Picture(str(picture), label=label, size=1, **facts)
+        return change(self.db, lessons.teach, ticket, [given], self.classes)
 
     def remove(self, ticket, picture):
         """False if a clone has only inherited it."""
         with suppress(NotFoundError):
-            return change(
-                self.db, taught.edit, ticket, {_hash(picture): None}, FINGERPRINT, self.classes
-            )
+            look(self.db, taught.require, [_hash(picture)])
+            removal = [Picture("", hash=_hash(picture))]
+            return change(self.db, lessons.teach, ticket, removal, self.classes)
         return False
 
     def close_rounds(self):
@@ -160,5 +161,7 @@ class NodeStore(Stored):
             members = look(server.db, classes.members)
             self.classes = {key: each for each in members for key in each.aliases}
             rank = look(self.db, rounds.last_rank)
-            if not change(self.db, lessons.confirm_repeats, rank, self.classes):
+            if not (tickets := change(self.db, lessons.confirm_repeats, rank, self.classes)):
                 return
+            for ticket in tickets:
+                change(self.db, rounds.close_ticket, ticket)

@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
@@ -15,15 +14,12 @@ from fog_service.cameras.camera import Camera
 from fog_service.cameras.frames import WHOLE
 from fog_service.cameras.site import Site
 from fog_service.node import Node
-from fog_service.pictures import Item, Picture
-from fog_service.pipeline.learn import learn
-from fog_service.store.lessons import image_hash
+from fog_service.pictures import Picture
+from fog_service.pipeline.learn import learn_region
 from fogsieve import labels
 from fogsieve.errors import NotFoundError, UnauthorizedError
 from fogsieve.replies import CameraRow, CameraSpec, FrameAnswers, RegionSpec, Upload
 
-SHOWN_QUALITY = 80
-TAUGHT_QUALITY = 95  # so that the CNN sees what it will see in the stream
 PICTURE_BODY = {
     "requestBody": {
         "required": True,
@@ -47,7 +43,7 @@ def routes(node: Node, site: Site) -> APIRouter:
     @router.get("")
     async def list_cameras() -> list[CameraRow]:
         """Each camera, with its regions' states."""
-        return site.rows()
+        return site.rows(await node.judge.get())
 
     @router.put("/{name}")
     async def put_camera(name: str, spec: CameraSpec) -> CameraRow:
@@ -67,7 +63,7 @@ def routes(node: Node, site: Site) -> APIRouter:
     @router.delete("/{name}/regions/{region}")
     async def delete_region(name: str, region: str) -> CameraRow:
         """Remove one region. Without any, a camera looks at its whole frame."""
-        return await site.delete_region(name, region)
+        return await site.put_region(name, region, None)
 
     @router.post("/{name}/frames", openapi_extra=PICTURE_BODY)
     async def post_frame(name: str, request: Request) -> FrameAnswers:
@@ -89,7 +85,7 @@ def routes(node: Node, site: Site) -> APIRouter:
     ) -> Response:
         """The last frame looked at, or one region of it, as a JPEG of at most `side` pixels."""
         box = WHOLE if region is None else site.region(name, region).box
-        data = await asyncio.to_thread(site.frame(name).jpeg, box, SHOWN_QUALITY, side)
+        data = await asyncio.to_thread(site.frame(name).jpeg, box, side)
         return Response(data, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
 
     @router.post("/{name}/regions/{region}/teach")
@@ -97,15 +93,10 @@ def routes(node: Node, site: Site) -> APIRouter:
         name: str, region: str, label: Annotated[str, Body(embed=True)], round: Round = None
     ) -> Upload:
         """Add what the region shows now to a round, and the class to the region's list."""
-        label, box, frame = labels.clean(label), site.region(name, region).box, site.frame(name)
-        data = await asyncio.to_thread(frame.jpeg, box, TAUGHT_QUALITY)
-        hash = image_hash(data)
-
-        async def one_picture() -> AsyncIterator[list[Item]]:
-            yield [Picture(f"{name}/{region}", data, label, hash)]
-
-        reply = await learn(node, one_picture(), ticket=round)
-        await site.follow_labels(name, region, {hash.hex(): label})
-        return reply
+        label, place, frame = labels.clean(label), site.region(name, region), site.frame(name)
+        pixels = place.box.cut(await asyncio.to_thread(frame.pixels))
+        frame.release()
+        picture = Picture(str(place.origin), pixels, label, place.origin)
+        return await learn_region(node, picture, round)
 
     return router

@@ -34,18 +34,18 @@ def routes(site: Site) -> APIRouter:
         """
         newest = site.events.newest
         if last is not None:
-            after = max(after or 0, newest - last)
+            after = max(after or 0, await site.events.before_last(last))
         if STREAM not in request.headers.get("accept", ""):
             return JSONResponse(await site.events.after(after or 0, limit))
         start = next(each for each in (last_event_id, after, newest) if each is not None)
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        # An id from the future is of a node that has since been restored from a copy.
+        # An id past the newest is of an event that was lost when the node was restored.
         return StreamingResponse(_stream(site.events, min(start, newest)), 200, headers, STREAM)
 
     @router.get("/outlets")
     async def list_outlets() -> list[OutletRow]:
         """The broker and the webhook, and how many events wait for each."""
-        return [outlet.row() for outlet in site.outlets]
+        return [await outlet.row() for outlet in site.outlets]
 
     return router
 

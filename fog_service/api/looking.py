@@ -25,7 +25,7 @@ def routes(node: Node, inbox: Inbox) -> APIRouter:
         classes, name = node.head.require().head.classes, node.link.name or "this node"
         readings = await inbox.readings()
         scores = await asyncio.to_thread(node.head.scores)
-        doubted = await asyncio.to_thread(inbox.traffic.doubted)
+        doubted = await asyncio.to_thread(inbox.traffic.doubted, await node.judge.get())
         return quality.assess(classes, {name: scores}, {name: readings}, doubted)
 
     @router.get("/model.onnx", response_class=Response)

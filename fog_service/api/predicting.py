@@ -42,7 +42,7 @@ def routes(node: Node, inbox: Inbox) -> APIRouter:
             classifier = node.head.require()
             top = min(top, len(classifier.head.classes))
             batches = _within_limit(form, top, encoding)
-            asked = Question(top, strictness, inbox.notice_predictions, keep)
+            asked = Question(top, strictness, inbox.notice, keep)
             answered = predict(node, classifier, batches, asked, receiver.room_for(form))
             # JSON is made batch by batch: an archive's answers as objects would be huge.
             async with aclosing(answered):

@@ -4,24 +4,25 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Hashable, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
+from typing import Any
 from urllib.parse import quote
 
-import sqlalchemy as sa
-
-from fog_service.cameras import storage
-from fog_service.cameras.answers import NO_ANSWER, Answer
-from fog_service.cameras.class_list import Entry
-from fog_service.cameras.frames import Frame, Still
+from fog_service.cameras import outlines
+from fog_service.cameras.frames import Box, Frame, Still
 from fog_service.cameras.looking import Looker
-from fog_service.cameras.region import Region, Sighting
+from fog_service.cameras.region import Region
 from fog_service.cameras.sources.feed import Viewer
 from fog_service.cameras.sources.kinds import Source
+from fog_service.classifier.judge import Judge
 from fog_service.events.log import EventLog
+from fog_service.node import Node
+from fog_service.pictures import NO_ANSWER, Answer, Origin, Picture
+from fog_service.store import cameras as stored
 from fogsieve.errors import ConflictError, FogsieveError, UnauthorizedError
-from fogsieve.replies.cameras import CameraRow, FrameAnswers
+from fogsieve.replies.cameras import CameraRow, FrameAnswers, RegionRow, RegionSpec
 
 log = logging.getLogger(__name__)
 
@@ -33,34 +34,28 @@ GRACE_SECONDS = 7
 REFUSED_PAUSE_SECONDS = 12  # cameras lock an account that fails to log in often
 
 
-class _Snapshot(NamedTuple):
-    """What is stored of a region."""
-
-    state: Answer
-    settled: Sighting | None
-    classes: list[Entry]
-
-    @classmethod
-    def of(cls, region: Region) -> "_Snapshot":
-        return cls(region.state, region.settled, list(region.classes.entries))
-
-
 class Camera:
-    def __init__(self, name: str, secret: str, looker: Looker, events: EventLog) -> None:
+    def __init__(
+        self, name: str, secret: str, node: Node, looker: Looker, events: EventLog
+    ) -> None:
         self.name, self.secret = name, secret
         self.source: Source | None = None
         self.regions: dict[str, Region] = {}
         self.online = False
         self.error: str | None = None
         self.frame: Frame | None = None  # the last that was looked at
-        self._looker, self._events = looker, events
+        self._node, self._looker, self._events = node, looker, events
         self._lock = asyncio.Lock()  # held by whoever changes the regions
         self._watching: asyncio.Task[None] | None = None
         self._giving_up: asyncio.Task[None] | None = None
         self._last_seen = -math.inf
         self._wants_every_frame = False
 
-    def row(self) -> CameraRow:
+    @property
+    def source_text(self) -> str | None:
+        return self.source.text if self.source else None
+
+    def row(self, judge: Judge) -> CameraRow:
         post_path = f"/v1/cameras/{quote(self.name, safe='')}/frames/{self.secret}"
         return {
             "name": self.name,
@@ -69,7 +64,7 @@ class Camera:
             "online": self.online,
             "error": self.error,
             "overloaded": self._looker.turns.overloaded,
-            "regions": {name: region.row() for name, region in self.regions.items()},
+            "regions": {name: _row(region, judge) for name, region in self.regions.items()},
         }
 
     def start(self) -> None:
@@ -103,41 +98,42 @@ class Camera:
             )
         frame = Still(data, time.monotonic())
         async with self._changing():
-            await self._looker.look_once(self.name, frame, list(self.regions.values()))
-            self._looker.count_bytes(len(data))
+            await self._looker.look_once(frame, list(self.regions.values()))
+            self._count_bytes(len(data))
             self._saw(frame)
-            return {"regions": {name: each.answer_row() for name, each in self.regions.items()}}
+            answers = {name: region.row() for name, region in self.regions.items()}
+        await self._events.store()
+        return {"regions": answers}
 
     async def reconsider(self) -> None:
-        """Apply the node's present head."""
-        async with self._changing():
-            regions = list(self.regions.values())
-            if self.frame and (outdated := self._looker.of_another_backbone(regions)):
-                with suppress(FogsieveError):  # they are then unknown until the next frame
-                    await self._looker.look_once(self.name, self.frame, outdated)
-            await self._looker.reconsider(regions)
+        """Apply the node's present judge. A fault here is this camera's alone."""
+        try:
+            async with self._changing():
+                await self._looker.reconsider(list(self.regions.values()))
+        except Exception:
+            log.exception("applying the model to camera %s failed", self.name)
 
-    async def redraw(self, outlines: Sequence[storage.Outline]) -> None:
-        """Replace the regions. Those that keep their names keep their states, until judged anew."""
+    async def redraw(self, source: str | None, specs: Mapping[str, RegionSpec] | None) -> None:
+        """Store and take up these regions. Those that stay keep their states, until judged anew."""
         async with self._changing():
-            regions, moved, relisted = {}, [], []
-            for name, box, classes in outlines:
-                region = regions[name] = self.regions.get(name) or Region(name, box, classes)
-                if name not in self.regions or region.box != box:
-                    region.move(box)
+            drawn = outlines.of(specs, self.regions, await self._node.judge.get())
+            await self._node.db.writing(stored.save, self.name, source, self.secret, drawn)
+            self._node.judge.note_edit()
+            old, self.regions, moved = self.regions, {}, []
+            for name, box, _ in drawn:
+                region = old.get(name) or Region(Origin(self.name, name), Box(*box))
+                if name not in old or region.box != box:
+                    region.move(Box(*box))
                     moved.append(region)
-                if name not in self.regions or region.classes is not classes:
-                    region.classes = classes
-                    relisted.append(region)
-            self.regions = regions
-            await self._looker.reconsider(relisted)
+                self.regions[name] = region
+            await self._looker.reconsider(list(self.regions.values()))
             if moved and self.frame and not self.source:
-                await self._looker.look_once(self.name, self.frame, moved)
-        self._events.note_change()
+                await self._looker.look_once(self.frame, moved)
+        await self._events.store()
 
     async def _watch(self, source: Source) -> None:
         looker, pause = self._looker, PAUSE_SECONDS[0]
-        viewer = Viewer(looker.turns, lambda: self._wants_every_frame, looker.count_bytes)
+        viewer = Viewer(looker.turns, lambda: self._wants_every_frame, self._count_bytes)
         while True:
             async with self._changing():
                 for region in self.regions.values():
@@ -146,7 +142,7 @@ class Camera:
                 async with aclosing(source.frames(viewer)) as frames:
                     async for frame in frames:
                         async with self._changing():
-                            await looker.look(self.name, frame, list(self.regions.values()))
+                            await looker.look(frame, list(self.regions.values()))
                             self._saw(frame)
                         pause = PAUSE_SECONDS[0]
             except FogsieveError as error:
@@ -158,6 +154,9 @@ class Camera:
                 self._failed(f"looking at it failed ({type(error).__name__})")
             await asyncio.sleep(pause)
             pause = min(2 * pause, PAUSE_SECONDS[1])
+
+    def _count_bytes(self, size: int) -> None:
+        self._node.totals.add({"bytes.video": size})
 
     def _saw(self, frame: Frame) -> None:
         if not self.online:
@@ -184,42 +183,46 @@ class Camera:
 
     @asynccontextmanager
     async def _changing(self) -> AsyncIterator[None]:
-        """Hold the regions, and afterwards store an event for each whose state has changed."""
+        """Hold the regions, and afterwards record an event for each whose state has changed."""
         async with self._lock:
             was_online, had_failed = self.online, self.error is not None
-            before = {name: _Snapshot.of(region) for name, region in self.regions.items()}
+            before = {region: (region.state, region.settled) for region in self.regions.values()}
             try:
                 yield
             finally:
                 self._wants_every_frame = any(each.changing for each in self.regions.values())
                 is_gone, is_back = was_online and bool(self.error), had_failed and self.online
-                await self._store_changes(before, is_gone, is_back)
+                for region in self.regions.values():
+                    # With no model, no state is on its way to tell that the camera is back.
+                    is_news = is_gone or (is_back and not region.changing)
+                    self._record(region, *before.get(region, (NO_ANSWER, None)), is_news)
 
-    async def _store_changes(
-        self, before: dict[str, _Snapshot], is_gone: bool, is_back: bool
-    ) -> None:
-        events: list[dict[str, Any]] = []
-        updates: dict[Hashable, sa.Executable] = {}
-        for name, region in self.regions.items():
-            old = before.get(name, _Snapshot(NO_ANSWER, None, []))
-            # With no model, no state is on its way to tell that the camera is back.
-            is_news = is_gone or (is_back and not region.changing)
-            if is_event := is_news or not region.state.agrees_with(old.state):
-                events.append(self._event(region, old.state.label))
-            # A posted picture may be the last for days, and new heads are applied to it.
-            if is_event or (not self.source and region.settled is not old.settled):
-                updates[self.name, name, "state"] = storage.state_update(self.name, region)
-            if region.classes.entries != old.classes:
-                updates[self.name, name, "classes"] = storage.classes_update(self.name, region)
-        if updates:
-            self._looker.count_events(len(events))
-            await self._events.record(events, updates)
+    def _record(self, region: Region, old: Answer, last: Picture | None, is_news: bool) -> None:
+        """`old` and `last` are the state and the picture that it had before."""
+        is_event = is_news or not region.state.agrees_with(old)
+        # A posted picture may be the last for days, and new heads are applied to it.
+        picture = None if self.source else region.settled
+        if is_event or (not self.source and picture is not last):
+            if picture and not self._node.keeps_pictures:
+                picture = replace(picture, copy=None)
+            facts = region.origin, region.state, region.since, picture
+            self._events.note_state(region.origin, lambda db: stored.save_state(db, *facts))
+        if is_event:
+            self._node.totals.add({"cameras.events": 1})
+            self._events.record(self._event(region, old.label))
 
     def _event(self, region: Region, previous: str | None) -> dict[str, Any]:
-        return region.state._asdict() | {
+        return {
+            **region.origin._asdict(),
+            **region.row(),
             "time": region.since or time.time(),
-            "camera": self.name,
-            "region": region.name,
             "previous": previous,
+            "head": region.state.head,
             "online": self.online or region.state != NO_ANSWER,
         }
+
+
+def _row(region: Region, judge: Judge) -> RegionRow:
+    names = judge.lists.get(region.origin)
+    classes = None if names is None else list(names)
+    return {**region.row(), "since": region.since, "box": list(region.box), "classes": classes}

@@ -1,26 +1,16 @@
 """A camera's picture: crops for the CNN, and thumbnails that show whether it is needed."""
 
 import io
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from fog_service.features import likeness
 from fog_service.features.decoding import decode_whole
 from fog_service.pictures import Pixels
 
-Thumbnail = NDArray[np.int16]
-
-# A thumbnail samples a region a little more finely than the CNN sees it, and averages the samples
-# in cells of 8×8, which leaves an eighth of a sensor's noise.
-SAMPLES_A_SIDE = 256
-SAMPLES_A_CELL = 8
-FEWEST_CELLS_A_SIDE = 4
-# Of 255, in any one cell. Noise and recoding move a still scene's cells by up to about 4.
-CHANGE_LEVELS = 6
+SHOWN_QUALITY = 80
 
 
 class Box(NamedTuple):
@@ -63,19 +53,15 @@ class Frame:
     def release(self) -> None:
         """Free what can be made again."""
 
-    def crops(self, boxes: Sequence[Box]) -> list[Pixels]:
-        pixels = self.pixels()
-        return [np.ascontiguousarray(box.cut(pixels)) for box in boxes]
-
-    def thumbnails(self, boxes: Sequence[Box]) -> list[Thumbnail]:
+    def thumbnails(self, boxes: Sequence[Box]) -> list[bytes]:
         planes = self.planes()
-        return [np.concatenate([_cells(box.cut(plane)) for plane in planes]) for box in boxes]
+        return [likeness.thumbnail([box.cut(plane) for plane in planes]) for box in boxes]
 
-    def jpeg(self, box: Box, quality: int, longest_side: int | None = None) -> bytes:
+    def jpeg(self, box: Box, longest_side: int | None) -> bytes:
         image, file = Image.fromarray(box.cut(self.pixels())), io.BytesIO()
         self.release()
         image.thumbnail((longest_side or max(image.size),) * 2)
-        image.save(file, "JPEG", quality=quality, subsampling="4:4:4")
+        image.save(file, "JPEG", quality=SHOWN_QUALITY, subsampling="4:4:4")
         return file.getvalue()
 
 
@@ -94,15 +80,3 @@ class Still(Frame):
 
     def release(self) -> None:
         self._decoded = None
-
-
-def difference(one: Thumbnail, other: Thumbnail) -> float:
-    """The largest in any cell, in levels of 255."""
-    return float(np.abs(one - other).max()) if one.shape == other.shape else math.inf
-
-
-def _cells(part: Pixels) -> Thumbnail:
-    down, across = (math.ceil(side / SAMPLES_A_SIDE) for side in part.shape[:2])
-    samples = Image.fromarray(part[::down, ::across])
-    width, height = (max(side // SAMPLES_A_CELL, FEWEST_CELLS_A_SIDE) for side in samples.size)
-    return np.asarray(samples.resize((width, height), Image.Resampling.BOX), np.int16).ravel()

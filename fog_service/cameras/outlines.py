@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from fog_service.cameras.camera import Camera
-from fog_service.cameras.class_list import ClassList, Entry
 from fog_service.cameras.frames import WHOLE, Box
 from fog_service.cameras.region import Region
-from fog_service.cameras.storage import Outline
+from fog_service.classifier.judge import Judge
+from fog_service.store.cameras import Outline
 from fogsieve import labels, limits
 from fogsieve.errors import InvalidError, TooLargeError
 from fogsieve.replies.cameras import RegionSpec
@@ -26,15 +25,25 @@ def checked_name(text: str, what: str) -> str:
     )
 
 
-def is_undivided(camera: Camera) -> bool:
-    return [(each.name, each.box) for each in camera.regions.values()] == [(WHOLE_FRAME, WHOLE)]
+def unchanged(regions: Mapping[str, Region]) -> dict[str, RegionSpec]:
+    return {name: {} for name in regions}
 
 
-def unchanged(camera: Camera) -> dict[str, RegionSpec]:
-    return {name: {} for name in camera.regions}
+def with_region(
+    regions: Mapping[str, Region], name: str, spec: RegionSpec
+) -> dict[str, RegionSpec]:
+    """The first region replaces the camera's whole frame."""
+    if (name := checked_name(name, "a region")) not in regions and "box" not in spec:
+        raise InvalidError(f"a new region needs a box; this camera has {', '.join(regions)}")
+    is_undivided = [(each, region.box) for each, region in regions.items()] == [
+        (WHOLE_FRAME, WHOLE)
+    ]
+    return ({} if is_undivided else unchanged(regions)) | {name: spec}
 
 
-def of(specs: Mapping[str, RegionSpec] | None, camera: Camera) -> list[Outline]:
+def of(
+    specs: Mapping[str, RegionSpec] | None, regions: Mapping[str, Region], judge: Judge
+) -> list[Outline]:
     """What a region's spec leaves out stays as it is."""
     specs = specs or {WHOLE_FRAME: {"box": list(WHOLE)}}
     if len(specs) > limits.REGIONS:
@@ -43,28 +52,20 @@ def of(specs: Mapping[str, RegionSpec] | None, camera: Camera) -> list[Outline]:
     for typed, spec in specs.items():
         if (name := checked_name(typed, "a region")) in outlines:
             raise InvalidError(f"two regions are called {name!r}")
-        old = camera.regions.get(name) or Region(name, WHOLE, ClassList())
-        box = _box(name, spec["box"]) if "box" in spec else old.box
-        listed = spec.get("classes", old.classes.names)
-        _require_room_for(len(listed or ()))
-        entries = {labels.key(label): Entry(labels.clean(label)) for label in listed or ()}
-        is_same = "classes" not in spec or (listed and listed == old.classes.names)
-        outlines[name] = (name, box, old.classes if is_same else ClassList(entries.values()))
+        old = regions.get(name)
+        box = _box(name, spec["box"]) if "box" in spec else old.box if old else WHOLE
+        listed = spec.get("classes") or []
+        is_same = old and (
+            "classes" not in spec or (listed and (*listed,) == judge.lists.get(old.origin))
+        )
+        outlines[name] = Outline(name, box, None if is_same else _classes(listed))
     return list(outlines.values())
 
 
-def relisted(camera: Camera, region: Region, classes: ClassList) -> list[Outline]:
-    """The camera's regions, with another list of classes for that one."""
-    _require_room_for(len(classes.entries))
-    return [
-        (each.name, each.box, classes if each is region else each.classes)
-        for each in camera.regions.values()
-    ]
-
-
-def _require_room_for(classes: int) -> None:
-    if classes > limits.CLASSES:
+def _classes(listed: list[str]) -> list[str]:
+    if len(listed) > limits.CLASSES:
         raise TooLargeError(f"a region may list at most {limits.CLASSES:,} classes")
+    return list({labels.key(label): labels.clean(label) for label in listed}.values())
 
 
 def _box(region: str, edges: list[float]) -> Box:

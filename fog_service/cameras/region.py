@@ -1,63 +1,45 @@
-"""A box in a camera's frame, and its state."""
+"""A box in a camera's frame, and its state. Only the event loop reads or changes a region."""
 
+import math
 import time
-from dataclasses import dataclass
+from dataclasses import replace
 
-from fog_service.cameras.answers import NO_ANSWER, Answer, answer
-from fog_service.cameras.class_list import ClassList
-from fog_service.cameras.frames import CHANGE_LEVELS, Box, Thumbnail, difference
-from fog_service.classifier.answers import Classifier
-from fogsieve.numerics.arrays import Floats
-from fogsieve.replies.cameras import RegionAnswer, RegionRow
+from fog_service.cameras.frames import Box
+from fog_service.features.likeness import CHANGE_LEVELS, difference
+from fog_service.pictures import NO_ANSWER, Origin, Picture
+from fogsieve.replies.cameras import RegionAnswer
 from fogsieve.steadiness import Steadiness
 
 # However still a region seems, the CNN sees it this often, for changes too faint for a thumbnail.
 REFRESH_SECONDS = 30
 
 
-@dataclass
-class Sighting:
-    """A picture of a region that the CNN has seen."""
-
-    vector: Floats
-    space: str  # the fingerprint of the vector's feature space
-    thumbnail: Thumbnail | None = None  # None once later frames can't be compared with it
-    time: float = 0.0  # its frame's
-    answer: Answer = NO_ANSWER
-
-    def distance(self, thumbnail: Thumbnail) -> float:
-        return float("inf") if self.thumbnail is None else difference(self.thumbnail, thumbnail)
-
-
 class Region:
     """Frames are compared with the last one that the CNN saw, so that slow drift adds up."""
 
-    def __init__(self, name: str, box: Box, classes: ClassList) -> None:
-        self.name, self.box, self.classes = name, box, classes
+    def __init__(self, origin: Origin, box: Box) -> None:
+        self.origin, self.box = origin, box
         self.state = NO_ANSWER
         self.since: float | None = None
-        self.settled: Sighting | None = None  # the last that agreed with the state
-        self._rival: Sighting | None = None  # the last of another answer, not yet steady
+        self.settled: Picture | None = None  # the last that agreed with the state
+        self.rival: Picture | None = None  # the last of another answer, not yet steady
+        self.basis: object = None  # of the judge that answered those two
         self._steadiness = Steadiness()
 
     @property
     def changing(self) -> bool:
-        return self._rival is not None
+        return self.rival is not None
 
-    def row(self) -> RegionRow:
-        box, classes = list(self.box), self.classes.names
-        return {**self.answer_row(), "since": self.since, "box": box, "classes": classes}
-
-    def answer_row(self) -> RegionAnswer:
+    def row(self) -> RegionAnswer:
         state = self.state
         return {"label": state.label, "confidence": state.confidence, "unknown": state.unknown}
 
-    def recognise(self, thumbnail: Thumbnail, at: float, regular: bool) -> Sighting | None:
-        """The sighting whose answer holds for this picture too, or None if the CNN must see it."""
-        settled, rival = self.settled, self._rival
-        from_settled = settled.distance(thumbnail) if settled else float("inf")
+    def recognise(self, thumbnail: bytes, at: float, regular: bool) -> Picture | None:
+        """The picture whose answer holds for this one too, or None if the CNN must see it."""
+        settled, rival = self.settled, self.rival
+        from_settled = difference(settled.thumbnail, thumbnail) if settled else math.inf
         if rival:
-            from_rival = rival.distance(thumbnail)
+            from_rival = difference(rival.thumbnail, thumbnail)
             # In a moving scene no two frames match, and the CNN would run on each. So until the
             # verdict is due, a frame counts for the rival if it is more like that than the state.
             is_decisive = regular or self._steadiness.is_due(at)
@@ -67,44 +49,32 @@ class Region:
             return settled
         return None
 
-    def judge(self, sighting: Sighting, classifier: Classifier | None, lean: bool) -> Answer:
-        """With `lean`, a doubtful picture keeps the present state."""
-        if classifier is None or classifier.head.space.fingerprint != sighting.space:
-            # A state must not outlive the last class.
-            return NO_ANSWER if self.state == NO_ANSWER else Answer(unknown=True)
-        self.classes.follow(classifier)
-        state = self.state if lean else NO_ANSWER
-        return answer(classifier.head, sighting.vector, self.classes.ids, state)
-
-    def see(self, sighting: Sighting, at: float) -> None:
+    def see(self, picture: Picture, at: float) -> None:
         """Take in one frame of a stream."""
-        if sighting.answer.agrees_with(self.state):
+        if picture.answer.agrees_with(self.state):
             self._steadiness.same(at)
-            self.settle(sighting)
-        elif self._steadiness.different(sighting.answer.label, at):
-            self.settle(sighting)
+            self.settle(picture)
+        elif self._steadiness.different(picture.answer.label, at):
+            self.settle(picture)
         else:
-            self._rival = sighting
+            self.rival = picture
 
-    def settle(self, sighting: Sighting) -> None:
-        """Make this answer the state."""
-        self.settled, self._rival = sighting, None
-        self._take(sighting.answer)
+    def settle(self, picture: Picture) -> None:
+        """Make this picture's answer the state."""
+        if not picture.answer.agrees_with(self.state):
+            self.since = time.time()
+        self.settled, self.rival, self.state = picture, None, picture.answer
 
-    def reconsider(self, classifier: Classifier | None) -> None:
-        """Apply a new head or list of classes to the pictures in hand, with no wait."""
-        self.classes.follow(classifier)
-        if self.settled:
-            self.settled.answer = self.judge(self.settled, classifier, lean=False)
-            self._take(self.settled.answer)
-        if self._rival:
-            self._rival.answer = self.judge(self._rival, classifier, lean=False)
+    def revise(self, settled: Picture | None, rival: Picture | None) -> None:
+        """Take the pictures in hand with new answers, and with no wait."""
+        if settled:
+            self.settle(settled)
+        self.rival = rival
 
     def start_afresh(self) -> None:
         """The frames to come are of another stream. The state stands until they differ."""
-        self._rival, self._steadiness = None, Steadiness()
-        if self.settled:
-            self.settled.thumbnail = None
+        self.rival, self._steadiness = None, Steadiness()
+        self.settled = self.settled and replace(self.settled, thumbnail=b"")
 
     def move(self, box: Box) -> None:
         self.start_afresh()
@@ -113,8 +83,3 @@ class Region:
     def go_offline(self) -> None:
         self.start_afresh()
         self.settled, self.state, self.since = None, NO_ANSWER, None
-
-    def _take(self, new: Answer) -> None:
-        if not new.agrees_with(self.state):
-            self.since = time.time()
-        self.state = new

@@ -1,1 +1,1 @@
-"""What the node does with a head: answer, measure its accuracy, export it."""
+"""What the node does with a head: answer with it, among a region's classes too, and export it."""

@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+import time
 from collections import deque
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, cast
 
 import sqlalchemy as sa
 
-from fog_service.store.camera_schema import events
+from fog_service.store.schema import events
 from fogsieve import limits
 from fogsieve.errors import FogsieveError
 from fogsieve.replies.cameras import Event
@@ -19,18 +20,26 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2
 MOST_UNSTORED = 10_000  # that wait in memory while the disk is full
+LATEST_CLOCK = 2**52  # in milliseconds; ids stay below 2^53 whatever the clock says
+
+Change = Callable[[sa.Connection], None]
 
 
 class EventLog:
-    """The newest `limits.EVENTS` events. None is shown to anyone before it is on disk."""
+    """The newest `limits.EVENTS` events. None is shown to anyone before it is on disk.
+
+    An event's id is the time in milliseconds, or the last id plus one if that is more. So ids never
+    fall, and a node that is restored from an old copy does not use them again.
+    """
 
     def __init__(self, db: Database) -> None:
         self.db = db
         self.bell = Bell()
         self.changes = 0  # how often an event was stored, or a camera changed without one
         self.error: str | None = None  # why events cannot be stored
+        self.pushed_out = 0  # the id of the last event that made room for a newer one
         self._unstored: deque[Mapping[str, Any]] = deque(maxlen=MOST_UNSTORED)
-        self._statements: dict[Hashable, sa.Executable] = {}
+        self._states: dict[Hashable, Change] = {}
         self._storing = asyncio.Lock()
         with db.read() as connection:
             self.newest: int = connection.scalar(sa.select(sa.func.max(events.c.id))) or 0
@@ -44,22 +53,25 @@ class EventLog:
         self.changes += 1
         self.bell.ring()
 
-    async def record(
-        self, new: Sequence[Mapping[str, Any]], statements: Mapping[Hashable, sa.Executable]
-    ) -> None:
-        """Store events, which have no id yet, in one transaction with the statements.
+    def record(self, event: Mapping[str, Any]) -> None:
+        """Have an event stored, which has no id yet. Its camera need not wait for the disk."""
+        self._unstored.append(event)
+        self.bell.ring()
 
-        If the disk fails, both wait in memory, where a statement replaces any of the same key.
-        """
-        self._unstored += new
-        self._statements |= statements
+    def note_state(self, region: Hashable, save: Change) -> None:
+        """Have a region's state saved in one transaction with the events recorded so far."""
+        self._states[region] = save
+        self.bell.ring()
+
+    async def store(self) -> None:
+        """Return once all that is recorded is on disk, or waits in memory for room there."""
         await asyncio.shield(self._store())
 
-    async def keep_retrying(self) -> None:
+    async def run(self) -> None:
         while True:
-            await self.bell.until(lambda: self.error)
-            await asyncio.sleep(RETRY_SECONDS)
-            await self._store()
+            await self.bell.until(lambda: self._unstored or self._states)
+            await self.store()
+            await asyncio.sleep(RETRY_SECONDS if self.error else 0)
 
     async def after(self, event_id: int, limit: int) -> list[Event]:
         """Oldest first."""
@@ -68,33 +80,48 @@ class EventLog:
             lambda connection: [cast(Event, row._asdict()) for row in connection.execute(query)]
         )
 
+    async def before_last(self, count: int) -> int:
+        """The id of the event before the last few, or 0."""
+        return await self.db.reading(_before_last, count)
+
+    async def count_after(self, event_id: int) -> int:
+        query = sa.select(sa.func.count()).where(events.c.id > event_id)
+        return await self.db.reading(lambda connection: connection.execute(query).scalar_one())
+
     async def _store(self) -> None:
         async with self._storing:
-            rows, statements = list(self._unstored), self._statements
-            if not rows and not statements:
+            rows, states = list(self._unstored), self._states
+            if not rows and not states:
                 return
             self._unstored.clear()
-            self._statements = {}
+            self._states = {}
             try:
-                self.newest = await asyncio.to_thread(self._write, rows, statements)
+                self.newest = await asyncio.to_thread(self._write, rows, list(states.values()))
                 self.error = None
-            except FogsieveError as error:
+            except Exception as error:
                 if not self.error:
-                    log.error("events cannot be stored, and wait in memory: %s", error)
+                    log.error("events cannot be stored, and wait in memory: %r", error)
                 self.error = f"events cannot be stored: {error}"
                 self._unstored = deque([*rows, *self._unstored], MOST_UNSTORED)
-                self._statements = statements | self._statements
+                if isinstance(error, FogsieveError):  # else a state may be what cannot be stored
+                    self._states = states | self._states
         self.note_change()
 
-    def _write(
-        self, rows: Sequence[Mapping[str, Any]], statements: Mapping[Hashable, sa.Executable]
-    ) -> int:
-        newest = self.newest + len(rows)
-        with self.db.write() as connection:
-            for statement in statements.values():
-                connection.execute(statement)
-            if rows:
-                numbered = [{**row, "id": n} for n, row in enumerate(rows, self.newest + 1)]
-                connection.execute(events.insert(), numbered)
-                connection.execute(events.delete().where(events.c.id <= newest - limits.EVENTS))
-        return newest
+    def _write(self, rows: Sequence[Mapping[str, Any]], states: Sequence[Change]) -> int:
+        """Gives the newest id."""
+        with self.db.write(urgent=True) as connection:
+            for save in states:
+                save(connection)
+            if not rows:
+                return self.newest
+            first = max(self.newest + 1, min(int(1000 * time.time()), LATEST_CLOCK))
+            connection.execute(events.insert(), [{**r, "id": n} for n, r in enumerate(rows, first)])
+            if oldest := _before_last(connection, limits.EVENTS):
+                connection.execute(events.delete().where(events.c.id <= oldest))
+                self.pushed_out = oldest
+        return first + len(rows) - 1
+
+
+def _before_last(connection: sa.Connection, count: int) -> int:
+    query = sa.select(events.c.id).order_by(events.c.id.desc()).offset(count).limit(1)
+    return connection.scalar(query) or 0

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from sqlalchemy.dialects.sqlite import insert
 
 from fog_service.events.log import EventLog
-from fog_service.store.camera_schema import outlets
+from fog_service.store.schema import outlets
 from fogsieve.errors import FogsieveError
 from fogsieve.replies.cameras import Event, OutletRow
 from fogsieve.secret_urls import SecretUrl
@@ -33,8 +33,8 @@ class Outlet:
         self.notes: dict[str, Any] = row.notes if row else {}
         self._pause = PAUSE_SECONDS[0]
 
-    def row(self) -> OutletRow:
-        waiting = self.events.newest - self.delivered
+    async def row(self) -> OutletRow:
+        waiting = await self.events.count_after(self.delivered)
         error = self.error or self.events.error
         return {"name": self.name, "address": str(self.url), "waiting": waiting, "error": error}
 
@@ -63,11 +63,10 @@ class Outlet:
         self.error, self._pause = None, PAUSE_SECONDS[0]
 
     async def next_events(self) -> list[Event]:
-        batch = await self.events.after(self.delivered, BATCH_EVENTS)
-        if batch and (lost := batch[0]["id"] - self.delivered - 1):
-            log.error("%d events were pushed out of the log before %s took them", lost, self.url)
-            self.delivered += lost
-        return batch
+        if self.delivered < self.events.pushed_out:
+            log.error("events were pushed out of the log before %s took them", self.url)
+            self.delivered = self.events.pushed_out
+        return await self.events.after(self.delivered, BATCH_EVENTS)
 
     async def save(self, notes: dict[str, Any] | None = None) -> None:
         """Store the place in the log, and `notes` if they have changed."""

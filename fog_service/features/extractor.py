@@ -1,5 +1,6 @@
 """Pictures in, vectors out, with every core busy and predictions ahead of bulk work."""
 
+import asyncio
 import io
 import itertools
 import math
@@ -8,9 +9,10 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from queue import PriorityQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,20 +21,12 @@ from PIL import Image
 from fog_service.features import backbones, malloc_tuning
 from fog_service.features.backbones import runners
 from fog_service.features.copies import small_copy
-from fog_service.pictures import Content
+from fog_service.pictures import Content, Item, Picture, Rejected, hash_of
 from fogsieve.errors import InvalidError, UnavailableError
 from fogsieve.service.cores import cores
 
-T = TypeVar("T")
 Vector = NDArray[np.float32]
 Result = Vector | InvalidError
-Finish = Callable[[Content, Any, Vector], Any]  # a picture's result, from its frame and its vector
-
-
-class Copied(NamedTuple):
-    vector: Vector
-    copy: bytes  # see copies.py
-
 
 # Work is done in the order of these deadlines: small and urgent jobs go first, and none starves.
 _SECONDS_AN_IMAGE = 0.01
@@ -42,18 +36,20 @@ _OVERFLOW = "the backbone overflowed on this image; start the node with --precis
 
 
 class _Job:
-    def __init__(self, images: Sequence[Content], finish: Finish) -> None:
-        self.images, self.finish = images, finish
+    def __init__(
+        self, items: Sequence[Item], with_copies: bool, keep: Callable[[Item], Any] = lambda x: x
+    ) -> None:
+        self.items, self.with_copies, self._keep = items, with_copies, keep
         self.future: Future[list[Any]] = Future()
-        self._results: dict[int, Any] = {}
+        self._results: dict[int, Item] = {}
         self._lock = threading.Lock()
 
-    def deliver(self, results: dict[int, Any]) -> None:
+    def deliver(self, results: dict[int, Item]) -> None:
         with self._lock:
             self._results |= results
-            if len(self._results) < len(self.images):
+            if len(self._results) < len(self.items):
                 return
-        self.future.set_result([self._results[index] for index in range(len(self.images))])
+        self.future.set_result([self._keep(self._results[n]) for n in range(len(self.items))])
 
 
 _Lane = PriorityQueue[tuple[float, int, _Job | None, range]]  # deadline, order, job, its images
@@ -94,18 +90,22 @@ class Extractor:
         for thread in self._threads:
             thread.start()
 
-    def submit(self, images: Sequence[Content], *, urgent: bool = False) -> Future[list[Result]]:
-        """Each image's vector, or why it has none, in order. Cancelling drops the work left."""
-        return self._submit(_Job(images, lambda data, frame, vector: vector), urgent)
+    async def see(
+        self, items: Sequence[Item], *, with_copies: bool = False, urgent: bool = False
+    ) -> list[Item]:
+        """Each picture with its vector, or why it has none, in order.
 
-    def submit_with_copies(
-        self, images: Sequence[Content], *, urgent: bool = False
-    ) -> Future[list[Copied | InvalidError]]:
-        """The same, with a small copy of each image, made while its pixels are at hand."""
-        return self._submit(_Job(images, _copied), urgent)
+        `with_copies` adds a small copy and the hash, which are all that storing a picture needs.
+        """
+        return await asyncio.wrap_future(self._submit(_Job(items, with_copies), urgent))
+
+    def submit(self, images: Sequence[Content], *, urgent: bool = False) -> Future[list[Result]]:
+        """The vectors alone, for a caller with no event loop. Cancelling drops the work left."""
+        pictures = [Picture("", image) for image in images]
+        return self._submit(_Job(pictures, with_copies=False, keep=_vector), urgent)
 
     def _submit(self, job: _Job, urgent: bool) -> Future[list[Any]]:
-        images, indices = job.images, range(len(job.images))
+        images, indices = job.items, range(len(job.items))
         due = time.monotonic() + len(images) * _SECONDS_AN_IMAGE + (0 if urgent else _BULK_SECONDS)
         lane = self._express if urgent and len(images) <= _EXPRESS_IMAGES else self._main
         step = max(1, min(self._run.batch, len(images) // self._run.spread))
@@ -140,20 +140,30 @@ class Extractor:
                     job.future.set_exception(error)
         return job is not None
 
-    def _extract(self, job: _Job, indices: range) -> dict[int, Any]:
-        frames = self._timed("decode", self._run.decode, [job.images[index] for index in indices])
-        results = dict(zip(indices, frames, strict=True))
-        if good := [index for index in indices if not isinstance(results[index], InvalidError)]:
-            vectors = self._timed("cnn", self._run, [results[index] for index in good])
-            for index, vector in zip(good, vectors, strict=True):
-                results[index] = (
-                    job.finish(job.images[index], results[index], vector)
-                    if np.isfinite(vector).all()
-                    else InvalidError(_OVERFLOW)
-                )
+    def _extract(self, job: _Job, indices: range) -> dict[int, Item]:
+        results = {index: job.items[index] for index in indices}
+        pictures = {n: item for n, item in results.items() if isinstance(item, Picture)}
+        decoded = self._timed("decode", self._run.decode, [p.data for p in pictures.values()])
+        frames = {}
+        for n, frame in zip(pictures, decoded, strict=True):
+            if isinstance(frame, InvalidError):
+                results[n] = Rejected(pictures[n].name, str(frame))
+            else:
+                frames[n] = frame
+        for n, vector in zip(
+            frames, self._timed("cnn", self._run, [*frames.values()]), strict=True
+        ):
+            picture = _copied(pictures[n], frames[n]) if job.with_copies else pictures[n]
+            results[n] = (
+                replace(picture, data=b"", vector=vector.copy(), space=self.space.fingerprint)
+                if np.isfinite(vector).all()
+                else Rejected(picture.name, _OVERFLOW)
+            )
         return results
 
-    def _timed(self, stage: str, work: Callable[[list[Any]], T], items: list[Any]) -> T:
+    def _timed(self, stage: str, work: Callable[[list[Any]], Any], items: list[Any]) -> Any:
+        if not items:
+            return []
         start = time.perf_counter()
         result = work(items)
         seconds = (time.perf_counter() - start) / len(items)
@@ -162,9 +172,17 @@ class Extractor:
         return result
 
 
-def _copied(data: Content, frame: Any, vector: Vector) -> Copied:
-    pixels = frame if isinstance(frame, np.ndarray) else frame.cpu().numpy()
-    return Copied(vector, small_copy(data, pixels))
+def _copied(picture: Picture, frame: Any) -> Picture:
+    """Made while the pixels are at hand."""
+    data = picture.data
+    copy = small_copy(data, frame if isinstance(frame, np.ndarray) else frame.cpu().numpy())
+    # Pixels are known by their copy and their name, since two regions may show the very same.
+    known_by = data if isinstance(data, bytes) else picture.name.encode() + copy
+    return replace(picture, copy=copy, hash=picture.hash or hash_of(known_by))
+
+
+def _vector(item: Item) -> Result:
+    return InvalidError(item.reason) if isinstance(item, Rejected) else np.asarray(item.vector)
 
 
 def _sample() -> bytes:

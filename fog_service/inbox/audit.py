@@ -1,25 +1,23 @@
 """The head's accuracy on the node's traffic: estimated from confidence, and audited by labels."""
 
 import threading
-import time
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from fog_service.classifier.accuracy import FRESH
 from fog_service.classifier.answers import Classifier
-from fog_service.inbox.guesser import Guesser
-from fog_service.inbox.guesses import NO_GUESS, Guess
-from fog_service.inbox.schema import marks
-from fog_service.inbox.storage import Row
+from fog_service.classifier.judge import Judge
+from fog_service.pictures import NO_ANSWER, Picture
+from fog_service.store import catalogue
+from fog_service.store.accuracy import FRESH
+from fog_service.store.schema import groups, images, inbox, marks
 from fogsieve import labels
 from fogsieve.link.quality import Headline
-from fogsieve.numerics.arrays import Floats
 
+MOST_MARKS = 2_000
 TRAFFIC_PICTURES = 2_000  # the newest; their vectors take 10 MB
 # An audited answer counts while its head is FRESH. The newest few outlast any growth, or a young
 # model, which doubles its pictures with every round, would never have any.
@@ -30,18 +28,6 @@ RECENT_LABELS, KNEW_SHARE = 40, 0.95
 # or if the pictures learned have grown by this number and share, and the estimate by no point.
 GROWTH_PICTURES, GROWTH_SHARE, LEAST_GAIN = 60, 0.25, 0.01
 DOUBTED_BELOW, DOUBTED_PICTURES = 0.7, 5  # a class's mean confidence, over at least so many
-
-
-@dataclass
-class Asked:
-    """A picture that the node classified."""
-
-    vector: Floats
-    space: str
-    camera: str | None = None
-    region: str | None = None
-    guess: Guess = NO_GUESS
-    guessed_by: Classifier | None = None
 
 
 class Mark(NamedTuple):
@@ -56,85 +42,85 @@ class Mark(NamedTuple):
 class Traffic:
     """In memory only, and with no picture. Any thread may call it."""
 
-    def __init__(self, guesser: Guesser) -> None:
-        self._guesser = guesser
-        self._newest: deque[Asked] = deque(maxlen=TRAFFIC_PICTURES)
-        self._adding = threading.Lock()
+    def __init__(self) -> None:
+        self._new: deque[Picture] = deque(maxlen=TRAFFIC_PICTURES)
+        self._answered: deque[Picture] = deque(maxlen=TRAFFIC_PICTURES)
+        self._judge = Judge()  # who answered those
+        self._answering = threading.Lock()
 
-    def add(self, pictures: Iterable[Asked]) -> None:
-        with self._adding:
-            self._newest.extend(pictures)
+    def add(self, pictures: Iterable[Picture]) -> None:
+        for each in pictures:
+            self._new.append(Picture("", origin=each.origin, space=each.space, vector=each.vector))
 
-    def chances(self) -> dict[str | None, list[float]]:
-        """By the present head's guess: the chance that each of those answers is right."""
-        with self._adding:
-            newest, classifier = list(self._newest), self._guesser.classifier
-        stale = [each for each in newest if each.guessed_by is not classifier]
-        guesses = self._guesser.guess(stale, [each.vector for each in stale])
-        for each, guess in zip(stale, guesses, strict=True):
-            each.guess, each.guessed_by = guess, classifier
+    def chances(self, judge: Judge) -> dict[str | None, list[float]]:
+        """By the judge's guess: the chance that each of those answers is right."""
+        with self._answering:
+            if judge is not self._judge:
+                self._answered = deque(judge.answer(self._answered), TRAFFIC_PICTURES)
+            self._answered += judge.answer([self._new.popleft() for _ in range(len(self._new))])
+            self._judge, newest = judge, list(self._answered)
         chances = defaultdict(list)
         for each in newest:
-            if each.guess != NO_GUESS:
-                has_no_state = each.camera and each.guess.unknown
-                chances[each.guess.label].append(0 if has_no_state else each.guess.confidence or 0)
+            if (answer := each.answer) != NO_ANSWER:
+                has_no_state = each.origin and answer.unknown
+                chances[answer.likeliest].append(0 if has_no_state else answer.confidence or 0)
         return chances
 
-    def estimate(self) -> tuple[int, float | None]:
+    def estimate(self, judge: Judge) -> tuple[int, float | None]:
         """How many answers there are, and their mean chance of being right."""
-        every = [chance for some in self.chances().values() for chance in some]
+        every = [chance for some in self.chances(judge).values() for chance in some]
         return len(every), fmean(every) if every else None
 
-    def doubted(self) -> list[str]:
+    def doubted(self, judge: Judge) -> list[str]:
         """The classes whose answers are unsure."""
         return [
             label
-            for label, some in self.chances().items()
+            for label, some in self.chances(judge).items()
             if label and len(some) >= DOUBTED_PICTURES and fmean(some) < DOUBTED_BELOW
         ]
 
 
-def mark(
-    connection: sa.Connection,
-    answers: Sequence[tuple[Row, Guess]],
-    classifier: Classifier,
-    estimate: float | None,
-) -> None:
-    """Note how the head answered items that are being labelled."""
-    facts = {"time": time.time(), "learned": classifier.images, "estimate": estimate}
-    for row, guess in answers:
+def mark(connection: sa.Connection, pictures: Sequence[Picture], estimate: float | None) -> None:
+    """Note how the head answered pictures of the inbox that are being labelled."""
+    answered = {picture.hash: picture for picture in pictures if picture.answer != NO_ANSWER}
+    query = sa.select(images.c.hash, inbox.c.image, inbox.c.sampled).join(inbox)
+    rows = []
+    for hash, image, sampled in connection.execute(query.where(images.c.hash.in_(answered))):
+        picture = answered[hash]
+        guess = picture.answer.label if picture.origin else picture.answer.likeliest
+        facts = {"guess": guess, "learned": picture.answer.learned, "estimate": estimate}
+        rows.append({"image": image, "sampled": sampled, "space": picture.space, **facts})
+    if rows:
         # A later head may have learned the picture, so only the first answer is a fair one.
-        is_marked = sa.exists().where(marks.c.hash == row.hash).select()
-        if guess != NO_GUESS and not connection.scalar(is_marked):
-            answer = None if row.camera and guess.unknown else guess.label
-            own = {"hash": row.hash, "sampled": row.sampled, "space": row.space, "guess": answer}
-            connection.execute(marks.insert(), facts | own)
+        connection.execute(marks.insert().prefix_with("OR IGNORE"), rows)
 
 
-def newest_answers(connection: sa.Connection, classifier: Classifier) -> list[Row]:
-    """The marks' rows, but not those whose answers this head could no longer give."""
-    query = marks.select().where(marks.c.space == classifier.head.space.fingerprint)
-    rows = connection.execute(query.order_by(marks.c.number.desc()))
-    return [row for row in rows if not row.guess or labels.key(row.guess) in classifier.by_key]
+def measure(connection: sa.Connection, traffic: Traffic, judge: Judge) -> Headline:
+    if not (classifier := judge.classifier):
+        return Headline()
+    return headline(*traffic.estimate(judge), _marks(connection, classifier), classifier.images)
 
 
-def judged(answers: Sequence[Row], keys: Mapping[bytes, str], classifier: Classifier) -> list[Mark]:
-    """Set answers against their pictures' present labels, which `keys` has by their hashes."""
+def _marks(connection: sa.Connection, classifier: Classifier) -> list[Mark]:
+    """Newest first, set against their pictures' present labels.
 
-    def is_right(row: Row) -> bool:
-        guessed = row.guess and classifier.by_key[labels.key(row.guess)]
-        return bool(guessed) and keys[row.hash] in guessed.aliases
+    Answers that this head could no longer give are left out.
+    """
+    query = sa.select(marks, groups.c.key).select_from(marks.join(images).join(groups))
+    query = query.where(catalogue.IS_LABELLED, marks.c.space == classifier.head.space.fingerprint)
+    found = []
+    for row in connection.execute(query.order_by(marks.c.number.desc()).limit(MOST_MARKS)):
+        guessed = classifier.by_key.get(labels.key(row.guess or ""))
+        if guessed or not row.guess:
+            right = guessed is not None and row.key in guessed.aliases
+            found.append(Mark(right, row.sampled, row.learned, row.estimate))
+    return found
 
-    return [
-        Mark(is_right(row), row.sampled, row.learned, row.estimate)
-        for row in answers
-        if row.hash in keys
-    ]
 
-
-def headline(traffic: Traffic, newest: Sequence[Mark], learned: int) -> Headline:
-    """`newest` are the marks, newest first, and `learned` the present head's pictures."""
-    pictures, estimate = traffic.estimate()
+def headline(
+    pictures: int, estimate: float | None, newest: Sequence[Mark], learned: int
+) -> Headline:
+    """From the traffic's estimate, the marks, and how many pictures the head has learned."""
 
     def still_holds(place: int, mark: Mark) -> bool:
         is_outgrown = place >= ALWAYS_AUDITED and mark.learned < FRESH * learned

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fog_service.inbox.guesses import Guess
+from fog_service.pictures import Answer
 from fogsieve.numerics.arrays import Floats, conditioned, unit
 
 POWER = 0.75  # see `conditioned`
@@ -36,20 +36,20 @@ class Pick:
     alike: list[int] = field(default_factory=list)  # pictures not picked, nearest first
 
 
-def doubts(guesses: Sequence[Guess], taught: Mapping[str, int]) -> Floats:
+def doubts(guesses: Sequence[Answer], taught: Mapping[str, int]) -> Floats:
     """Each picture's weight, given how many pictures each class was taught with.
 
     Ranks do not depend on how well a young head's confidence is calibrated.
     """
     leads = np.array([0 if each.unknown else each.lead for each in guesses])
     ranks = 1 - np.searchsorted(np.sort(leads), leads) / max(len(leads), 1)
-    rarities = np.array([1 / max(taught.get(each.label or "", 1), 1) for each in guesses])
+    rarities = np.array([1 / max(taught.get(each.likeliest or "", 1), 1) for each in guesses])
     weights: Floats = ranks**DOUBT_POWER * rarities**RARITY_POWER
     return weights
 
 
 def choose(
-    pool: Floats, labelled: Floats, weights: Floats, guesses: Sequence[Guess], count: int
+    pool: Floats, labelled: Floats, weights: Floats, guesses: Sequence[Answer], count: int
 ) -> list[Pick]:
     """The best `count` of the pool's raw vectors (n, d) to label, best first."""
     if not len(pool):
@@ -62,7 +62,7 @@ def choose(
     picks = _cover(_kernel(cosines), _kernel(to_labelled), weights.astype(np.float32), count)
 
     unknown = np.array([each.unknown for each in guesses])
-    _, answers = np.unique([each.label or "" for each in guesses], return_inverse=True)
+    _, answers = np.unique([each.likeliest or "" for each in guesses], return_inverse=True)
     near = cosines[picks]
     same_guess = (answers[picks, None] == answers) & (unknown[picks, None] == unknown)
     both_unknown = unknown[picks, None] & unknown

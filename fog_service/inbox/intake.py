@@ -6,20 +6,21 @@ a random sample aside, whatever the head makes of it.
 """
 
 import random
-import time
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
-from fog_service.inbox import likeness, schema, storage
-from fog_service.inbox.guesses import NO_GUESS, Guess
-from fog_service.inbox.schema import copies, items, thumbnails, vectors
-from fogsieve.numerics.arrays import Floats
+from fog_service.features import likeness
+from fog_service.pictures import NO_ANSWER, Picture, vectors_of
+from fog_service.store import catalogue, waiting
+from fog_service.store.schema import images, inbox
+from fogsieve.numerics.arrays import Floats, squared_distances
 
+# A stream is one of these two, or is named after its region or its video.
 FILES, PREDICTIONS = "files", "predictions"
 
 TWINS_TRIED = 12  # a picture's nearest neighbours by their features
@@ -32,129 +33,131 @@ SURE_LEAD = 4.6  # 100 times as likely as the runner-up
 SAMPLED_SHARE = 0.25
 MOST_SAMPLED, MOST_SAMPLED_OF_A_REGION = 300, 50  # those with the lowest lots stay
 
-Taught = Callable[[Sequence[bytes]], Collection[bytes]]  # which of these hashes have a label
-
 # Made once, since making a statement takes longer than running it.
-_CANDIDATES = storage.with_parts(thumbnails).where(
-    items.c.hash.in_(sa.bindparam("hashes", expanding=True))
+_HELD = sa.select(images.c.hash).join(inbox).order_by(inbox.c.image.desc())
+_HELD = _HELD.where(inbox.c.stream == sa.bindparam("stream")).limit(waiting.MOST_WAITING)
+_KNOWN = (
+    sa.select(images.c.hash, inbox.c.thumbnail, inbox.c.dismissed)
+    .join(inbox)
+    .where(images.c.hash.in_(sa.bindparam("hashes", expanding=True)))
 )
-_INSERTS = {table: table.insert() for table in (items, copies, vectors, thumbnails)}
+_NUMBER = sa.select(images.c.number).where(images.c.hash == sa.bindparam("hash")).scalar_subquery()
+_SEE_AGAIN = (
+    inbox.update().where(inbox.c.image == _NUMBER).values(seen=inbox.c.seen + sa.bindparam("times"))
+)
 
 
 @dataclass
-class Sight:
-    """A picture that the CNN has seen."""
+class Choice:
+    """What is to become of some pictures of one stream."""
 
-    name: str
-    stream: str  # FILES, PREDICTIONS, or that of one region or video
-    vector: Floats
-    space: str  # its fingerprint
-    copy: bytes
-    hash: bytes  # of the original
-    camera: str | None = None
-    region: str | None = None
-
-    @property
-    def is_traffic(self) -> bool:
-        """Whether the node was asked to classify it."""
-        return self.camera is not None or self.stream == PREDICTIONS
+    stream: str
+    distinct: list[Picture] = field(default_factory=list)  # all but twins and repeats
+    kept: dict[Picture, dict[str, Any]] = field(default_factory=dict)  # with their inbox columns
+    taught: list[Picture] = field(default_factory=list)  # they may bring a copy that is lacking
+    seen_again: Counter[bytes] = field(default_factory=Counter)
 
 
-@dataclass
-class Admitted:
-    kept: int
-    distinct: list[Sight]  # all but twins and repeats, whether kept or not
+class Intake:
+    """Choosing takes a while, and needs only to read. One thread at a time may call it."""
 
+    def __init__(self) -> None:
+        self._sketches: dict[tuple[bytes, str], Floats] = {}  # by hash and feature space
 
-def admit(
-    connection: sa.Connection, arrivals: Sequence[tuple[Sight, Guess]], taught: Taught
-) -> Admitted:
-    def source(arrival: tuple[Sight, Guess]) -> tuple[str, str]:
-        return arrival[0].stream, arrival[0].space
-
-    admitted = Admitted(0, [])
-    for _, some in groupby(sorted(arrivals, key=source), source):
-        _Stream(connection, list(some), taught).admit(admitted)
-    storage.keep_best(connection, items.c.sampled, MOST_SAMPLED)
-    if storage.count_waiting(connection) > storage.MOST_WAITING:
-        storage.keep_best(connection, sa.true(), storage.MOST_WAITING)
-    return admitted
-
-
-class _Stream:
-    """New pictures of one stream, beside those that the inbox remembers of it."""
-
-    def __init__(
-        self, connection: sa.Connection, arrivals: list[tuple[Sight, Guess]], taught: Taught
-    ) -> None:
-        self._connection, self._arrivals, self._taught = connection, arrivals, taught
-        self._first = arrivals[0][0]
-        self._own = items.c.stream == self._first.stream
-        query = sa.select(items.c.hash, items.c.sketch)
-        old = connection.execute(query.where(self._own, items.c.space == self._first.space)).all()
-        self._sketches = [likeness.sketch(sight.vector) for sight, _ in arrivals]
+    def choose(self, connection: sa.Connection, stream: str, pictures: list[Picture]) -> Choice:
+        """The pictures have their answers, and share a feature space."""
+        choice, new = Choice(stream), likeness.sketches(vectors_of(pictures))
+        old = self._held(connection, stream, pictures[0].space)
         # The columns of the distances are the old pictures, and then the new ones.
-        self._hashes = [row.hash for row in old] + [sight.hash for sight, _ in arrivals]
-        self._distances = likeness.distances(
-            self._sketches, [row.sketch for row in old] + self._sketches
-        )
-        self._is_held = np.arange(len(self._hashes)) < len(old)
-        self._old = len(old)
+        hashes = [*old, *(picture.hash for picture in pictures)]
+        distances = squared_distances(new, np.array([*old.values(), *new])) / 2
+        is_held = np.arange(len(hashes)) < len(old)
+        records = catalogue.records(connection, hashes[len(old) :], "")
+        thumbnails: dict[bytes, bytes] = {}  # of the new ones that are kept
+        for n, picture in enumerate(pictures):
+            held = np.flatnonzero(is_held)
+            nearest = held[np.argsort(distances[n, held])[:TWINS_TRIED]]
+            thumbnail = b"" if stream == FILES else likeness.thumbnail_of_copy(picture.copy or b"")
+            tried = [picture.hash, *(hashes[each] for each in nearest)]
+            if is_taught := picture.hash in records and records[picture.hash].is_labelled:
+                choice.taught.append(picture)
+            if twin := _twin(connection, stream, thumbnail, tried, thumbnails):
+                choice.seen_again[twin] += 1
+            elif not is_taught:
+                choice.distinct.append(picture)
+                if facts := _facts(picture, stream, float(distances[n, nearest].min(initial=1))):
+                    choice.kept[picture] = facts | {"thumbnail": thumbnail}
+                    thumbnails[picture.hash], is_held[len(old) + n] = thumbnail, True
+        return choice
 
-    def admit(self, admitted: Admitted) -> None:
-        seen_again = Counter[bytes]()
-        has_label = self._taught([sight.hash for sight, _ in self._arrivals])
-        for n, (sight, guess) in enumerate(self._arrivals):
-            held = np.flatnonzero(self._is_held)
-            nearest = held[np.argsort(self._distances[n, held])[:TWINS_TRIED]]
-            thumbnail = None if sight.stream == FILES else likeness.thumbnail(sight.copy)
-            if twin := self._twin(sight, thumbnail, [self._hashes[each] for each in nearest]):
-                seen_again[twin] += 1
-                continue
-            if sight.hash in has_label:
-                continue
-            admitted.distinct.append(sight)
-            isolation, lot = float(self._distances[n, nearest].min(initial=1)), random.random()
-            sampled = sight.is_traffic and guess != NO_GUESS and lot < SAMPLED_SHARE
-            is_dull = guess.lead >= SURE_LEAD and not guess.unknown and isolation < FAMILIAR
-            if sampled or not (sight.is_traffic and is_dull):
-                facts = {"lot": lot, "sampled": sampled, "isolation": isolation}
-                self._keep(sight, thumbnail, facts | {"sketch": self._sketches[n]})
-                self._is_held[self._old + n] = True
-                admitted.kept += 1
-        for hash, times in seen_again.items():
-            again = items.update().where(items.c.hash == hash)
-            self._connection.execute(again.values(seen=items.c.seen + times))
-        self._trim()
+    def _held(self, connection: sa.Connection, stream: str, space: str) -> dict[bytes, Floats]:
+        """The sketches of the pictures that the inbox remembers of a stream."""
+        if len(self._sketches) > 2 * waiting.MOST_WAITING:
+            self._sketches = {}
+        hashes, sketches = connection.scalars(_HELD, {"stream": stream}).all(), self._sketches
+        if lacking := [hash for hash in hashes if (hash, space) not in sketches]:
+            rows = connection.execute(
+                catalogue.with_vectors(space).where(images.c.hash.in_(lacking))
+            )
+            for picture in (catalogue.picture_of(row) for row in rows if row.vector):
+                (sketches[picture.hash, space],) = likeness.sketches(vectors_of([picture]))
+        return {hash: sketches[hash, space] for hash in hashes if (hash, space) in sketches}
 
-    def _twin(self, sight: Sight, thumbnail: bytes | None, nearest: list[bytes]) -> bytes | None:
-        """The hash of an item that makes it needless to ask about this picture."""
-        tried = [sight.hash, *nearest] if thumbnail else [sight.hash]
-        for row in self._connection.execute(_CANDIDATES, {"hashes": tried}).all():
-            if row.hash == sight.hash or (
-                thumbnail and row.thumbnails and likeness.are_twins(thumbnail, row.thumbnails)
-            ):
-                lost_its_label = row.state == schema.LABELLED and not self._taught([row.hash])
-                is_wanted_again = row.state == schema.DISMISSED and sight.stream == FILES
-                if not lost_its_label and not is_wanted_again:
-                    return bytes(row.hash)
-                self._connection.execute(items.delete().where(items.c.hash == row.hash))
+
+def _twin(
+    connection: sa.Connection,
+    stream: str,
+    thumbnail: bytes,
+    tried: Sequence[bytes],
+    new: dict[bytes, bytes],
+) -> bytes | None:
+    """The first of those tried that makes it needless to ask. The very first is its own hash."""
+    rows = connection.execute(_KNOWN, {"hashes": tried})
+    # A file that was dismissed, and is given again, is wanted after all.
+    known = {row.hash: row.thumbnail for row in rows if not (row.dismissed and stream == FILES)}
+    known |= new
+    for hash in filter(known.__contains__, tried):
+        if (
+            hash == tried[0]
+            or likeness.difference(thumbnail, known[hash]) <= likeness.CHANGE_LEVELS
+        ):
+            return hash
+    return None
+
+
+def _facts(picture: Picture, stream: str, isolation: float) -> dict[str, Any] | None:
+    """Its columns in the inbox, if it is worth keeping."""
+    answer, lot = picture.answer, random.random()
+    is_traffic = picture.origin is not None or stream == PREDICTIONS
+    sampled = is_traffic and answer != NO_ANSWER and lot < SAMPLED_SHARE
+    is_dull = answer.lead >= SURE_LEAD and not answer.unknown and isolation < FAMILIAR
+    if is_traffic and is_dull and not sampled:
         return None
+    return {"stream": stream, "lot": lot, "sampled": sampled, "isolation": isolation}
 
-    def _keep(self, sight: Sight, thumbnail: bytes | None, facts: dict[str, object]) -> None:
-        for name in ("hash", "name", "camera", "region", "stream", "space"):
-            facts[name] = getattr(sight, name)
-        self._connection.execute(_INSERTS[items], facts | {"arrived": time.time()})
-        vector = sight.vector.astype("<f4").tobytes()
-        for part, data in ((copies, sight.copy), (vectors, vector), (thumbnails, thumbnail)):
-            if data:
-                self._connection.execute(_INSERTS[part], {"hash": sight.hash, "data": data})
 
-    def _trim(self) -> None:
-        if self._first.stream == FILES or not self._is_held[self._old :].any():
-            return
-        chosen, sampled = self._own & ~items.c.sampled, self._own & items.c.sampled
-        storage.keep_best(self._connection, chosen & (items.c.isolation < NEAR), MOST_NEAR)
-        if self._first.camera:
-            storage.keep_best(self._connection, chosen, MOST_OF_A_REGION)
-            storage.keep_best(self._connection, sampled, MOST_SAMPLED_OF_A_REGION)
+def store(connection: sa.Connection, choices: Sequence[Choice]) -> None:
+    for choice in choices:
+        if pictures := [*choice.kept, *choice.taught]:
+            records = catalogue.keep(connection, pictures)
+        if rows := [{"image": records[p.hash].number, **facts} for p, facts in choice.kept.items()]:
+            connection.execute(inbox.insert().prefix_with("OR REPLACE"), rows)
+            waiting.set_dismissed(connection, [picture.hash for picture in choice.kept], False)
+            _trim(connection, choice.stream, of_region=pictures[0].origin is not None)
+        if again := [{"hash": hash, "times": n} for hash, n in choice.seen_again.items()]:
+            connection.execute(_SEE_AGAIN, again)
+    if any(choice.kept for choice in choices):
+        waiting.keep_best(connection, inbox.c.sampled, MOST_SAMPLED)
+        if waiting.count(connection) > waiting.MOST_WAITING:
+            waiting.keep_best(connection, sa.true(), waiting.MOST_WAITING)
+
+
+def _trim(connection: sa.Connection, stream: str, of_region: bool) -> None:
+    own = inbox.c.stream == stream
+    if stream != FILES:
+        waiting.keep_best(
+            connection, own & ~inbox.c.sampled & (inbox.c.isolation < NEAR), MOST_NEAR
+        )
+    if of_region:
+        waiting.keep_best(connection, own & ~inbox.c.sampled, MOST_OF_A_REGION)
+        waiting.keep_best(connection, own & inbox.c.sampled, MOST_SAMPLED_OF_A_REGION)

@@ -1,146 +1,88 @@
-"""Labelling and dismissing the inbox's pictures, and taking that back."""
+"""Changing the labels of pictures that the catalogue holds. Each request is one transaction."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import sqlalchemy as sa
 
-from fog_service.inbox import audit, schema, storage
+from fog_service.inbox import audit
 from fog_service.inbox.inbox import Inbox
-from fog_service.inbox.schema import copies, vectors
-from fog_service.inbox.storage import Row
 from fog_service.node import Node
-from fog_service.pictures import Item, Picture
-from fog_service.pipeline.learn import learn
-from fog_service.store import taught
-from fogsieve.errors import NotFoundError
+from fog_service.pictures import Picture
+from fog_service.store import catalogue, schema, taught, waiting
+from fog_service.store.catalogue import Row
+from fog_service.store.schema import copies, images
 from fogsieve.replies import Rejection, Upload
-from fogsieve.replies.teaching import add_upload, no_upload
 
-AT_ONCE = 128  # pictures in memory
 GONE = "no picture with this id waits in the inbox; `fogsieve inbox` lists those that do"
-
-
-class Place(NamedTuple):
-    """A region's picture that got a label, or lost it."""
-
-    camera: str
-    region: str
-    picture: str  # its id
-    label: str | None
 
 
 async def label(
     node: Node, inbox: Inbox, labels: Mapping[str, str | None], ticket: str | None
-) -> tuple[Upload, list[Place]]:
-    """Teach pictures, by their ids, and dismiss those whose label is None.
+) -> Upload:
+    """Teach the inbox's pictures, by their ids, and dismiss those whose label is None.
 
     A request is safe to repeat: a second label for a picture is a duplicate, or a correction.
     """
-    ticket = ticket or node.rounds.shared_ticket()
-    reply = no_upload(ticket)
-    given = {taught.hash_of(id): label for id, label in labels.items()}
-    hashes, db = list(given), await inbox.open()
-    done, tried, places = set[bytes](), set[bytes](), list[Place]()
-    async with inbox.settling:
-        for start in range(0, len(hashes), AT_ONCE):
-            rows = await db.reading(storage.find, hashes[start : start + AT_ONCE], copies, vectors)
-            new = [(row, name) for row in rows if row.copies and (name := given[row.hash])]
-            tried |= {row.hash for row, _ in new}
-            done |= await _teach(node, inbox, new, reply)
-            again = {r.hash: name for r in rows if not r.copies and (name := given[r.hash])}
-            done |= await _correct(node, again, reply)
-            dismissed = [
-                row.hash for row in rows if row.state != schema.LABELLED and not given[row.hash]
-            ]
-            await db.writing(storage.settle, dismissed, schema.DISMISSED)
-            stored = {row.hash: given[row.hash] for row in rows if row.hash in done}
-            places += _places(rows, stored)
-            done |= {*dismissed}
-    inbox.stir()
-    reply["rejected"] += [
-        Rejection(name=id, reason=GONE) for id in labels if taught.hash_of(id) not in done | tried
+    given = {taught.from_id(id): label for id, label in labels.items()}
+    rows, judge = await _find(node, given), await node.judge.get()
+    named = [row for row in rows if given[row.hash] and row.copy_size]
+    dismissed = [row for row in rows if not given[row.hash] and not row.labelled]
+    pictures = [
+        replace(catalogue.picture_of(row), label=given[row.hash], size=row.copy_size)
+        for row in named
     ]
-    return reply, places
-
-
-async def follow_edit(node: Node, inbox: Inbox, given: Mapping[bytes, str | None]) -> list[Place]:
-    """Taught pictures have been relabelled or removed, and some may have come through here."""
-    if not inbox.is_on:
-        return []
-    db = await inbox.database()
-    async with inbox.settling:
-        rows = await db.reading(storage.find, list(given))
-        await db.writing(storage.forget, [hash for hash, label in given.items() if not label])
-    inbox.stir()
-    return _places(rows, given)
-
-
-def _places(rows: Sequence[Row], given: Mapping[bytes, str | None]) -> list[Place]:
-    return [
-        Place(row.camera, row.region, row.hash.hex(), given[row.hash])
-        for row in rows
-        if row.camera and row.hash in given
-    ]
-
-
-async def undo(
-    node: Node, inbox: Inbox, ids: Sequence[str], ticket: str | None
-) -> tuple[Upload, list[Place]]:
-    """Have pictures wait again. Those that were labelled are taken out of their classes."""
-    ticket = ticket or node.rounds.shared_ticket()
-    hashes, db = list(set(map(taught.hash_of, ids))), await inbox.open()
-    done, places = set[bytes](), list[Place]()
-    async with inbox.settling:
-        for start in range(0, len(hashes), AT_ONCE):
-            rows = await db.reading(storage.find, hashes[start : start + AT_ONCE], copies)
-            back = {row.hash: row.copies for row in rows if row.copies}
-            labelled = await node.db.reading(taught.among, [row.hash for row in rows])
-            for hash in labelled:
-                with suppress(NotFoundError):
-                    back[hash] = await node.db.reading(taught.copy, hash)
-            if to_remove := labelled & back.keys():
-                await node.rounds.edit(ticket, dict.fromkeys(to_remove))
-            await db.writing(storage.reopen, back)
-            done |= back.keys()
-            places += _places(rows, dict.fromkeys(to_remove))
-    inbox.stir()
-    rejected = [Rejection(name=id, reason=GONE) for id in ids if taught.hash_of(id) not in done]
-    reply = Upload(accepted=len(done), duplicate=0, corrected=0, rejected=rejected, round=ticket)
-    return reply, places
-
-
-async def _teach(node: Node, inbox: Inbox, new: list[tuple[Row, str]], reply: Upload) -> set[bytes]:
-    """Gives those that are stored. Only then does the inbox let go, so a crash loses no label."""
-    if not new:
-        return set()
-    rows, classifier = [row for row, _ in new], node.head.classifier
-    stored = [storage.vector_of(row) for row in rows]
-    guesses = await asyncio.to_thread(inbox.guesser.guess, rows, stored)
-    _, estimate = await asyncio.to_thread(inbox.traffic.estimate)
-
-    async def one_batch() -> AsyncIterator[list[Item]]:
-        yield [Picture(row.name, row.copies, label, row.hash) for row, label in new]
-
-    add_upload(reply, await learn(node, one_batch(), ticket=reply["round"]))
-    done = await node.db.reading(taught.among, [row.hash for row in rows])
+    pictures = await asyncio.to_thread(judge.answer, pictures)
+    _, estimate = await asyncio.to_thread(inbox.traffic.estimate, judge)
 
     def settle(connection: sa.Connection) -> None:
-        storage.settle(connection, done, schema.LABELLED)
-        if classifier:
-            audit.mark(connection, list(zip(rows, guesses, strict=True)), classifier, estimate)
+        waiting.set_dismissed(connection, [row.hash for row in named], False)
+        waiting.set_dismissed(connection, [row.hash for row in dismissed], True)
+        new = [p for p, row in zip(pictures, named, strict=True) if not row.labelled]
+        audit.mark(connection, new, estimate)
 
-    await (await inbox.database()).writing(settle)
-    return done
+    reply = await node.rounds.teach(ticket, pictures, also=settle)
+    inbox.stir()
+    return reply | {"rejected": _rejections(labels, [*named, *dismissed])}
 
 
-async def _correct(node: Node, labels: Mapping[bytes, str], reply: Upload) -> set[bytes]:
-    """Relabel those of these pictures that are taught already, and say which they are."""
-    if known := await node.db.reading(taught.among, list(labels)):
-        edited = await node.rounds.edit(reply["round"], {hash: labels[hash] for hash in known})
-        reply["duplicate"] += edited.duplicate
-        reply["accepted"] += edited.moved.total()
-        reply["corrected"] += edited.moved.total()
-    return known
+async def undo(node: Node, inbox: Inbox, ids: Sequence[str], ticket: str | None) -> Upload:
+    """Have pictures wait again. Those that were labelled are taken out of their classes."""
+    rows = [row for row in await _find(node, set(map(taught.from_id, ids))) if row.copy_size]
+
+    def reopen(connection: sa.Connection) -> None:
+        waiting.set_dismissed(connection, [row.hash for row in rows], False)
+
+    labelled = [Picture(row.name, hash=row.hash) for row in rows if row.labelled]
+    reply = await node.rounds.teach(ticket, labelled, also=reopen)
+    inbox.stir()
+    return reply | {"accepted": len(rows), "rejected": _rejections(ids, rows)}
+
+
+async def relabel(
+    node: Node, inbox: Inbox, labels: Mapping[bytes, str | None], ticket: str | None
+) -> Upload:
+    """Give taught pictures other labels, or remove them with None. All must be there."""
+
+    def check_and_remove(connection: sa.Connection) -> None:
+        taught.require(connection, labels)
+        removed = catalogue.numbers_of([hash for hash, label in labels.items() if not label])
+        connection.execute(schema.inbox.delete().where(schema.inbox.c.image.in_(removed)))
+
+    space = node.backbone.space.fingerprint
+    pictures = [Picture("", label=label, hash=hash, space=space) for hash, label in labels.items()]
+    reply = await node.rounds.teach(ticket, pictures, also=check_and_remove)
+    inbox.stir()
+    return reply | {"accepted": len(labels) - reply["duplicate"]}
+
+
+async def _find(node: Node, hashes: Collection[bytes]) -> Sequence[Row]:
+    query = waiting.items(node.backbone.space.fingerprint).where(images.c.hash.in_(hashes))
+    query = query.outerjoin(copies).add_columns(sa.func.length(copies.c.data).label("copy_size"))
+    return await node.db.reading(lambda connection: connection.execute(query).all())
+
+
+def _rejections(ids: Collection[str], done: Sequence[Row]) -> list[Rejection]:
+    hashes = {row.hash for row in done}
+    return [Rejection(name=id, reason=GONE) for id in ids if taught.from_id(id) not in hashes]

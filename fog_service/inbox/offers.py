@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
-from fog_service.inbox import choosing, schema, storage
-from fog_service.inbox.guesser import Guesser
-from fog_service.inbox.guesses import Guess
-from fog_service.inbox.schema import items, vectors
-from fog_service.inbox.storage import IS_WAITING, Row
-from fog_service.store.summaries import stacked
+from fog_service.classifier.judge import Judge
+from fog_service.inbox import choosing
+from fog_service.pictures import Picture
+from fog_service.store import catalogue, summaries, waiting
+from fog_service.store.catalogue import Row, picture_of, stacked
+from fog_service.store.schema import images, inbox, vectors
+from fog_service.store.waiting import IS_WAITING
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.numerics.arrays import Floats
 from fogsieve.replies import InboxItem, InboxOffer
@@ -22,87 +23,90 @@ SHORTLIST, ISOLATED = 1_500, 300
 DISMISSED = 200  # the newest count as labelled, so that their like is not offered next
 MOST_ALIKE = 40  # listed with one picture
 
-_WITH_VECTORS = storage.with_parts(vectors)
-
 
 def offer(
-    connection: sa.Connection,
-    guesser: Guesser,
-    space: FeatureSpace,
-    taught: Floats,
-    limit: int,
-    only_sample: bool,
+    connection: sa.Connection, judge: Judge, space: FeatureSpace, limit: int, only_sample: bool
 ) -> InboxOffer:
     """The chooser never sees the sample, which is offered by lot: so those labelled are fair."""
-    by_lot = _WITH_VECTORS.where(IS_WAITING).order_by(items.c.lot)
-    sample = list(connection.execute(by_lot.where(items.c.sampled).limit(limit)))
-    places = 0 if only_sample else limit - min(len(sample), limit // SAMPLE_EVERY)
-    chosen = _chosen(connection, guesser, space, taught, places) if places else []
+
+    def by_lot(which: sa.ColumnElement[bool], count: int) -> list[Row]:
+        numbers = waiting.NUMBERS.where(IS_WAITING, which).order_by(inbox.c.lot).limit(count)
+        return _rows(connection, space, connection.scalars(numbers).all())
+
+    drawn = by_lot(inbox.c.sampled, limit)
+    places = 0 if only_sample else limit - min(len(drawn), limit // SAMPLE_EVERY)
+    chosen = _chosen(connection, judge, space, places) if places else []
     if len(chosen) < places:  # the rest are past the shortlist, or await their new vectors
-        others = items.c.hash.not_in([bytes.fromhex(item["id"]) for item in chosen])
-        rest = connection.execute(
-            by_lot.where(~items.c.sampled, others).limit(places - len(chosen))
-        )
-        chosen += _described(list(rest), guesser)
-    for n, item in enumerate(_described(sample[: limit - len(chosen)], guesser), 1):
+        others = images.c.hash.not_in([bytes.fromhex(item["id"]) for item in chosen])
+        chosen += _items(by_lot(~inbox.c.sampled & others, places - len(chosen)), judge)
+    for n, item in enumerate(_items(drawn[: limit - len(chosen)], judge), 1):
         chosen.insert(n * SAMPLE_EVERY - 1, item)
-    return {"waiting": storage.count_waiting(connection), "items": chosen}
+    return {"waiting": waiting.count(connection), "items": chosen}
+
+
+def sample(connection: sa.Connection, space: FeatureSpace) -> list[Picture]:
+    query = waiting.items(space.fingerprint).where(IS_WAITING, inbox.c.sampled)
+    return list(map(picture_of, connection.execute(query)))
 
 
 def _chosen(
-    connection: sa.Connection, guesser: Guesser, space: FeatureSpace, taught: Floats, count: int
+    connection: sa.Connection, judge: Judge, space: FeatureSpace, count: int
 ) -> list[InboxItem]:
-    in_space = items.c.space == space.fingerprint
-    rows, shares = _shortlist(connection, IS_WAITING & ~items.c.sampled & in_space)
-    dismissed = sa.select(vectors.c.data).join(items)
-    dismissed = dismissed.where(items.c.state == schema.DISMISSED, in_space)
-    newest = connection.scalars(dismissed.order_by(items.c.settled.desc()).limit(DISMISSED)).all()
-    labelled = np.concatenate([taught, stacked(newest, space)])
+    shares = _shortlist(connection, space)
+    rows = _rows(connection, space, list(shares))
+    dismissed = sa.select(vectors.c.vector).select_from(inbox.join(images).join(vectors))
+    dismissed = dismissed.where(inbox.c.dismissed, vectors.c.space == space.fingerprint)
+    newest = connection.scalars(dismissed.order_by(images.c.touched.desc()).limit(DISMISSED))
+    labelled = np.concatenate([summaries.newest(connection, space).vectors, stacked(newest, space)])
 
-    pool = stacked((row.vectors for row in rows), space)
-    guesses, classifier = guesser.guess(rows, list(pool)), guesser.classifier
+    pictures = judge.answer(list(map(picture_of, rows)))
+    answers, classifier = [picture.answer for picture in pictures], judge.classifier
     sizes = {each.name: each.images for each in classifier.head.classes} if classifier else {}
     # A scene that keeps coming back matters more, but must not drown the odd one.
-    weights = choosing.doubts(guesses, sizes) * shares * (1 + np.log([row.seen for row in rows]))
+    weights: Floats = np.array([shares[row.number] * (1 + np.log(row.seen)) for row in rows])
+    pool = stacked((row.vector for row in rows), space)
+    picks = choosing.choose(
+        pool, labelled, choosing.doubts(answers, sizes) * weights, answers, count
+    )
     return [
         {
-            **_item(rows[pick.index], guesses[pick.index]),
+            **_item(rows[pick.index], pictures[pick.index]),
             "group": rows[pick.group].hash.hex(),
             "alike": [rows[index].hash.hex() for index in pick.alike[:MOST_ALIKE]],
         }
-        for pick in choosing.choose(pool, labelled, weights, guesses, count)
+        for pick in picks
     ]
 
 
-def _shortlist(
-    connection: sa.Connection, which: sa.ColumnElement[bool]
-) -> tuple[list[Row], Floats]:
-    """The pictures to choose among, and for how many each one stands."""
-    query = sa.select(items.c.hash).where(which).order_by(items.c.lot)
-    by_lot = connection.scalars(query).all()
-    most_isolated = query.order_by(None).order_by(items.c.isolation.desc()).limit(ISOLATED)
-    isolated = set(connection.scalars(most_isolated))
-    others = [hash for hash in by_lot if hash not in isolated]
+def _shortlist(connection: sa.Connection, space: FeatureSpace) -> dict[int, float]:
+    """The numbers of the pictures to choose among, and for how many each one stands."""
+    is_ready = catalogue.has_vector(images.c.number, space.fingerprint)
+    query = waiting.NUMBERS.where(IS_WAITING, ~inbox.c.sampled, is_ready)
+    isolated = set(connection.scalars(query.order_by(inbox.c.isolation.desc()).limit(ISOLATED)))
+    others = [n for n in connection.scalars(query.order_by(inbox.c.lot)) if n not in isolated]
     drawn = others[: SHORTLIST - ISOLATED]
-    rows = storage.find(connection, [*isolated, *drawn], vectors)
-    return rows, np.array([1 if r.hash in isolated else len(others) / len(drawn) for r in rows])
+    return dict.fromkeys(isolated, 1.0) | {n: len(others) / len(drawn) for n in drawn}
 
 
-def _described(rows: Sequence[Row], guesser: Guesser) -> list[InboxItem]:
-    guesses = guesser.guess(rows, [storage.vector_of(row) for row in rows])
-    return list(map(_item, rows, guesses))
+def _rows(connection: sa.Connection, space: FeatureSpace, numbers: Sequence[int]) -> list[Row]:
+    query = waiting.items(space.fingerprint).where(inbox.c.image.in_(numbers))
+    return sorted(connection.execute(query), key=lambda row: row.lot)
 
 
-def _item(row: Row, guess: Guess) -> InboxItem:
+def _items(rows: Sequence[Row], judge: Judge) -> list[InboxItem]:
+    return list(map(_item, rows, judge.answer(list(map(picture_of, rows)))))
+
+
+def _item(row: Row, picture: Picture) -> InboxItem:
     return {
         "id": row.hash.hex(),
         "name": row.name,
         "camera": row.camera,
         "region": row.region,
-        "guess": guess.label,
-        "confidence": guess.confidence and round(guess.confidence, 6),
-        "unknown": guess.unknown,
-        "time": row.arrived,
+        "guess": picture.answer.likeliest,
+        "confidence": picture.answer.confidence,
+        "unknown": picture.answer.unknown,
+        "time": row.time,
         "seen": row.seen,
         "sampled": row.sampled,
         "group": row.hash.hex(),

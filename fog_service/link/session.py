@@ -17,7 +17,6 @@ from fog_service.link.head_receiver import HeadReceiver
 from fog_service.node import Node
 from fog_service.store import summaries
 from fog_service.store.sending import outbox, reconcile
-from fogsieve import labels
 from fogsieve.errors import InvalidError, UnavailableError
 from fogsieve.link import chunks, counters, messages, quality
 from fogsieve.link.counters import Readings
@@ -187,10 +186,9 @@ class NodeSession:
         while True:
             space = messages.space_from_proto(await self._censuses.get())
             work, by_label = await node.db.reading(summaries.census, space.fingerprint)
-            known = node.head.classifier.by_key if node.head.classifier else {}
             lacking = Counter[str]()
             for label, count in by_label.items():
-                lacking[known[key].name if (key := labels.key(label)) in known else label] += count
+                lacking[node.head.name_of(label)] += count
             has_export = bool(await asyncio.to_thread(node.backbone.find, space))
             self._report.holdings.CopyFrom(
                 pb.Holdings(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 from fog_service.classifier.lessons import too_alike, unanswered
-from fog_service.store import summaries
+from fog_service.store import catalogue, summaries
 from fog_service.store.schema import groups, images, rounds
 from fogsieve.head import Head
 from fogsieve.replies.teaching import Unanswered
@@ -47,8 +47,8 @@ def check(
     for key, pictures in sorted(by_class.items()):
         for start in range(0, len(pictures), AT_ONCE):
             some = {row.number: row for row in pictures[start : start + AT_ONCE]}
-            stored = summaries.vectors_of(connection, list(some), head.space)
-            vectors = summaries.stacked(stored.values(), head.space)
+            stored = catalogue.stored_vectors(connection, list(some), head.space)
+            vectors = catalogue.stacked(stored.values(), head.space)
             held = [some.pop(n) for n in stored]
             for miss in unanswered(head, key, vectors, taught, can_pin):
                 row = held[miss.index]

@@ -120,7 +120,7 @@ def _moves(outcome: Outcome) -> Iterator[str]:
 
 
 def _add_news(node: Node, outcome: Outcome, reply: Closing) -> None:
-    known = node.head.classifier.by_key if node.head.classifier else {}
+    known = node.head.classes
     created = dict.fromkeys(key for key in map(labels.key, outcome.created) if key in known)
     older = [key for key in known if key not in created]
     for key in created:

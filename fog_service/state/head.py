@@ -4,36 +4,42 @@ import asyncio
 from collections import deque
 from contextlib import suppress
 
-import sqlalchemy as sa
-
-from fog_service.classifier import accuracy
 from fog_service.classifier.answers import Classifier
+from fog_service.classifier.class_list import Classes
 from fog_service.state.backbone import Backbone
-from fog_service.store import schema
+from fog_service.store import accuracy, files
 from fog_service.store.totals import Totals
+from fogsieve import labels
 from fogsieve.errors import ConflictError, FogsieveError, InvalidError
 from fogsieve.head import Head
 from fogsieve.link.quality import Scores
-from fogsieve.service.database import Database
+from fogsieve.service.database import Sqlite
 from fogsieve.service.tasks import Bell
 
 
 class CurrentHead:
-    def __init__(self, db: Database, backbone: Backbone, totals: Totals, bell: Bell) -> None:
+    def __init__(self, db: Sqlite, backbone: Backbone, totals: Totals, bell: Bell) -> None:
         self._db, self._backbone, self._totals, self._bell = db, backbone, totals, bell
-        with db.read() as connection:
-            stored = connection.scalar(sa.select(schema.head.c.data))
-        self._classifier = Classifier(Head.from_bytes(stored)) if stored else None
+        self._file = db.path.with_name(files.HEAD)
+        stored = files.read(self._file, Head.from_bytes)
+        self._classifier = Classifier(stored) if stored else None
         if self._classifier:
             backbone.expect(self._classifier.head.space)
-        self.assessed: bytes | None = (
-            self.digest
-        )  # the last head to be compared with its forerunner
+        self.assessed = self.digest  # the last head to be compared with its forerunner
         self._regressions: deque[accuracy.Regression] = deque(maxlen=4)
 
     @property
     def classifier(self) -> Classifier | None:
         return self._classifier
+
+    @property
+    def classes(self) -> Classes:
+        return self._classifier.by_key if self._classifier else {}
+
+    def name_of(self, label: str) -> str:
+        """What the class that was taught under this label is called today."""
+        known = self.classes.get(labels.key(label))
+        return known.name if known else label
 
     @property
     def digest(self) -> bytes:
@@ -92,11 +98,7 @@ class CurrentHead:
             return accuracy.score(connection, classifier)
 
     def _store(self, head: Head | None) -> Classifier | None:
-        data = head and head.to_bytes()
-        with self._db.write() as connection:
-            connection.execute(schema.head.delete())
-            if data:
-                connection.execute(schema.head.insert().values(data=data))
+        files.write(self._file, head.to_bytes() if head else None)
         return Classifier(head) if head else None
 
     def _compare(

@@ -99,8 +99,8 @@ class Outbox:
 
     async def take_back(self, dropped: pb.Dropped) -> None:
         for ids, fate in ((dropped.deleted, pb.DELETED), (dropped.groups, pb.DROPPED)):
-            if ids:
-                await self._db.writing(ledger.take_back, list(ids), fate)
+            for some in await self._db.reading(ledger.in_parts, ids) if ids else ():
+                await self._db.writing(ledger.take_back, some, fate)
         self.pack_soon()
 
     async def keep_pinning(self) -> None:

@@ -1,17 +1,25 @@
-"""Making vectors from copies, in the background, for groups that lack them in a wanted space."""
+"""Making vectors from copies, in the background, for pictures that lack them after a move."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from dataclasses import dataclass
 
+import sqlalchemy as sa
+
+from fog_service.pictures import Picture, sort_out
 from fog_service.state.backbone import Backbone
 from fog_service.state.outbox import Outbox
-from fog_service.store import summaries
+from fog_service.store import catalogue, summaries, waiting
 from fog_service.store.disk_budget import DiskBudget
-from fogsieve.errors import FullError, InvalidError
+from fog_service.store.schema import images
+from fog_service.store.totals import commit_counts
+from fogsieve.errors import FullError
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.service.database import Database
 from fogsieve.service.tasks import Bell
+
+log = logging.getLogger(__name__)
 
 BATCH = 32  # pictures; little is lost to a crash, and predictions soon have their turn
 BETWEEN_PARCELS = 1024  # pictures; a move shows progress this often
@@ -26,31 +34,46 @@ class Recomputing:
     bell: Bell
 
     async def run(self) -> None:
-        backbone = self.backbone
-
-        def progress() -> object:
-            return self.outbox.passes, [backbone.has(space) for space in backbone.wanted]
-
         while True:
-            seen = progress()
-            for space in filter(backbone.has, backbone.wanted):
-                if pictures := await self.db.reading(
-                    summaries.to_compute, space.fingerprint, BETWEEN_PARCELS
-                ):
+            seen = self._progress()
+            for space in filter(self.backbone.has, self.backbone.wanted):
+                if pictures := await self.db.reading(self._lacking, space):
                     await self._compute(space, pictures)
                     self.outbox.pack_soon()
                     break
-            await self.bell.until_changed(progress, seen)
+            await self.bell.until_changed(self._progress, seen)
 
-    async def _compute(self, space: FeatureSpace, pictures: list[int]) -> None:
-        for start in range(0, len(pictures), BATCH):
+    def _progress(self) -> object:
+        return (
+            self.outbox.passes,
+            self.backbone.wanted,
+            [*map(self.backbone.has, self.backbone.wanted)],
+        )
+
+    def _lacking(self, connection: sa.Connection, space: FeatureSpace) -> list[int]:
+        """Taught pictures come first. The inbox's need only the space that the fleet is in."""
+        taught = summaries.to_compute(connection, space.fingerprint, BETWEEN_PARCELS)
+        if taught or space != self.backbone.wanted[0]:
+            return taught
+        return waiting.to_compute(connection, space.fingerprint, BETWEEN_PARCELS)
+
+    async def _compute(self, space: FeatureSpace, numbers: list[int]) -> None:
+        for start in range(0, len(numbers), BATCH):
             with suppress(FullError):  # only finishing this work makes more room
                 await asyncio.to_thread(self.budget.make_room)
-            copies = await self.db.reading(summaries.copies_of, pictures[start : start + BATCH])
+            these = images.c.number.in_(numbers[start : start + BATCH])
+            copies = await self.db.reading(catalogue.copies_of, these)
             if space not in self.backbone.wanted:
                 return
-            extractor = self.backbone.extractor_for(space)
-            results = await asyncio.wrap_future(extractor.submit([*copies.values()]))
-            vectors = (None if isinstance(result, InvalidError) else result for result in results)
-            computed = dict(zip(copies, vectors, strict=True))
-            await self.db.writing(summaries.keep_computed, space.fingerprint, computed)
+            seen, _ = sort_out(await self.backbone.extractor_for(space).see(copies))
+            await self.db.writing(_keep, copies, {picture.hash: picture for picture in seen})
+
+
+def _keep(connection: sa.Connection, tried: list[Picture], seen: dict[bytes, Picture]) -> None:
+    """A copy that gave no vector is damaged. It goes, so that nothing waits for it."""
+    records = catalogue.records(connection, [picture.hash for picture in tried], "")
+    catalogue.keep_vectors(connection, {r.number: seen[h] for h, r in records.items() if h in seen})
+    if damaged := [record.number for hash, record in records.items() if hash not in seen]:
+        log.error("the copies of %d pictures were damaged, and are gone", len(damaged))
+        catalogue.forget_copies(connection, damaged)
+        commit_counts(connection, {"copies.damaged": len(damaged)})

@@ -3,18 +3,20 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 
+from fog_service.pictures import Picture
 from fog_service.state.backbone import Backbone
 from fog_service.state.head import CurrentHead
+from fog_service.state.judge import CurrentJudge
 from fog_service.state.link import LinkState
 from fog_service.state.outbox import Outbox
-from fog_service.store import lessons, rounds, taught
-from fog_service.store.round_writer import Accepted, Classes
+from fog_service.store import lessons, rounds
+from fog_service.store.round_writer import Accepted
 from fog_service.store.totals import Totals
-from fogsieve.feature_space import FeatureSpace
+from fogsieve.replies import Upload
 from fogsieve.service.database import Database
 from fogsieve.service.tasks import Bell, persist, race
 
@@ -29,6 +31,7 @@ class Rounds:
         db: Database,
         backbone: Backbone,
         head: CurrentHead,
+        judge: CurrentJudge,
         link: LinkState,
         outbox: Outbox,
         totals: Totals,
@@ -36,7 +39,7 @@ class Rounds:
         idle_seconds: float,
     ) -> None:
         self._db, self._head, self._link, self._outbox = db, head, link, outbox
-        self._backbone = backbone
+        self._backbone, self._judge = backbone, judge
         self._totals, self._bell, self._idle_seconds = totals, bell, idle_seconds
         self._shared, self._shared_used = _new_ticket(), time.monotonic()
         self._uploaded = asyncio.Event()
@@ -52,36 +55,36 @@ class Rounds:
         self._shared_used = time.monotonic()
         return self._shared
 
-    async def accept(
+    async def teach(
         self,
-        ticket: str,
-        arrivals: Sequence[lessons.Arrival],
-        space: FeatureSpace,
-        classes: Classes,
-    ) -> Accepted | None:
-        """See `store.lessons.accept`."""
+        ticket: str | None,
+        pictures: Sequence[Picture],
+        also: Callable[[sa.Connection], None] = lambda connection: None,
+    ) -> Upload:
+        """See `store.lessons.teach`. `also` is done first, in the same transaction."""
         await self._close_leftovers()
-        accepted = await self._db.writing(
-            lessons.accept, ticket, arrivals, space.fingerprint, classes
-        )
-        return accepted and self._note(ticket, accepted)
+        ticket, classes = ticket or self.shared_ticket(), self._head.classes
 
-    async def edit(self, ticket: str, labels: Mapping[bytes, str | None]) -> Accepted:
-        """See `store.taught.edit`."""
-        await self._close_leftovers()
-        classifier = self._head.classifier
-        classes = classifier.by_key if classifier else {}
-        space = classifier.head.space.fingerprint if classifier else ""
-        accepted = await self._db.writing(taught.edit, ticket, labels, space, classes)
-        return self._note(ticket, accepted)
+        def change(connection: sa.Connection) -> Accepted:
+            also(connection)
+            return lessons.teach(connection, ticket, pictures, classes) if pictures else Accepted()
 
-    def _note(self, ticket: str, accepted: Accepted) -> Accepted:
+        accepted = await self._db.writing(change)
         if ticket == self._shared:
             self._shared_used = time.monotonic()
         if accepted.closed_another:
             self._outbox.pack_soon()
+        if accepted.of_regions:
+            self._judge.note_edit()
         self._uploaded.set()
-        return accepted
+        corrected = accepted.moved.total()
+        return Upload(
+            accepted=accepted.new + corrected,
+            duplicate=accepted.duplicate,
+            corrected=corrected,
+            rejected=[],
+            round=ticket,
+        )
 
     async def close(self, ticket: str | None = None) -> list[str]:
         """Close the ticket's open round, or all open rounds, and return the tickets to wait on.
@@ -143,14 +146,17 @@ class Rounds:
 
     async def _confirm(self) -> None:
         rank, classifier = self._outbox.delivered_rank, self._head.classifier
-        if await self._db.reading(lessons.has_repeats):
-            # An outdated head may take two classes for one, so then names must match exactly.
-            current = classifier and self._link.is_current(classifier.head.digest)
-            classes = classifier.by_key if classifier and current else {}
-            can_pin = self._backbone.terms.profile.pins  # else teaching it again would not help
-            head = classifier.head if classifier and current and can_pin else None
-            if await self._db.writing(lessons.confirm_repeats, rank, classes, head):
-                self._outbox.pack_soon()
+        # An outdated head may take two classes for one, so then names must match exactly.
+        current = classifier and self._link.is_current(classifier.head.digest)
+        classes = classifier.by_key if classifier and current else {}
+        can_pin = self._backbone.terms.profile.pins  # else teaching it again would not help
+        head = classifier.head if classifier and current and can_pin else None
+        tickets = set[str]()
+        while await self._db.reading(lessons.has_repeats, rank):
+            tickets.update(await self._db.writing(lessons.confirm_repeats, rank, classes, head))
+        for ticket in tickets:
+            await self._db.writing(rounds.close_ticket, ticket)
+            self._outbox.pack_soon()
         self._confirmed_rank = rank
 
     async def _conclude(self) -> None:

@@ -6,11 +6,12 @@ import shutil
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 import sqlalchemy as sa
 
-from fog_service.store.membership import fleet_spaces
+from fog_service.store import catalogue, waiting
+from fog_service.store.catalogue import Which, has_copy, has_vector
+from fog_service.store.membership import Membership
 from fog_service.store.schema import (
     copies,
     groups,
@@ -22,7 +23,6 @@ from fog_service.store.schema import (
     vectors,
 )
 from fog_service.store.sending import outbox
-from fog_service.store.summaries import has_copy, has_vector
 from fog_service.store.totals import commit_counts
 from fogsieve.errors import FullError
 from fogsieve.files import replacing
@@ -34,12 +34,13 @@ COPIES_AT_ONCE, VECTORS_AT_ONCE = 16, 256
 # Left free on the disk, so that what was accepted can still be packed and acknowledged.
 RESERVE_BYTES = 128 * 2**20
 RESERVE_SHARE = 0.2  # of a very small disk
+# Events are outside the budget, since they never give way. One takes about 100 bytes.
 _PAGES = sa.text(
-    "SELECT (page_count - freelist_count) * page_size, freelist_count * page_size"
-    " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    "SELECT (page_count - freelist_count) * page_size - 100 * (SELECT count(*) FROM events),"
+    " freelist_count * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
 )
 _UNDELIVERED = (groups.c.due > 0) | (groups.c.parcel > 0)
-BALLAST_BYTES = 2**20  # more than SQLite needs to open every database of the node
+BALLAST_BYTES = 2**20  # more than SQLite needs to open the database
 
 
 def keep_ballast(folder: Path) -> None:
@@ -53,68 +54,60 @@ def keep_ballast(folder: Path) -> None:
                 file.write(os.urandom(BALLAST_BYTES))  # which no file system can compress
 
 
-class Spare(Protocol):
-    """A store beside the node's own, which shares its budget and is the first to give way."""
-
-    def used(self) -> int:
-        """In bytes."""
-
-    def shed(self) -> bool:
-        """Give up a little; False if nothing is left."""
-
-
 class DiskBudget:
     """Any thread may call it."""
 
-    def __init__(self, db: Sqlite, size: int) -> None:
-        self._db, self.size = db, size
-        self._spares: list[Spare] = []
+    def __init__(self, db: Sqlite, membership: Membership, size: int) -> None:
+        self._db, self._membership, self.size = db, membership, size
         self._warned = False
 
-    def share_with(self, spare: Spare) -> None:
-        self._spares.append(spare)
-
     def room(self) -> int:
-        """How many more bytes may be stored without giving anything up; 0 on a full disk."""
+        """How many more bytes may be stored without giving anything up."""
         with self._db.read() as connection:
             used, reusable = connection.execute(_PAGES).one()
-        if self._disk_is_full(reusable):
-            return 0
-        return max(0, int(self.size - used - sum(spare.used() for spare in self._spares)))
+        disk = shutil.disk_usage(self._db.path.parent)
+        if disk.free + reusable < min(RESERVE_BYTES, disk.total * RESERVE_SHARE):
+            raise FullError("the node's disk is full: free some space, and uploads work again")
+        return max(0, int(self.size - used))
 
     def make_room(self) -> None:
         """Return once there is room for another batch of images."""
         while not self.room():
-            with self._db.read() as connection:
-                if self._disk_is_full(connection.execute(_PAGES).one()[1]):
-                    raise FullError(
-                        "the node's disk is full: free some space, and uploads work again"
-                    )
-            if not (any(spare.shed() for spare in self._spares) or self._forget()):
+            if not (self._shed_inbox() or self._forget()):
                 raise FullError(
                     "the node's outbox is full: uploads work again once it has delivered what it"
                     " holds, or with a larger --disk-budget"
                 )
 
-    def _disk_is_full(self, reusable: int) -> bool:
-        disk = shutil.disk_usage(self._db.path.parent)
-        return disk.free + reusable < min(RESERVE_BYTES, disk.total * RESERVE_SHARE)
+    def fit_inbox(self) -> None:
+        """The inbox's new pictures take the places of others in it, and of nothing else."""
+        while not self.room():
+            if not self._shed_inbox():
+                raise FullError("there is no room for an inbox: raise --disk-budget")
+
+    def _shed_inbox(self) -> bool:
+        with self._db.write() as connection:
+            return waiting.shed(connection, COPIES_AT_ONCE)
 
     def _forget(self) -> bool:
+        """Regions' lessons go last."""
+        fleet = self._membership.spaces()
+        wanted = [space.fingerprint for space in (fleet.active, fleet.next) if space]
         with self._db.write() as connection:
-            fleet = fleet_spaces(connection)
-            wanted = [space.fingerprint for space in (fleet.active, fleet.next) if space]
             if _forget_unused_vectors(connection, fleet.kept):
                 return True
-            if not (count := _forget_copies(connection, wanted)):
-                return _forget_vectors(connection, wanted) or _forget_round(connection)
-            commit_counts(connection, {"copies.forgotten": count})
+            for which in (images.c.camera.is_(None), images.c.camera.is_not(None)):
+                if count := _forget_copies(connection, wanted, which):
+                    commit_counts(connection, {"copies.forgotten": count})
+                    self._warn()
+                if count or _forget_vectors(connection, wanted, which):
+                    return True
+            return _forget_round(connection)
+
+    def _warn(self) -> None:
         if not self._warned:
-            self._warned = True
-            log.warning(
-                "the disk budget is spent: the oldest pictures' copies make room for new ones"
-            )
-        return True
+            log.warning("the disk budget is spent: the oldest pictures' copies make room")
+        self._warned = True
 
 
 def _forget_unused_vectors(connection: sa.Connection, spaces: Collection[str]) -> bool:
@@ -125,7 +118,7 @@ def _forget_unused_vectors(connection: sa.Connection, spaces: Collection[str]) -
     return bool(spaces and connection.execute(forget).rowcount)
 
 
-def _forget_copies(connection: sa.Connection, wanted: Collection[str]) -> int:
+def _forget_copies(connection: sa.Connection, wanted: Collection[str], which: Which) -> int:
     """The oldest, but none from which a vector is still to be made."""
     waited_for = sa.exists().where(
         members.c.image == copies.c.image,
@@ -134,12 +127,13 @@ def _forget_copies(connection: sa.Connection, wanted: Collection[str]) -> int:
         summaries.c.stale + 0 > 0,
         ~has_vector(members.c.image, summaries.c.space),
     )
-    oldest = sa.select(copies.c.image).where(~waited_for).order_by(copies.c.image)
-    forget = copies.delete().where(copies.c.image.in_(oldest.limit(COPIES_AT_ONCE)))
-    return connection.execute(forget).rowcount
+    query = sa.select(copies.c.image).join(images).where(which, ~waited_for)
+    oldest = connection.scalars(query.order_by(copies.c.image).limit(COPIES_AT_ONCE)).all()
+    catalogue.forget_copies(connection, oldest)
+    return len(oldest)
 
 
-def _forget_vectors(connection: sa.Connection, wanted: Collection[str]) -> bool:
+def _forget_vectors(connection: sa.Connection, wanted: Collection[str], which: Which) -> bool:
     """Those of the oldest delivered group. Its pictures stay known, and can still be corrected."""
     delivered = (groups.c.due + 0 == 0) & (groups.c.parcel + 0).is_(None)  # + 0: by no index
     unsent = sa.exists().where(
@@ -152,17 +146,17 @@ def _forget_vectors(connection: sa.Connection, wanted: Collection[str]) -> bool:
     query = sa.select(images.c.group, vectors.c.space).select_from(
         vectors.join(images).join(groups)
     )
-    query = query.where(delivered, ~unsent, not_repeated).order_by(vectors.c.image).limit(1)
+    query = query.where(which, delivered, ~unsent, not_repeated).order_by(vectors.c.image).limit(1)
     if (oldest := connection.execute(query).first()) is None:
         return False
-    pictures = sa.select(images.c.number).where(images.c.group == oldest.group)
+    pictures = sa.select(images.c.number).where(which, images.c.group == oldest.group)
     theirs = vectors.c.image.in_(pictures) & (vectors.c.space == oldest.space)
     return bool(connection.execute(vectors.delete().where(theirs, not_repeated)).rowcount)
 
 
 def _forget_round(connection: sa.Connection) -> bool:
     """The oldest round itself, where no vectors are left and the records alone fill the budget."""
-    if connection.scalar(sa.exists(vectors.select()).select()):
+    if connection.scalar(sa.exists(vectors.join(images).join(groups).select()).select()):
         return False
     busy = sa.exists().where(groups.c.round == rounds.c.number, _UNDELIVERED)
     oldest = sa.select(rounds.c.number).where(rounds.c.learned, ~busy).order_by("rank").limit(1)

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
-from fog_service.store.schema import copies, groups, images, members, repeats, rounds
+from fog_service.store import catalogue
+from fog_service.store.schema import groups, images, inbox, members, rounds
+from fogsieve import limits
 from fogsieve.v1 import link_pb2 as pb
 
 _LATEST_GROUP = (
@@ -20,7 +22,7 @@ _LATEST_GROUP = (
 _MOVE = (
     images.update()
     .where(images.c.number == sa.bindparam("image"))
-    .values(group=sa.bindparam("to"), held_back=False)
+    .values(group=sa.bindparam("to"), held_back=False, touched=catalogue.RUNNING)
 )
 _RESIZE = (
     groups.update()
@@ -46,15 +48,24 @@ def relabel(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
     query = sa.select(images.c.number, images.c.group, _LATEST_GROUP).where(which)
     rows = connection.execute(query.where(images.c.group.is_distinct_from(_LATEST_GROUP)))
     move(connection, {image: (old, new) for image, old, new in rows})
-    taught = (
-        sa.select(members.c.image)
-        .select_from(members.join(groups))
-        .where(members.c.image == images.c.number, groups.c.fate != pb.DELETED)
-    )
-    repeated = sa.exists().where(repeats.c.image == images.c.number)
-    connection.execute(images.delete().where(which, ~taught.exists(), ~repeated))
-    removed = sa.select(images.c.number).join(groups).where(which, groups.c.fate == pb.DELETED)
-    connection.execute(copies.delete().where(copies.c.image.in_(removed.where(~repeated))))
+    # The pictures of a deleted class leave the inbox too. A group with no class holds pictures
+    # whose labels were undone, and those wait again.
+    of_deleted_class = (groups.c.fate == pb.DELETED) & (groups.c.key != "")
+    deleted = sa.select(images.c.number).join(groups).where(which, of_deleted_class)
+    connection.execute(inbox.delete().where(inbox.c.image.in_(deleted)))
+    catalogue.discard(connection, which)
+
+
+def in_parts(connection: sa.Connection, ids: Sequence[int]) -> list[list[int]]:
+    """Groups' ids, in parts that are quick to take back, so that events need not wait long."""
+    parts, size = [list[int]()], 0
+    sizes = dict(connection.execute(sa.select(groups.c.id, groups.c.images)).all())
+    for id in ids:
+        if size >= limits.GROUP_IMAGES:
+            parts, size = [*parts, []], 0
+        parts[-1].append(id)
+        size += max(1, sizes.get(id, 0))
+    return parts
 
 
 def take_back(connection: sa.Connection, ids: Sequence[int], fate: int) -> None:
@@ -62,17 +73,17 @@ def take_back(connection: sa.Connection, ids: Sequence[int], fate: int) -> None:
 
     A dropped group's pictures return to the groups that it covered.
     """
-    for start in range(0, len(ids), _AT_ONCE):
-        some = ids[start : start + _AT_ONCE]
-        # One that the node has forgotten needs confirming too.
-        connection.execute(insert(groups).on_conflict_do_nothing(), [{"id": i} for i in some])
-        change = groups.update().where(groups.c.id.in_(some))
-        connection.execute(change.values(fate=fate, due=groups.c.due + 1))
-        theirs = members.c.group.in_(sa.select(groups.c.number).where(groups.c.id.in_(some)))
-        pictures = connection.scalars(sa.select(members.c.image).where(theirs)).all()
-        if fate == pb.DROPPED:
-            connection.execute(members.delete().where(theirs))
-        relabel_these(connection, pictures)
+    if not ids:
+        return
+    # One that the node has forgotten needs confirming too.
+    connection.execute(insert(groups).on_conflict_do_nothing(), [{"id": id} for id in ids])
+    change = groups.update().where(groups.c.id.in_(ids))
+    connection.execute(change.values(fate=fate, due=groups.c.due + 1))
+    theirs = members.c.group.in_(sa.select(groups.c.number).where(groups.c.id.in_(ids)))
+    pictures = connection.scalars(sa.select(members.c.image).where(theirs)).all()
+    if fate == pb.DROPPED:
+        connection.execute(members.delete().where(theirs))
+    relabel_these(connection, pictures)
 
 
 def relabel_these(connection: sa.Connection, pictures: Sequence[int]) -> None:

@@ -1,108 +1,99 @@
-"""The node's place in a fleet: whom it dials, on what terms, and in which feature space."""
+"""The node's place in a fleet: whom it dials, on what terms, and in which feature space.
 
-import secrets
+It is kept in a file of its own, so that the node finds its server whatever befalls its database.
+"""
+
+import threading
 from dataclasses import replace
-from typing import Any
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 
-from fog_service.store.schema import copies, head, images, membership
+from fog_service.store import files
+from fog_service.store.schema import groups, link
 from fogsieve.addresses import split_address
 from fogsieve.errors import ConflictError, InvalidError
-from fogsieve.feature_space import FeatureSpace
 from fogsieve.link import messages
 from fogsieve.link.tokens import JoinToken, from_token
 from fogsieve.service.database import Sqlite
 from fogsieve.v1 import link_pb2 as pb
 
-_EVERY_COPY = copies.delete().where(copies.c.image > 0)
+
+class Stored(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="base64"):
+    token: str = ""  # as it was given
+    address: str = ""
+    terms: bytes = b""  # the Terms message last heard
+    spaces: bytes = b""  # and the Spaces message
+    keeps_pictures: bool = True
 
 
 class Membership:
     def __init__(self, db: Sqlite) -> None:
-        self._db = db
+        self._db, self._folder = db, db.path.parent
+        found = files.read(self._folder / files.MEMBERSHIP, Stored.model_validate_json)
+        self._stored = found or Stored()
+        self._changing = threading.Lock()
 
     def join(self, token: str) -> None:
         """Take up a token. The one in use changes nothing, so an address given since then holds."""
-        invitation = from_token(token)
-        values = {
-            "token": "".join(token.split()),
-            "address": invitation.address,
-            "terms": messages.terms_to_proto(invitation.terms).SerializeToString(),
-        }
-        with self._db.write() as connection:
-            known = connection.execute(membership.select()).first()
-            if known is None:
-                connection.execute(membership.insert().values(disk=secrets.randbits(63)), values)
-            elif known.token != values["token"]:
-                if from_token(known.token).certificate != invitation.certificate:
-                    _leave_fleet(connection, _spaces(known).active, invitation.terms)
-                connection.execute(membership.update(), values)
+        invitation, token, known = from_token(token), "".join(token.split()), self._stored.token
+        if token == known:
+            return
+        if known and from_token(known).certificate != invitation.certificate:
+            self._leave_fleet(invitation.terms)
+        terms = messages.terms_to_proto(invitation.terms).SerializeToString()
+        self._change(token=token, address=invitation.address, terms=terms)
 
     def move(self, address: str) -> None:
         split_address(address)
-        with self._db.write() as connection:
-            connection.execute(_update_if_changed(membership.c.address, address))
+        self._change(address=address)
 
-    def keeps_pictures(self, asked: bool | None) -> bool:
-        """Whether copies are kept: as `asked`, which is remembered. Turning it off deletes them."""
-        with self._db.write() as connection:
-            if asked is not None:
-                connection.execute(_update_if_changed(membership.c.keeps_pictures, asked))
-            keeps = connection.scalar(sa.select(membership.c.keeps_pictures))
-            deleted = not keeps and connection.execute(_EVERY_COPY).rowcount
-        if deleted:
-            self._db.wipe_log()
-        return bool(keeps)
+    @property
+    def keeps_pictures(self) -> bool:
+        return self._stored.keeps_pictures
+
+    def keep_pictures(self, keep: bool) -> None:
+        self._change(keeps_pictures=keep)
 
     def load(self) -> tuple[JoinToken, int]:
         """The invitation as it stands now, and this disk's id."""
-        with self._db.read() as connection:
-            row = connection.execute(membership.select()).first()
-        if row is None:
+        if not (stored := self._stored).token:
             raise InvalidError(
                 "this node has not joined a server: run `fogsieve invite NAME` there,"
                 " and give the token with --join"
             )
-        terms = messages.terms_from_proto(pb.Terms.FromString(row.terms))
-        return replace(from_token(row.token), address=row.address, terms=terms), row.disk
+        terms = messages.terms_from_proto(pb.Terms.FromString(stored.terms))
+        with self._db.read() as connection:
+            disk = connection.execute(sa.select(link.c.disk)).scalar_one()
+        return replace(from_token(stored.token), address=stored.address, terms=terms), disk
 
     def spaces(self) -> messages.Spaces:
-        with self._db.read() as connection:
-            return fleet_spaces(connection)
+        if (stored := self._stored).spaces:
+            return messages.spaces_from_proto(pb.Spaces.FromString(stored.spaces))
+        return messages.Spaces(messages.unfixed(pb.Terms.FromString(stored.terms).backbone))
 
     def adopt(self, terms: messages.Terms, spaces: messages.Spaces) -> None:
-        with self._db.write() as connection:
-            for column, message in (
-                (membership.c.terms, messages.terms_to_proto(terms)),
-                (membership.c.spaces, messages.spaces_to_proto(spaces)),
-            ):
-                connection.execute(_update_if_changed(column, message.SerializeToString()))
-
-
-def fleet_spaces(connection: sa.Connection) -> messages.Spaces:
-    return _spaces(connection.execute(membership.select()).one())
-
-
-def _spaces(row: sa.Row[Any]) -> messages.Spaces:
-    if row.spaces:
-        return messages.spaces_from_proto(pb.Spaces.FromString(row.spaces))
-    return messages.Spaces(messages.unfixed(pb.Terms.FromString(row.terms).backbone))
-
-
-def _leave_fleet(connection: sa.Connection, held: FeatureSpace, terms: messages.Terms) -> None:
-    """Another server gets all that the node holds, if it uses the same backbone."""
-    if held.backbone == terms.backbone:
-        return
-    if connection.scalar(sa.exists(images.select()).select()):
-        raise ConflictError(
-            f"this node holds images in feature space {held}, and that server uses"
-            f" {terms.backbone}: join it with a new --data folder and teach the images again"
+        self._change(
+            terms=messages.terms_to_proto(terms).SerializeToString(),
+            spaces=messages.spaces_to_proto(spaces).SerializeToString(),
         )
-    connection.execute(membership.update().values(spaces=None))
-    connection.execute(head.delete())
 
+    def _leave_fleet(self, terms: messages.Terms) -> None:
+        """Another server gets all that the node holds, if it uses the same backbone."""
+        if (held := self.spaces().active).backbone == terms.backbone:
+            return
+        with self._db.read() as connection:
+            if connection.scalar(sa.exists().where(groups.c.images > 0).select()):
+                raise ConflictError(
+                    f"this node holds images in feature space {held}, and that server uses"
+                    f" {terms.backbone}: join it with a new --data folder and teach them again"
+                )
+        files.write(self._folder / files.HEAD, None)
+        self._change(spaces=b"")
 
-def _update_if_changed(column: sa.Column[Any], value: object) -> sa.Update:
-    """Writing nothing lets a node start on a full disk."""
-    return membership.update().where(column.is_distinct_from(value)).values({column: value})
+    def _change(self, **values: object) -> None:
+        """Writing nothing, where nothing changes, lets a node start on a full disk."""
+        with self._changing:
+            if (new := self._stored.model_copy(update=values)) != self._stored:
+                files.write(self._folder / files.MEMBERSHIP, new.model_dump_json().encode())
+                self._stored = new

@@ -3,20 +3,18 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
+from fog_service.classifier.class_list import Classes
 from fog_service.store import ledger, rounds, schema
-from fog_service.store.schema import groups, members, repeats
+from fog_service.store.catalogue import Record
+from fog_service.store.schema import groups, images, members, repeats
 from fogsieve import labels, limits
-from fogsieve.head import HeadClass
 from fogsieve.v1 import link_pb2 as pb
-
-Classes = Mapping[str, HeadClass]  # a head's, by the key of each name that they have had
 
 _IN_ROUND = sa.select(groups.c.number, groups.c.key, groups.c.images).where(
     groups.c.round == sa.bindparam("round")
@@ -25,23 +23,13 @@ _THIS_ROUND = schema.rounds.c.number == sa.bindparam("round")
 _LEAVE = members.delete().where(
     members.c.image == sa.bindparam("image"), members.c.group == sa.bindparam("left")
 )
+_RELIST = (
+    members.update()
+    .where(members.c.image == sa.bindparam("repeated"), ~members.c.lists)
+    .where(sa.exists().where(images.c.number == members.c.image, images.c.group == members.c.group))
+    .values(lists=True)
+)
 _UNREPEAT = repeats.delete().where(repeats.c.image == sa.bindparam("taught"))
-
-
-@dataclass
-class StoredPicture:
-    """A stored picture, and its latest group if it has one."""
-
-    number: int
-    hash: bytes
-    has_vector: bool
-    has_copy: bool
-    group: int | None = None
-    key: str | None = None
-    label: str | None = None
-    fate: int | None = None
-    round: int | None = None
-    rank: int | None = None
 
 
 @dataclass
@@ -50,6 +38,7 @@ class Accepted:
     duplicate: int = 0
     moved: Counter[str] = field(default_factory=Counter)  # corrections, by the class that they left
     closed_another: bool = False  # round, which held some of the same pictures
+    of_regions: bool = False  # some of the pictures came from a region
 
 
 class RoundWriter:
@@ -65,7 +54,7 @@ class RoundWriter:
         self._repeats: dict[int, str] = {}
         self._accepted = Accepted()
 
-    def teach(self, picture: StoredPicture, label: str) -> bool:
+    def teach(self, picture: Record, label: str) -> bool:
         """Returns whether it was not moved out of another class."""
         self._follow(picture)
         key, old = labels.key(label), self._classes.get(picture.key or "")
@@ -83,13 +72,13 @@ class RoundWriter:
         picture.round, picture.rank = self._round.number, None
         return is_new
 
-    def remove(self, picture: StoredPicture) -> None:
+    def remove(self, picture: Record) -> None:
         """Cover it with a group that is deleted from the start."""
         self._follow(picture)
         group = self._group_with_room("", "", pb.DELETED)
         self._moves[picture.number] = picture.group, group
 
-    def repeat(self, picture: StoredPicture, label: str) -> None:
+    def repeat(self, picture: Record, label: str) -> None:
         self._follow(picture)
         self._accepted.duplicate += 1
         if (picture.round, picture.key) != (self._round.number, labels.key(label)):
@@ -107,6 +96,7 @@ class RoundWriter:
         if self._repeats:
             rows = [{"image": n, "round": number, "label": x} for n, x in self._repeats.items()]
             execute(repeats.insert().prefix_with("OR REPLACE"), rows)
+            execute(_RELIST, [{"repeated": n} for n in self._repeats])
             # An empty group goes to the server in their name, and its receipt confirms them.
             marker = {"id": self._round.id, "round": number, "fate": pb.DROPPED}
             execute(insert(groups).on_conflict_do_nothing(), marker)
@@ -118,7 +108,7 @@ class RoundWriter:
         execute(schema.rounds.update().where(_THIS_ROUND), {"round": number, **totals})
         return self._accepted
 
-    def _follow(self, picture: StoredPicture) -> None:
+    def _follow(self, picture: Record) -> None:
         """Close any other open round that holds the picture, so that this one comes after it."""
         if picture.rank is None and picture.round not in (None, self._round.number):
             closed = rounds.close(self._connection, schema.rounds.c.number == picture.round)

@@ -1,5 +1,6 @@
 """The node's tables. Times are Unix seconds.
 
+`images` is the catalogue: one record of each picture that the node holds, with a label or without.
 A picture is a member of every group that it was taught in. The one in the latest round gives it
 its label, and covers the others, which count again if that round is dropped.
 """
@@ -18,29 +19,22 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
     true,
 )
 
 from fogsieve.service.database import Format
 
 metadata = MetaData()
-FORMAT = Format(metadata, "node_2", Path(__file__).parent / "migrations")
+FORMAT = Format(metadata, "node_3", Path(__file__).parent / "migrations")
 
-# One row, once the node has joined.
-membership = Table(
-    "membership",
+# One row.
+link = Table(
+    "link",
     metadata,
-    Column("disk", Integer, nullable=False),
-    Column("token", Text, nullable=False),  # as it was given
-    Column("address", Text, nullable=False),
-    Column("terms", LargeBinary, nullable=False),  # the Terms message last heard
-    Column("spaces", LargeBinary),  # and the Spaces message
+    Column("disk", Integer, nullable=False),  # random; tells the server that the totals began anew
     Column("last", LargeBinary),  # the Receipt at which node and server last agreed
-    Column("keeps_pictures", Boolean, nullable=False, default=True),
 )
-
-# At most one row.
-head = Table("head", metadata, Column("data", LargeBinary, nullable=False))
 
 readings = Table(
     "readings",
@@ -103,7 +97,13 @@ images = Table(
     # and how many images that head had learned from.
     Column("guess", Text),
     Column("guessed_with", Integer),
+    Column("camera", Text),  # these two are its origin; null for a file
+    Column("region", Text),
+    Column("time", Double),  # when it came; null if that was before version 0.3.0
+    # When it came or last changed hands, by the clock of `catalogue.RUNNING`.
+    Column("touched", Integer, nullable=False, server_default=text("0")),
 )
+Index("ix_images_origin", images.c.camera, images.c.region, sqlite_where=text("camera IS NOT NULL"))
 Index("ix_images_held_back", images.c.group, sqlite_where=images.c.held_back == true())
 
 
@@ -141,6 +141,8 @@ members = Table(
     metadata,
     Column("image", ForeignKey("images.number", ondelete="CASCADE"), primary_key=True),
     Column("group", ForeignKey("groups.number", ondelete="CASCADE"), primary_key=True, index=True),
+    # This label puts its class on the list of the picture's region, until the user sets that list.
+    Column("lists", Boolean, nullable=False, server_default=text("1")),
     sqlite_with_rowid=False,
 )
 
@@ -162,4 +164,75 @@ parcels = Table(
     Column("created", Double, nullable=False),
     Column("body", LargeBinary, nullable=False),
     sqlite_autoincrement=True,
+)
+
+# The pictures that came without a label. One waits while it has none, and is not dismissed.
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("image", ForeignKey("images.number", ondelete="CASCADE"), primary_key=True),
+    Column("stream", Text, nullable=False, index=True),  # see inbox/intake.py
+    Column("seen", Integer, nullable=False, default=1),  # itself and its twins
+    Column("dismissed", Boolean, nullable=False, default=False),
+    Column("lot", Double, nullable=False),  # drawn at random, from 0 to 1
+    Column("sampled", Boolean, nullable=False),  # it is one of the random sample
+    Column("isolation", Double, nullable=False),  # its distance from its stream, as it arrived
+    Column("thumbnail", LargeBinary, nullable=False),  # empty for a file, which has no twins
+)
+
+# How the head answered each picture of the inbox, just before it was first labelled.
+marks = Table(
+    "marks",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("image", ForeignKey("images.number", ondelete="CASCADE"), nullable=False, unique=True),
+    Column("sampled", Boolean, nullable=False),
+    Column("space", Text, nullable=False),
+    Column("guess", Text),  # null for a region that had no state
+    Column("learned", Integer, nullable=False),  # pictures, by that head
+    Column("estimate", Double),  # of its accuracy
+)
+
+cameras = Table(
+    "cameras",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("source", Text),  # as given, password and all; null for a camera that posts
+    Column("secret", Text, nullable=False),
+)
+
+regions = Table(
+    "regions",
+    metadata,
+    Column("camera", ForeignKey("cameras.name", ondelete="CASCADE"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("position", Integer, nullable=False),
+    Column("box", JSON, nullable=False),
+    Column("classes", JSON, nullable=False, default=[]),  # each a class_list.Entry
+    Column("state", JSON),
+    # The last posted picture, to which new heads are applied.
+    Column("image", ForeignKey("images.number", ondelete="SET NULL"), index=True),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("time", Double, nullable=False),
+    Column("camera", Text, nullable=False),
+    Column("region", Text, nullable=False),
+    Column("label", Text),
+    Column("previous", Text),
+    Column("confidence", Double),
+    Column("unknown", Boolean, nullable=False),
+    Column("head", Integer),
+    Column("online", Boolean, nullable=False),
+)
+
+outlets = Table(
+    "outlets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("delivered", Integer, nullable=False),  # the id of the last event
+    Column("notes", JSON, nullable=False),  # what else the outlet must remember
 )

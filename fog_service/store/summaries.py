@@ -1,31 +1,17 @@
 """Each group's vectors in each feature space: what the server still needs, and what that takes."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection
 
-import numpy as np
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
 from fog_service.selection.mistakes import NEIGHBOURS, Taught
-from fog_service.store.schema import copies, groups, images, members, summaries, vectors
+from fog_service.store.catalogue import has_copy, has_vector, stacked
+from fog_service.store.schema import groups, images, members, summaries, vectors
 from fogsieve.feature_space import FeatureSpace
-from fogsieve.numerics.arrays import Floats
 from fogsieve.v1 import link_pb2 as pb
 
 _SENT = (groups.c.fate == pb.LIVE) & groups.c.revision.is_not(None)
-
-
-def has_vector(image: sa.ColumnElement[int], space: object) -> sa.Exists:
-    return (
-        sa.exists()
-        .where(vectors.c.image == image, vectors.c.space == space)
-        .correlate_except(vectors)
-    )
-
-
-def has_copy(image: sa.ColumnElement[int]) -> sa.Exists:
-    return sa.exists().where(copies.c.image == image).correlate_except(copies)
 
 
 def stale(space: str) -> sa.ColumnElement[bool]:
@@ -67,18 +53,6 @@ def newest(connection: sa.Connection, space: FeatureSpace) -> Taught:
     return Taught([key for key, _ in rows], stacked((vector for _, vector in rows), space))
 
 
-def vectors_of(
-    connection: sa.Connection, pictures: Sequence[int], space: FeatureSpace
-) -> dict[int, bytes]:
-    """Those that the node has."""
-    these = vectors.c.image.in_(pictures) & (vectors.c.space == space.fingerprint)
-    return dict(connection.execute(sa.select(vectors.c.image, vectors.c.vector).where(these)).all())
-
-
-def stacked(stored: Iterable[bytes], space: FeatureSpace) -> Floats:
-    return np.frombuffer(bytearray().join(stored), "<f4").reshape(-1, space.dimensions)
-
-
 def any_stale(connection: sa.Connection, space: str) -> bool:
     return bool(connection.scalar(sa.exists().where(stale(space)).select()))
 
@@ -88,29 +62,6 @@ def to_compute(connection: sa.Connection, space: str, limit: int) -> list[int]:
     waiting = sa.select(summaries.c.group).where(stale(space))
     query = sa.select(members.c.image).where(members.c.group.in_(waiting), computable(space))
     return list(dict.fromkeys(connection.scalars(query.limit(limit))))
-
-
-def copies_of(connection: sa.Connection, pictures: Sequence[int]) -> dict[int, bytes]:
-    return dict(connection.execute(copies.select().where(copies.c.image.in_(pictures))).all())
-
-
-def keep_computed(
-    connection: sa.Connection, space: str, computed: Mapping[int, Floats | None]
-) -> None:
-    """None is for a copy that gave no vector. It goes, so that nothing waits for it."""
-    useless = [image for image, vector in computed.items() if vector is None]
-    connection.execute(copies.delete().where(copies.c.image.in_(useless)))
-    still_there = sa.select(copies.c.image).where(copies.c.image.in_(computed))
-    keep_vectors(connection, space, {n: computed[n] for n in connection.scalars(still_there)})
-
-
-def keep_vectors(connection: sa.Connection, space: str, new: Mapping[int, Floats | None]) -> None:
-    if rows := [
-        {"image": image, "space": space, "vector": vector.astype("<f4", copy=False).tobytes()}
-        for image, vector in new.items()
-        if vector is not None
-    ]:
-        connection.execute(insert(vectors).on_conflict_do_nothing(), rows)
 
 
 def census(connection: sa.Connection, space: str) -> tuple[int, Counter[str]]:

@@ -141,7 +141,7 @@ def _take(items: Iterator[Item]) -> tuple[list[Item], bool]:
     batch, size = [], 0
     for item in items:
         batch.append(item)
-        size += item.size if isinstance(item, Picture) else 0
+        size += len(item.data) if isinstance(item, Picture) else 0
         if len(batch) == BATCH_PICTURES or size >= BATCH_BYTES:
             return batch, True
     return batch, False

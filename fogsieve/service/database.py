@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -30,7 +30,8 @@ class Format:
 class Database:
     def __init__(self, engine: sa.Engine) -> None:
         self.engine = engine
-        self._writer = threading.Lock()
+        self._writer, self._next_writer = threading.Lock(), threading.Lock()
+        self._queue = threading.Lock()  # of writers that are not urgent
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -40,11 +41,20 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """A transaction that no other overlaps, and that is on disk once the block ends."""
-        with expected_failures(), self._writer, self.engine.begin() as connection:
-            self._begin(connection, write=True)
-            yield connection
+    def write(self, urgent: bool = False) -> Iterator[sa.Connection]:
+        """A transaction that no other overlaps, and that is on disk once the block ends.
+
+        An urgent one goes before all that are waiting.
+        """
+        with nullcontext() if urgent else self._queue:
+            with self._next_writer:
+                self._writer.acquire()
+            try:
+                with expected_failures(), self.engine.begin() as connection:
+                    self._begin(connection, write=True)
+                    yield connection
+            finally:
+                self._writer.release()
 
     async def reading(
         self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -94,6 +104,7 @@ class Sqlite(Database):
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.damaged = False  # a statement has found the file to be corrupt
         self._lock = FileLock(path.parent / "lock", blocking=False, mode=0o600, thread_local=False)
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -113,14 +124,15 @@ class Sqlite(Database):
             hide_parameters=True,
         )
         sa.event.listen(engine, "connect", _configure)
+        sa.event.listen(engine, "handle_error", self._note_damage)
         super().__init__(engine)
 
-    def wipe_log(self) -> None:
-        """Empty the write-ahead log, where deleted data lingers, unless it is long in use."""
+    def wipe_log(self) -> bool:
+        """Empty the write-ahead log, where deleted data lingers. False if it is long in use."""
         with expected_failures(), self.engine.connect() as connection:
             connection.detach()  # so that no other user gets its short patience
             connection.exec_driver_sql("PRAGMA busy_timeout=200")
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
 
     def close(self) -> None:
         super().close()
@@ -128,6 +140,14 @@ class Sqlite(Database):
 
     def _begin(self, connection: sa.Connection, write: bool) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def _note_damage(self, context: sa.engine.ExceptionContext) -> None:
+        self.damaged |= is_damage(context.original_exception)
+
+
+def is_damage(error: BaseException | None) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the higher bits give a finer cause
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 async def _in_thread(
@@ -161,6 +181,6 @@ def expected_failures() -> Iterator[None]:
         code = getattr(error.orig, "sqlite_errorcode", None)
         if code == sqlite3.SQLITE_FULL:
             raise FullError("the disk is full: free some space, and work resumes") from error
-        if isinstance(error, sa.exc.OperationalError) or code == sqlite3.SQLITE_NOTADB:
+        if isinstance(error, sa.exc.OperationalError) or is_damage(error.orig):
             raise UnavailableError(f"the database failed: {error.orig}") from error
         raise

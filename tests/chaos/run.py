@@ -8,7 +8,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from fog_service.store.lessons import image_hash
+from fog_service.pictures import hash_of
 from fogsieve.coding.parcels import Retained
 from tests.chaos.faults import strike
 from tests.chaos.people import MOVES, People
@@ -62,7 +62,7 @@ def run(folder, faults, seed, move_every=5):
             held = f"SELECT hash, vector FROM images JOIN vectors ON image = number AND {in_use}"
             vectors = dict(query(node.data / "node.db", held))
             expected.update(
-                (label, vectors[image_hash(d)]) for d, label in record.labels(node).items()
+                (label, vectors[hash_of(d)]) for d, label in record.labels(node).items()
             )
         groups = "SELECT name, data FROM groups JOIN classes ON classes.id = class_id"
         groups += f" JOIN summaries ON group_id = groups.id WHERE groups.images AND {in_use}"

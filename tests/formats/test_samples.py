@@ -1,82 +1,120 @@
-"""Each folder here holds a server's and a node's databases as a released format left them.
+"""What a released version stored opens whole."""
 
-They were taught generated pictures, and their key and secret guard nothing.
-"""
-
-import lzma
+import json
+import sqlite3
+import subprocess
+import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from fog_service.inbox import schema as inbox_schema
-from fog_service.store import camera_schema
+from fog_service.store import opening
 from fog_service.store import schema as node_schema
-from fogsieve import Client
+from fogsieve import Admin
 from fogsieve.service.database import Sqlite
 from server_service.store import schema as server_schema
-from tests.fleet import Node
+from tests.cameras import Hook, jpeg, scene
+from tests.fleet import eventually
+from tests.formats.samples import FOLDER, start, unpack
 from tests.pictures import picture
 
-SAMPLES = sorted(file.parent for file in Path(__file__).parent.glob("*/node.db.xz"))
-DATABASES = {
-    "server/server.db": server_schema,
-    "node/node.db": node_schema,
-    "node/cameras/cameras.db": camera_schema,
-    "node/inbox/inbox.db": inbox_schema,
-}
+
+@pytest.mark.parametrize("sample", ["1", "2", "2-site"])
+def test_migrations_lead_to_the_present_schema(sample, tmp_path):
+    unpack(sample, tmp_path)
+    for name, schema in (("server", server_schema), ("node", node_schema)):
+        with closing(Sqlite(tmp_path / name / f"{name}.db")) as db:
+            opening.prepare(db) if name == "node" else db.migrate(schema.FORMAT)
+            with db.read() as connection:
+                context = MigrationContext.configure(connection)
+                assert compare_metadata(context, schema.metadata) == []
+                assert connection.exec_driver_sql("PRAGMA foreign_key_check").all() == []
 
 
-@pytest.fixture(params=SAMPLES, ids=lambda sample: sample.name)
-def stored(request, tmp_path):
-    for place in DATABASES:
-        path = tmp_path / place
-        if (packed := request.param / f"{path.name}.xz").exists():
-            path.parent.mkdir()
-            path.write_bytes(lzma.decompress(packed.read_bytes()))
-    return tmp_path
-
-
-@pytest.mark.parametrize("place", DATABASES)
-def test_migrations_lead_to_the_present_schema(stored, place):
-    schema = DATABASES[place]
-    with closing(Sqlite(stored / place)) as db:
-        db.migrate(schema.FORMAT)
-        with db.read() as connection:
-            assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
-
-
-def test_a_stored_fleet_carries_on_where_it_stopped(stored, own_fleet):
+@pytest.mark.parametrize("sample", ["1", "2"])
+def test_a_stored_fleet_carries_on_where_it_stopped(sample, own_fleet):
     """The node has a parcel of 2 elks in its outbox, and an owl in its open round."""
-    server = own_fleet.start_server()
-    assert server.images() == {"owl": 3, "Red fox": 3}
-    link = own_fleet.relay()
-    link.mode = "cut"
-    node = Node(stored / "node", ["--address", link.address])
-    own_fleet.callback(node.stop)
-    assert node.start().predict([picture("fox", 9)]) == ["Red fox"]
+    unpack(sample, own_fleet.folder)
+    node, client, link = start(own_fleet)
+    assert own_fleet.server.images() == {"owl": 3, "Red fox": 3}
+    assert node.predict([picture("fox", 9)]) == ["Red fox"]
     assert node.status()["images"]["accepted"] == 9
+    assert node.status()["keeps_pictures"] == (sample == "2")
+    if sample == "2":
+        (camera,) = client.cameras()
+        perch = camera["regions"]["perch"]
+        assert (perch["label"], perch["classes"]) == ("owl", ["owl", "Red fox"])
+        assert [(e["region"], e["label"]) for e in client.events()] == [("perch", "owl")]
+        assert {item["name"] for item in client.inbox()["items"]} == {"yard/perch", "image-0"}
+        foxes = [client.picture(each["id"]) for each in client.pictures("Red fox")]
+        assert node.predict(foxes) == ["Red fox"] * 3
 
     link.mode = "pass"
     assert node.close_round()["state"] == "learned"
-    assert server.images() == {"owl": 4, "Red fox": 3, "elk": 2}
+    assert own_fleet.server.images() == {"owl": 4, "Red fox": 3, "elk": 2}
     assert node.predict([picture("elk", 9)]) == ["elk"]
 
 
-@pytest.mark.parametrize("stored", SAMPLES[1:], indirect=True, ids=lambda sample: sample.name)
-def test_a_stored_node_has_its_camera_its_event_and_its_copies(stored, own_fleet):
-    own_fleet.start_server()
-    link = own_fleet.relay()
-    link.mode = "cut"
-    node = Node(stored / "node", ["--address", link.address])
-    own_fleet.callback(node.stop)
-    client = Client(node.start().url)
+def test_a_stored_site_answers_as_it_did_and_carries_on(own_fleet):
+    unpack("2-site", own_fleet.folder)
+    before = json.loads((FOLDER / "2-site" / "replies.json").read_text())
+    hook = own_fleet.enter_context(Hook())
+    node, client, link = start(own_fleet, "--webhook", hook.url)
 
-    (camera,) = client.cameras()
-    perch = camera["regions"]["perch"]
-    assert (camera["name"], perch["label"], perch["classes"]) == ("yard", "owl", ["owl", "Red fox"])
-    assert [(event["region"], event["label"]) for event in client.events()] == [("perch", "owl")]
-    foxes = [client.picture(each["id"]) for each in client.pictures("Red fox")]
-    assert node.predict(foxes) == ["Red fox"] * 3
+    def gate():
+        return client.cameras()[0]["regions"]["gate"]
+
+    def waiting():
+        fields = ("id", "name", "camera", "region", "guess", "time", "seen", "sampled")
+        return sorted([item[name] for name in fields] for item in client.inbox(99)["items"])
+
+    eventually(lambda: client.cameras() == before["cameras"])
+    assert client.events() == before["events"]
+    eventually(lambda: hook.events == before["events"])
+    assert waiting() == before["inbox"]
+    assert all(client.inbox_picture(id) for id, *_ in before["inbox"])
+    assert list(client.pictures()) == before["pictures"]
+    assert client.quality()["overall"] == before["overall"]
+    assert client.undo_inbox([before["dismissed"]])["accepted"] == 1
+    assert not (node.data / "inbox").exists() and not (node.data / "cameras").exists()
+
+    # A lesson that was given at the region itself has its origin from its name.
+    (slip,) = client.pictures("old slip")
+    client.relabel({slip["id"]: "ajar"})
+    assert gate()["classes"] == ["shut", "yet to come", "open", "ajar"]
+
+    link.mode = "pass"
+    assert client.close_round()["state"] == "learned"
+    Admin(own_fleet.server.url).drop_round(3)
+    eventually(lambda: gate()["classes"] == ["shut", "yet to come", "ajar"])
+    assert before["labelled_open"] in [id for id, *_ in waiting()]
+
+    seen = len(waiting())  # its twins are still known
+    client.post_frame("drive", jpeg(scene("open", seed=1)))
+    assert len(waiting()) == seen
+    assert client.events()[: len(before["events"])] == before["events"]
+
+
+@pytest.mark.parametrize(("sample", "every"), [("1", 7), ("2-site", 2)])
+def test_an_upgrade_survives_a_kill_at_any_step(sample, every, tmp_path):
+    original = unpack(sample, tmp_path) / "node"
+    command = [
+        sys.executable,
+        "-m",
+        "tests.formats.killed",
+        original,
+        tmp_path / "runs",
+        str(every),
+    ]
+    subprocess.run(command, check=True)
+
+    def contents(folder):
+        with closing(sqlite3.connect(folder / "node.db")) as db:
+            files = (folder / "membership.json", folder / "head.safetensors")
+            return list(db.iterdump()), [file.read_bytes() for file in files]
+
+    *killed, whole = sorted((tmp_path / "runs").iterdir(), key=lambda run: int(run.name))
+    assert len(killed) > 10
+    assert [run.name for run in killed if contents(run) != contents(whole)] == []

@@ -38,12 +38,10 @@ def views(kind, count, label=None):
 
 
 def copies(node):
-    """How many the node holds on disk: of taught pictures, and in its inbox."""
-    counts = []
-    for file in (node.data / "node.db", node.data / "inbox" / "inbox.db"):
-        with closing(sqlite3.connect(file)) as db:
-            counts += db.execute("SELECT count(*) FROM copies").fetchone()
-    return counts
+    """How many the node holds on disk of pictures that are, or once were, taught."""
+    with closing(sqlite3.connect(node.data / "node.db")) as db:
+        query = 'SELECT count(*) FROM copies JOIN images ON image = number WHERE "group"'
+        return db.execute(query).fetchone()[0]
 
 
 @pytest.fixture
@@ -167,7 +165,7 @@ def test_taught_pictures_are_listed_relabelled_and_removed(client, fleet, tmp_pa
     with pytest.raises(NotFoundError):
         client.picture(cats[1]["id"])
     fleet.server.http.delete(f"/v1/classes/{fleet.server.class_id('Puss')}")
-    eventually(lambda: copies(fleet.node)[0] == 3)
+    eventually(lambda: copies(fleet.node) == 3)
 
 
 def test_the_headline_is_of_the_traffic_and_survives_a_restart(own_fleet):
@@ -240,14 +238,14 @@ def test_the_inbox_follows_the_backbone_gives_way_and_can_be_switched_off(own_fl
         for start in (10, 40):
             client.upload(pictures("cat", 30, start), "cat")
         assert 12 < client.inbox()["waiting"] < full < 212
-        assert copies(node)[0] == 63
+        assert copies(node) == 63
 
         node.stop()
         node.start("--keep-pictures", "off")
-        eventually(lambda: not (node.data / "inbox").exists())
         assert not list(client.pictures())
         stored = b"".join(file.read_bytes() for file in node.data.glob("node.db*"))
         assert picture("cat")[100:200] not in stored
+        assert not any(data[100:200] in stored for data in pictures("fox", 200))
         for refused in (client.inbox, lambda: client.predict(picture("cat"), inbox=True)):
             with pytest.raises(ConflictError, match="--keep-pictures on"):
                 refused()

@@ -11,6 +11,7 @@ from pathlib import Path
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from sqlalchemy import true
 
 from fog_service.store import disk_budget, rounds
 from server_service.store import heads, schema
@@ -200,7 +201,7 @@ class Fleet(RuleBasedStateMachine):
     @rule(site=SITES)
     def forget_for_the_disk_budget(self, site):
         self.sync(site)
-        change(self.nodes[site].db, disk_budget._forget_vectors, [FINGERPRINT])
+        change(self.nodes[site].db, disk_budget._forget_vectors, [FINGERPRINT], true())
         self.has_all_vectors, self.backup = False, None
 
     @rule(site=SITES)

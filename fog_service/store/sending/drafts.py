@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from fog_service.selection.packing import Group
 from fog_service.selection.summarise import Outcome
+from fog_service.store.catalogue import has_copy, has_vector, stacked, stored_vectors
 from fog_service.store.schema import groups, images, members, rounds
-from fog_service.store.summaries import has_copy, has_vector, stacked, vectors_of
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.link.messages import COVER_BYTES, FINGERPRINT_BYTES, digest_of
 from fogsieve.v1 import link_pb2 as pb
@@ -62,7 +62,7 @@ def of_stale_summary(connection: sa.Connection, row: Row, space: FeatureSpace, p
 
 
 def load(connection: sa.Connection, draft: Draft, space: FeatureSpace) -> Group:
-    row, stored = draft.row, vectors_of(connection, draft.pictures, space)
+    row, stored = draft.row, stored_vectors(connection, draft.pictures, space)
     values = stacked(map(stored.pop, draft.pictures), space)
     before = (groups.c.key == row.key) & (groups.c.number < row.number) & (groups.c.fate == pb.LIVE)
     earlier = sum(

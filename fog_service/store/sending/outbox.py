@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from fog_service.store import ledger
-from fog_service.store.schema import groups, membership, parcels, rounds
+from fog_service.store.schema import groups, link, parcels, rounds
 from fogsieve.link import chunks
 from fogsieve.v1 import link_pb2 as pb
 
@@ -88,9 +88,9 @@ def settle(connection: sa.Connection, receipt: pb.Receipt) -> None:
 
 def agree(connection: sa.Connection, last: pb.Receipt) -> None:
     kept = pb.Receipt(id=last.id, change=last.change)
-    connection.execute(membership.update().values(last=kept.SerializeToString()))
+    connection.execute(link.update().values(last=kept.SerializeToString()))
 
 
 def _last(connection: sa.Connection) -> pb.Receipt | None:
-    stored = connection.scalar(sa.select(membership.c.last))
+    stored = connection.scalar(sa.select(link.c.last))
     return None if stored is None else pb.Receipt.FromString(stored)

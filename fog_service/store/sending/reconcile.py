@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from fog_service.store import ledger
+from fog_service.store.catalogue import has_copy
 from fog_service.store.rounds import OPEN, last_rank
 from fog_service.store.schema import (
     groups,
@@ -23,7 +24,7 @@ from fog_service.store.schema import (
     vectors,
 )
 from fog_service.store.sending import outbox
-from fog_service.store.summaries import follow, has_copy
+from fog_service.store.summaries import follow
 from fogsieve import labels, limits
 from fogsieve.link.messages import FINGERPRINT_BYTES, space_tag
 from fogsieve.v1 import link_pb2 as pb

@@ -12,7 +12,6 @@ import av
 import numpy as np
 import pytest
 
-from fog_service.cameras.class_list import ClassList
 from fog_service.cameras.frames import Box
 from fog_service.cameras.looking import Looker
 from fog_service.cameras.region import Region
@@ -21,8 +20,10 @@ from fog_service.cameras.sources.feed import Viewer
 from fog_service.cameras.sources.held_packets import HeldPackets, Packet
 from fog_service.cameras.turns import Turns
 from fog_service.classifier.answers import Classifier
+from fog_service.classifier.judge import Judge
 from fog_service.features.backbones import default_cache
 from fog_service.features.extractor import Extractor
+from fog_service.pictures import Origin
 from fogsieve.errors import UnavailableError
 from fogsieve.head import Head
 from tests.cameras import ENCODERS, FPS, LEFT, RIGHT, clip, lessons, scene, video_frame
@@ -40,9 +41,13 @@ def parts(running_fleet):
         running_fleet.server.http.get(f"/v1/heads/{version}/safetensors").content
     )
     extractor = Extractor("default", cache=default_cache(), device="cpu")
+
+    async def judge():
+        return Judge(Classifier(head))
+
     yield {
         "backbone": SimpleNamespace(extractor=extractor, space=extractor.space),
-        "head": SimpleNamespace(classifier=Classifier(head)),
+        "judge": SimpleNamespace(get=judge),
     }
     extractor.close()
 
@@ -56,8 +61,8 @@ def film(*shots):
 def watch(parts, frames, *encoding, damaged=(), turn_every=1):
     """The gate's states as (time, label), and counts of the work done."""
     counts, states = Counter(), []
-    looker = Looker(SimpleNamespace(**parts, totals=SimpleNamespace(add=counts.update)))
-    gate, yard = (Region("", Box(*box), ClassList()) for box in (LEFT, RIGHT))
+    looker = Looker(SimpleNamespace(**parts, totals=SimpleNamespace(add=counts.update)), len)
+    gate, yard = (Region(Origin("", ""), Box(*box)) for box in (LEFT, RIGHT))
 
     async def play(container):
         stream = container.streams.video[0]
@@ -81,7 +86,7 @@ def watch(parts, frames, *encoding, damaged=(), turn_every=1):
             held.add(Packet(packet, time, key))
             while number % turn_every == 0 and held.is_due(gate.changing or yard.changing):
                 if frame := held.take(gate.changing or yard.changing):
-                    await looker.look("", frame, [gate, yard])
+                    await looker.look(frame, [gate, yard])
                     counts["most behind"] = max(counts["most behind"], number / FPS - frame.time)
                 if gate.since != state:
                     state = gate.since

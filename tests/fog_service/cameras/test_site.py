@@ -59,7 +59,7 @@ def test_each_change_of_state_is_one_event(client, fleet):
         (None, "shut", True),
     ]
     assert [next(events), next(events)] == later == client.events(last=2)
-    assert later[1]["id"] == first[0]["id"] + 3
+    assert client.events(after=first[0]["id"] - 1) == [*first, *later]
 
 
 def test_a_list_of_classes_follows_renames_merges_and_deletions(client, fleet):
@@ -210,20 +210,21 @@ def test_a_secret_url_only_posts_and_all_survives_a_crash_with_the_link_down(own
         assert keyless.get("/v1/cameras", headers=as_key).status_code == 401
         assert keyless.get(path).status_code == keyless.delete(path).status_code == 405
 
-    cameras, following = client.cameras(), client.follow_events(after=1)
-    assert next(following)["id"] == 2
+    first, second = client.events()
+    cameras, following = client.cameras(), client.follow_events(after=first["id"])
+    assert next(following) == second
     node.kill()
     node.start()
     eventually(lambda: client.cameras() == cameras)
     assert post(client, "open") == ["open", "wall"]  # which is no change
     assert post(client, "shut") == ["shut", "wall"]
     assert (event := next(following)) == client.events()[-1]
-    assert (event["id"], event["previous"]) == (3, "open")
+    assert client.events() == [first, second, event] and event["previous"] == "open"
 
-    resumed = {"Accept": "text/event-stream", "Last-Event-ID": "2"}
+    resumed = {"Accept": "text/event-stream", "Last-Event-ID": str(second["id"])}
     with node.http.stream("GET", "/v1/events?after=0", headers=resumed) as stream:
         lines = (line for line in stream.iter_lines() if line and not line.startswith(":"))
-        assert [next(lines), next(lines)] == ["id: 3", f"data: {json.dumps(event)}"]
+        assert [next(lines), next(lines)] == [f"id: {event['id']}", f"data: {json.dumps(event)}"]
 
     post(client, "shut", "cat")
     post(client, "shut", "dog")  # unknown like the last, and so no event

@@ -6,7 +6,7 @@ from fog_service.inbox import audit
 
 
 def headline(marks, learned, estimate=0.8):
-    return audit.headline(SimpleNamespace(estimate=lambda: (500, estimate)), marks, learned)
+    return audit.headline(500, estimate, marks, learned)
 
 
 def marks(count, right, learned, sampled=True, estimate=0.8):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fog_service.inbox import choosing
-from fog_service.inbox.guesses import NO_GUESS, Guess
+from fog_service.pictures import NO_ANSWER, Answer
 
 DIMENSIONS = 64
 NOTHING = np.zeros((0, DIMENSIONS), np.float32)
@@ -19,7 +19,7 @@ def clusters(*sizes, seed=0):
 
 
 def choose(pool, count, labelled=NOTHING, guesses=None):
-    guesses = guesses or [NO_GUESS] * len(pool)
+    guesses = guesses or [NO_ANSWER] * len(pool)
     return choosing.choose(pool, labelled, choosing.doubts(guesses, {}), guesses, count)
 
 
@@ -36,13 +36,13 @@ def test_what_is_labelled_is_not_asked_about_again():
 
 def test_doubt_draws_the_picks():
     pool, kinds = clusters(30, 30, 30)
-    guesses = [Guess("a", 0.9, False, 0.1 if kind == 1 else 9 + n) for n, kind in enumerate(kinds)]
+    guesses = [Answer("a", 0.9, lead=0.1 if kind == 1 else 9 + n) for n, kind in enumerate(kinds)]
     assert kinds[choose(pool, 1, guesses=guesses)[0].index] == 1
 
 
 def test_a_new_thing_that_keeps_turning_up_is_one_group():
     pool, kinds = clusters(5, 5, 60)
-    guesses = [Guess(f"{n % 2}", 0.5, kind == 2, 1.0) for n, kind in enumerate(kinds)]
+    guesses = [Answer(f"{n % 2}", 0.5, kind == 2, lead=1.0) for n, kind in enumerate(kinds)]
     picks = choose(pool, 10, labelled=pool[[0, 5]], guesses=guesses)
     new = [pick for pick in picks if kinds[pick.index] == 2]
     assert len({pick.group for pick in new}) == 1

@@ -38,14 +38,16 @@ class Regression(NamedTuple):
 def score(connection: sa.Connection, classifier: Classifier) -> Scores:
     """Answers given to uploads before they were learned, and to images held back from a round."""
     cells, guesses = Counter[tuple[int, int]](), Counter[int]()
-    newest = sa.select(sa.func.max(images.c.number)).scalar_subquery()
-    recent = (
-        sa.select(groups.c.key, images.c.guess)
+    newest = (
+        sa.select(groups.c.key, images.c.guess, images.c.guessed_with)
         .join(groups)
-        .where(_LIVE, images.c.number > newest - RECENT_IMAGES)
-        .where(images.c.guessed_with >= FRESH * classifier.images)
+        .where(groups.c.fate + 0 == pb.LIVE)
         .order_by(images.c.number.desc())
+        .limit(RECENT_IMAGES)
+        .subquery()
     )
+    recent = sa.select(newest.c.key, newest.c.guess)
+    recent = recent.where(newest.c.guessed_with >= FRESH * classifier.images)
     for key, guess_key in connection.execute(recent):
         truth, guess = classifier.by_key.get(key), classifier.by_key.get(guess_key)
         if truth and guess and guesses[truth.id] < GUESSES_A_CLASS:

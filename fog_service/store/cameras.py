@@ -1,0 +1,130 @@
+"""Cameras and their regions on disk."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from fog_service.classifier.class_list import Classes, Entry
+from fog_service.pictures import Answer, Origin, Picture
+from fog_service.store import catalogue
+from fog_service.store.catalogue import Row
+from fog_service.store.schema import cameras, groups, images, members, regions, vectors
+from fogsieve.feature_space import FeatureSpace
+
+
+class Outline(NamedTuple):
+    """A region as the user gives it."""
+
+    name: str
+    box: Sequence[float]
+    classes: list[str] | None  # None leaves its list as it is
+
+
+def load(connection: sa.Connection) -> list[tuple[Row, Sequence[Row]]]:
+    """Each camera, with its regions."""
+    in_order = regions.select().order_by(regions.c.position)
+    return [
+        (camera, connection.execute(in_order.where(regions.c.camera == camera.name)).all())
+        for camera in connection.execute(cameras.select()).all()
+    ]
+
+
+def save(
+    connection: sa.Connection, name: str, source: str | None, secret: str, outlines: list[Outline]
+) -> None:
+    """Regions that stay keep their states."""
+    camera = insert(cameras).values(name=name, source=source, secret=secret)
+    connection.execute(camera.on_conflict_do_update(set_={"source": source}))
+    for position, (region, box, classes) in enumerate(outlines):
+        values = {"position": position, "box": box}
+        if classes is not None:
+            values["classes"] = list(map(Entry, classes))
+            its_own = sa.select(images.c.number).filter_by(camera=name, region=region)
+            its_lessons = members.update().where(members.c.image.in_(its_own))
+            connection.execute(its_lessons.values(lists=False))
+        row = insert(regions).values(camera=name, name=region, **values)
+        connection.execute(row.on_conflict_do_update(set_=values))
+    _delete_regions(connection, name, but=[outline.name for outline in outlines])
+
+
+def delete(connection: sa.Connection, name: str) -> None:
+    _delete_regions(connection, name, but=[])
+    connection.execute(cameras.delete().where(cameras.c.name == name))
+
+
+def save_state(
+    connection: sa.Connection,
+    origin: Origin,
+    state: Answer,
+    since: float | None,
+    picture: Picture | None,
+) -> None:
+    """`picture` is the last one that was posted. It takes the place of the one before."""
+    if old := connection.execute(sa.select(regions.c.image).where(_is(origin))).first():
+        record = picture and catalogue.keep(connection, [picture]).get(picture.hash)
+        image = record and record.number
+        facts = {"label": state.label, "confidence": state.confidence, "unknown": state.unknown}
+        values = {"state": facts | {"head": state.head, "since": since}, "image": image}
+        connection.execute(regions.update().where(_is(origin)), values)
+        catalogue.discard(connection, images.c.number == old.image)
+
+
+def state_of(region: Row) -> tuple[Answer, float | None]:
+    """And since when it has stood."""
+    state = defaultdict(lambda: None, region.state or {})
+    facts = state["label"], state["confidence"], bool(state["unknown"]), state["head"]
+    return Answer(*facts), state["since"]
+
+
+def last_picture(
+    connection: sa.Connection, region: Row, space: FeatureSpace | None
+) -> Picture | None:
+    """With its copy, and with its vector: in that space, or else in any."""
+    this = images.c.number == region.image
+    held = connection.scalars(sa.select(vectors.c.space).where(vectors.c.image == region.image))
+    best = max(held, key=lambda each: bool(space and each == space.fingerprint), default="")
+    if row := connection.execute(catalogue.with_vectors(best).where(this)).first():
+        copies = catalogue.copies_of(connection, this)
+        return replace(catalogue.picture_of(row), copy=bytes(copies[0].data) if copies else None)
+    return None
+
+
+def listed(connection: sa.Connection) -> dict[Origin, list[Entry]]:
+    """What the user has listed, for each region that has a list."""
+    rows = connection.execute(sa.select(regions.c.camera, regions.c.name, regions.c.classes))
+    return {Origin(*place): [Entry(*e) for e in entries] for *place, entries in rows if entries}
+
+
+def follow_classes(connection: sa.Connection, classes: Classes) -> None:
+    for origin, entries in listed(connection).items():
+        followed = [entry.follow(classes) for entry in entries]
+        connection.execute(regions.update().where(_is(origin)), {"classes": followed})
+
+
+def taught(connection: sa.Connection) -> dict[Origin, list[Entry]]:
+    """What each region has been taught since the user last set its list, oldest first."""
+    latest = (members.c.image == images.c.number) & (members.c.group == images.c.group)
+    query = (
+        sa.select(images.c.camera, images.c.region, groups.c.label)
+        .select_from(images.join(groups).join(members, latest))
+        .where(images.c.camera.is_not(None), catalogue.IS_LABELLED, members.c.lists)
+        .group_by(images.c.camera, images.c.region, groups.c.label)
+    )
+    found = defaultdict(list)
+    for camera, region, label in connection.execute(query.order_by(sa.func.min(groups.c.number))):
+        found[Origin(camera, region)].append(Entry(label))
+    return found
+
+
+def _is(origin: Origin) -> sa.ColumnElement[bool]:
+    return (regions.c.camera == origin.camera) & (regions.c.name == origin.region)
+
+
+def _delete_regions(connection: sa.Connection, camera: str, but: list[str]) -> None:
+    gone = regions.delete().where(regions.c.camera == camera, regions.c.name.not_in(but))
+    pictures = connection.scalars(gone.returning(regions.c.image)).all()
+    catalogue.discard(connection, images.c.number.in_(pictures))

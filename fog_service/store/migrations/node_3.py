@@ -1,0 +1,64 @@
+"""The catalogue takes in the inbox, cameras and events. The token and the head move to files.
+
+The rows of the two other databases follow in `store/former_files.py`.
+"""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import op
+
+from fog_service.store import files
+from fog_service.store.membership import Stored
+
+revision = "node_3"
+down_revision = "node_2"
+
+STATEMENTS = """
+CREATE TABLE link (disk INTEGER NOT NULL, last BLOB);
+INSERT INTO link SELECT disk, last FROM membership;
+DROP TABLE membership;
+DROP TABLE head;
+ALTER TABLE images ADD COLUMN camera TEXT;
+ALTER TABLE images ADD COLUMN region TEXT;
+ALTER TABLE images ADD COLUMN time DOUBLE;
+ALTER TABLE images ADD COLUMN touched INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE members ADD COLUMN lists BOOLEAN NOT NULL DEFAULT 1;
+CREATE TABLE inbox (
+    image INTEGER NOT NULL PRIMARY KEY, stream TEXT NOT NULL, seen INTEGER NOT NULL,
+    dismissed BOOLEAN NOT NULL, lot DOUBLE NOT NULL, sampled BOOLEAN NOT NULL,
+    isolation DOUBLE NOT NULL, thumbnail BLOB NOT NULL,
+    FOREIGN KEY (image) REFERENCES images (number) ON DELETE CASCADE);
+CREATE TABLE marks (
+    number INTEGER NOT NULL PRIMARY KEY, image INTEGER NOT NULL, sampled BOOLEAN NOT NULL,
+    space TEXT NOT NULL, guess TEXT, learned INTEGER NOT NULL, estimate DOUBLE, UNIQUE (image),
+    FOREIGN KEY (image) REFERENCES images (number) ON DELETE CASCADE);
+CREATE TABLE cameras (name TEXT NOT NULL PRIMARY KEY, source TEXT, secret TEXT NOT NULL);
+CREATE TABLE regions (
+    camera TEXT NOT NULL, name TEXT NOT NULL, position INTEGER NOT NULL, box JSON NOT NULL,
+    classes JSON NOT NULL, state JSON, image INTEGER, PRIMARY KEY (camera, name),
+    FOREIGN KEY (camera) REFERENCES cameras (name) ON DELETE CASCADE,
+    FOREIGN KEY (image) REFERENCES images (number) ON DELETE SET NULL);
+CREATE TABLE events (
+    id INTEGER NOT NULL PRIMARY KEY, time DOUBLE NOT NULL, camera TEXT NOT NULL,
+    region TEXT NOT NULL, label TEXT, previous TEXT, confidence DOUBLE, unknown BOOLEAN NOT NULL,
+    head INTEGER, online BOOLEAN NOT NULL);
+CREATE TABLE outlets (
+    name TEXT NOT NULL PRIMARY KEY, delivered INTEGER NOT NULL, notes JSON NOT NULL);
+CREATE INDEX ix_images_origin ON images (camera, region) WHERE camera IS NOT NULL;
+CREATE INDEX ix_inbox_stream ON inbox (stream);
+CREATE INDEX ix_regions_image ON regions (image)
+"""
+
+
+def upgrade() -> None:
+    connection = op.get_bind()
+    folder = Path(connection.engine.url.database or "").parent
+    if row := connection.execute(sa.text("SELECT * FROM membership")).first():
+        stored = Stored(
+            **{name: value for name, value in row._asdict().items() if value is not None}
+        )
+        files.write(folder / files.MEMBERSHIP, stored.model_dump_json().encode())
+    files.write(folder / files.HEAD, connection.scalar(sa.text("SELECT data FROM head")))
+    for statement in STATEMENTS.split(";"):
+        connection.execute(sa.text(statement))
