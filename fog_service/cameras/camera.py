@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-import math
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
@@ -16,22 +15,16 @@ from fog_service.cameras.looking import Looker
 from fog_service.cameras.region import Region
 from fog_service.cameras.sources.feed import Viewer
 from fog_service.cameras.sources.kinds import Source
+from fog_service.cameras.watching import Watch
 from fog_service.classifier.judge import Judge
 from fog_service.events.log import EventLog
 from fog_service.node import Node
 from fog_service.pictures import NO_ANSWER, Answer, Origin, Picture
 from fog_service.store import cameras as stored
-from fogsieve.errors import ConflictError, FogsieveError, UnauthorizedError
+from fogsieve.errors import ConflictError
 from fogsieve.replies.cameras import CameraRow, FrameAnswers, RegionRow, RegionSpec
 
 log = logging.getLogger(__name__)
-
-# Between attempts to connect: at first, and at most. One that gets no answer takes 7 s itself.
-PAUSE_SECONDS = (0.5, 4)
-# A camera that fails is offline once its last frame is this old, so one that is back at the next
-# attempts makes no events. Frames come 2 s apart, and so may the first after connecting.
-GRACE_SECONDS = 7
-REFUSED_PAUSE_SECONDS = 12  # cameras lock an account that fails to log in often
 
 
 class Camera:
@@ -46,9 +39,7 @@ class Camera:
         self.frame: Frame | None = None  # the last that was looked at
         self._node, self._looker, self._events = node, looker, events
         self._lock = asyncio.Lock()  # held by whoever changes the regions
-        self._watching: asyncio.Task[None] | None = None
-        self._giving_up: asyncio.Task[None] | None = None
-        self._last_seen = -math.inf
+        self._watch: Watch | None = None
         self._wants_every_frame = False
 
     @property
@@ -72,7 +63,8 @@ class Camera:
         has_posted = any(region.settled or region.since for region in self.regions.values())
         self.online = has_posted and not self.source
         if self.source:
-            self._watching = asyncio.create_task(self._watch(self.source))
+            viewer = Viewer(self._looker.turns, lambda: self._wants_every_frame, self._count_bytes)
+            self._watch = Watch(self.source, viewer, self)
         self._events.note_change()
 
     async def restart(self, source: Source | None) -> None:
@@ -86,9 +78,8 @@ class Camera:
             self.start()
 
     def stop(self) -> None:
-        for task in filter(None, (self._watching, self._giving_up)):
-            task.cancel()
-        self._giving_up, self._last_seen = None, -math.inf
+        if self._watch:
+            self._watch.stop()
 
     async def post(self, data: bytes) -> FrameAnswers:
         """Take one picture, which is steady by itself."""
@@ -131,29 +122,24 @@ class Camera:
                 await self._looker.look_once(self.frame, moved)
         await self._events.store()
 
-    async def _watch(self, source: Source) -> None:
-        looker, pause = self._looker, PAUSE_SECONDS[0]
-        viewer = Viewer(looker.turns, lambda: self._wants_every_frame, self._count_bytes)
-        while True:
-            async with self._changing():
-                for region in self.regions.values():
-                    region.start_afresh()
-            try:
-                async with aclosing(source.frames(viewer)) as frames:
-                    async for frame in frames:
-                        async with self._changing():
-                            await looker.look(frame, list(self.regions.values()))
-                            self._saw(frame)
-                        pause = PAUSE_SECONDS[0]
-            except FogsieveError as error:
-                # The traceback is in a cycle with the connection's frames, and would keep them.
-                self._failed(str(error.with_traceback(None)))
-                pause = REFUSED_PAUSE_SECONDS if isinstance(error, UnauthorizedError) else pause
-            except Exception as error:  # a fault of ours must not end the watch for good
-                log.exception("looking at camera %s failed", self.name)
-                self._failed(f"looking at it failed ({type(error).__name__})")
-            await asyncio.sleep(pause)
-            pause = min(2 * pause, PAUSE_SECONDS[1])
+    async def start_afresh(self) -> None:
+        async with self._changing():
+            for region in self.regions.values():
+                region.start_afresh()
+
+    async def look(self, frame: Frame) -> None:
+        async with self._changing():
+            await self._looker.look(frame, list(self.regions.values()))
+            self._saw(frame)
+
+    async def go_offline(self, reason: str) -> None:
+        if reason != self.error:
+            log.warning("camera %s is offline: %s", self.name, reason)
+        async with self._changing():
+            for region in self.regions.values():
+                region.go_offline()
+            self.frame, self.online, self.error = None, False, reason
+        self._events.note_change()
 
     def _count_bytes(self, size: int) -> None:
         self._node.totals.add({"bytes.video": size})
@@ -162,24 +148,7 @@ class Camera:
         if not self.online:
             log.info("camera %s is online", self.name)
             self._events.note_change()
-        if self._giving_up:
-            self._giving_up.cancel()
-        self._giving_up, self._last_seen = None, time.monotonic()
         self.frame, self.online, self.error = frame, True, None
-
-    def _failed(self, reason: str) -> None:
-        if not self._giving_up or self._giving_up.done():
-            self._giving_up = asyncio.create_task(self._go_offline(reason))
-
-    async def _go_offline(self, reason: str) -> None:
-        await asyncio.sleep(max(0, self._last_seen + GRACE_SECONDS - time.monotonic()))
-        if reason != self.error:
-            log.warning("camera %s is offline: %s", self.name, reason)
-        async with self._changing():
-            for region in self.regions.values():
-                region.go_offline()
-            self.frame, self.online, self.error = None, False, reason
-        self._events.note_change()
 
     @asynccontextmanager
     async def _changing(self) -> AsyncIterator[None]:

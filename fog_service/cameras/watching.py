@@ -1,0 +1,80 @@
+"""Staying connected to one camera: when to try again, and when to call it offline."""
+
+import asyncio
+import logging
+import math
+import time
+from contextlib import aclosing
+from typing import Protocol
+
+from fog_service.cameras.frames import Frame
+from fog_service.cameras.sources.feed import Viewer
+from fog_service.cameras.sources.kinds import Source
+from fogsieve.errors import FogsieveError, UnauthorizedError
+
+log = logging.getLogger(__name__)
+
+# Between attempts to connect: at first, and at most. One that gets no answer takes 7 s itself.
+PAUSE_SECONDS = (0.5, 4)
+# A camera that fails is offline once its last frame is this old, so one that is back at the next
+# attempts makes no events. Frames come 2 s apart, and so may the first after connecting.
+GRACE_SECONDS = 7
+REFUSED_PAUSE_SECONDS = 12  # cameras lock an account that fails to log in often
+
+
+class Watched(Protocol):
+    name: str
+
+    async def start_afresh(self) -> None:
+        """The frames to come are of a new connection."""
+
+    async def look(self, frame: Frame) -> None: ...
+
+    async def go_offline(self, reason: str) -> None: ...
+
+
+class Watch:
+    """It runs from when it is made until it is stopped, whatever fails."""
+
+    def __init__(self, source: Source, viewer: Viewer, camera: Watched) -> None:
+        self._source, self._viewer, self._camera = source, viewer, camera
+        self._last_seen = -math.inf
+        self._giving_up: asyncio.Task[None] | None = None
+        self._watching = asyncio.create_task(self._watch())
+
+    def stop(self) -> None:
+        self._watching.cancel()
+        self._keep_hoping()
+
+    async def _watch(self) -> None:
+        pause = PAUSE_SECONDS[0]
+        while True:
+            try:
+                await self._camera.start_afresh()
+                async with aclosing(self._source.frames(self._viewer)) as frames:
+                    async for frame in frames:
+                        await self._camera.look(frame)
+                        self._keep_hoping()
+                        self._last_seen, pause = time.monotonic(), PAUSE_SECONDS[0]
+            except FogsieveError as error:
+                # The traceback is in a cycle with the connection's frames, and would keep them.
+                self._failed(str(error.with_traceback(None)))
+                pause = REFUSED_PAUSE_SECONDS if isinstance(error, UnauthorizedError) else pause
+            except Exception as error:
+                log.exception("looking at camera %s failed", self._camera.name)
+                self._failed(f"looking at it failed ({type(error).__name__})")
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, PAUSE_SECONDS[1])
+
+    def _keep_hoping(self) -> None:
+        if self._giving_up:
+            self._giving_up.cancel()
+        self._giving_up = None
+
+    def _failed(self, reason: str) -> None:
+        if not self._giving_up or self._giving_up.done():
+            self._giving_up = asyncio.create_task(self._give_up(reason))
+
+    async def _give_up(self, reason: str) -> None:
+        await asyncio.sleep(max(0, self._last_seen + GRACE_SECONDS - time.monotonic()))
+        await self._camera.go_offline(reason)
