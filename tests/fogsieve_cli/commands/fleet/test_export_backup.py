@@ -13,8 +13,10 @@ def taught(fleet):
 
 
 def class_names(store):
+    """Of those with pictures: earlier tests of the shared fleet may have left emptied ones."""
     with closing(sqlite3.connect(store)) as database:
-        return sorted(name for (name,) in database.execute("SELECT name FROM classes"))
+        rows = database.execute("SELECT name FROM classes WHERE images > 0")
+        return sorted(name for (name,) in rows)
 
 
 def test_export(fogsieve, fleet, taught, tmp_path):
