@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV := .venv
-export VIRTUAL_ENV := $(CURDIR)/$(VENV)
+export VIRTUAL_ENV := $(abspath $(VENV))
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
