@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+unexport PYTHONDONTWRITEBYTECODE # or every service that a test starts compiles its code again
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
 PROTOC = $(BIN)/python -m grpc_tools.protoc -I protos protos/fogsieve/v1/link.proto \
