@@ -1,6 +1,7 @@
 """The head that the node predicts with, and how labels map onto it."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,8 +39,14 @@ class Classifier:
             yield {**ranking[0], "unknown": unknown, "novelty": round(novelty, 3), "top": ranking}
 
 
+def plain_form(key: str) -> str:
+    """A name in ordinary letters, where it has full-width ones or the like. It is never stored."""
+    return unicodedata.normalize("NFKC", key).casefold()
+
+
 def near_name(key: str, others: list[str]) -> str | None:
     """The name that this one may be a slip for. Names that differ in a number are meant to."""
+    key, by_form = plain_form(key), {plain_form(other): other for other in others}
 
     def numbers(name: str) -> str:
         return "".join(filter(str.isdigit, name))
@@ -48,4 +55,5 @@ def near_name(key: str, others: list[str]) -> str | None:
         shared = sum(b.size for b in difflib.SequenceMatcher(None, key, name).get_matching_blocks())
         return max(len(key), len(name)) - shared <= SLIPS and numbers(name) == numbers(key)
 
-    return next(filter(is_slip, difflib.get_close_matches(key, others, cutoff=SIMILAR_NAMES)), None)
+    close = difflib.get_close_matches(key, by_form, cutoff=SIMILAR_NAMES)
+    return next((by_form[name] for name in close if is_slip(name)), None)

@@ -4,7 +4,7 @@ import shlex
 import time
 from collections.abc import Iterator
 
-from fog_service.classifier.answers import near_name
+from fog_service.classifier.answers import near_name, plain_form
 from fog_service.node import Node
 from fog_service.pipeline import lesson_check
 from fog_service.store import rounds
@@ -123,10 +123,13 @@ def _add_news(node: Node, outcome: Outcome, reply: Closing) -> None:
     known = node.head.classes
     created = dict.fromkeys(key for key in map(labels.key, outcome.created) if key in known)
     older = [key for key in known if key not in created]
+    # Names taught together are meant to differ, unless only the form of their letters does.
+    plainest = {plain_form(key): key for key in sorted(created, key=lambda k: k == plain_form(k))}
     for key in created:
         name = known[key].name
         reply["created"].append(name)
-        if (near := near_name(key, older)) and known[near].name != name:
+        near = near_name(key, older) or plainest[plain_form(key)]
+        if known[near].name != name:
             reply["warnings"].append(
                 f"The new class {name!r} is nearly {known[near].name!r}. If they are the same:"
                 f" {_command('merge', name, known[near].name)}"
