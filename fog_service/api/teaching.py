@@ -24,14 +24,16 @@ def routes(node: Node) -> APIRouter:
 
     @router.post("/images", response_model=Upload, openapi_extra=form_schema(label=label))
     async def upload_images(
-        request: Request, round: Round = None, encoding: str | None = None
+        request: Request,
+        round: Round = None,
+        encoding: str | None = None,
+        columns: str | None = None,
     ) -> Response:
         """Teach images, or archives of class folders. `label` comes once, or once per file."""
         node.backbone.require_ready()
         async with receiver.receive(request) as form:
-            reply = await learn.learn(
-                node, form.batches(labelled=True, encoding=encoding), receiver.room_for(form), round
-            )
+            batches = form.batches(labelled=True, encoding=encoding, columns=columns)
+            reply = await learn.learn(node, batches, receiver.room_for(form), round)
         return JSONResponse(reply, 200 if reply["accepted"] or reply["duplicate"] else 422)
 
     @router.post("/rounds")

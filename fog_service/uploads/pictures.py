@@ -7,10 +7,11 @@ from functools import partial
 from fog_service.pictures import Item, Picture, Rejected
 from fog_service.uploads import multipart_spool
 from fogsieve import labels, limits
-from fogsieve.datasets import archives, text
+from fogsieve.datasets import archives
 from fogsieve.datasets.examples import Cropper
 from fogsieve.datasets.files import is_junk, parts_of
 from fogsieve.datasets.finder import Finder
+from fogsieve.datasets.hints import Hints
 from fogsieve.errors import InvalidError
 
 BATCH_PICTURES = 128
@@ -30,24 +31,24 @@ class UploadedForm:
         self.count = 0  # of loose files and archives' entries; known once the first batch is
 
     async def batches(
-        self, labelled: bool, encoding: str | None = None
+        self, labelled: bool, encoding: str | None = None, columns: str | None = None
     ) -> AsyncIterator[list[Item]]:
         """The pictures in request order. Whatever refuses the request is raised before any.
 
         `encoding` is that of the archives' names and labels files, where they are not UTF-8.
+        `columns` says what the columns of their tables hold.
         """
-        text.require_known(encoding)
-        items, more = self._items(labelled, encoding), True
+        items, more = self._items(labelled, Hints.parse(encoding, columns)), True
         while more:
             batch, more = _take(items) if self.light else await asyncio.to_thread(_take, items)
             if batch:
                 yield batch
 
-    def _items(self, labelled: bool, encoding: str | None) -> Iterator[Item]:
+    def _items(self, labelled: bool, hints: Hints) -> Iterator[Item]:
         form = self._form
         given = self._labels() if labelled else [None] * len(form.files)
         allowance = archives.Allowance()
-        opened = [self._archive(file, allowance, encoding) for file in form.files]
+        opened = [self._archive(file, allowance, hints.encoding) for file in form.files]
         self.count = sum(len(a.entries) if isinstance(a, archives.Archive) else 1 for a in opened)
         # One label for loose files and archives together leaves an archive its own classes.
         shared = len(form.labels) == 1 and None in opened
@@ -56,7 +57,7 @@ class UploadedForm:
         for file, label, archive, skip in zip(form.files, given, opened, junk, strict=True):
             if isinstance(archive, archives.Archive):
                 if labelled and (label is None or (shared and _may_hold_classes(archive))):
-                    yield from _by_class(file.name, archive, label, encoding)
+                    yield from _by_class(file.name, archive, label, hints)
                 else:
                     yield from _all_of(file.name, archive, label)
             elif archive:
@@ -109,11 +110,11 @@ def _all_of(name: str, archive: archives.Archive, label: str | None) -> Iterator
 
 
 def _by_class(
-    name: str, archive: archives.Archive, label: str | None, encoding: str | None
+    name: str, archive: archives.Archive, label: str | None, hints: Hints
 ) -> Iterator[Item]:
     """Under the archive's own classes. A `label` that came with it counts if it has only one."""
     try:
-        examples = Finder(encoding).examples(archive.files(name, LABELS_BYTES))
+        examples = Finder(hints).examples(archive.files(name, LABELS_BYTES))
     except InvalidError as error:
         yield Rejected(name, archives.legible(str(error)))
         return

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol, TypeAlias
 
 from fogsieve import labels
-from fogsieve.datasets import archives, text
+from fogsieve.datasets import archives
 from fogsieve.datasets.examples import Cropper, Example
 from fogsieve.datasets.files import Files, is_junk, read_from_disk
 from fogsieve.datasets.finder import Finder
+from fogsieve.datasets.hints import Columns, Hints
 from fogsieve.datasets.layouts import examples_by
 from fogsieve.errors import InvalidError, NotFoundError
 
@@ -58,6 +59,7 @@ def labelled(
     *,
     labels_file: str | os.PathLike[str] | None = None,
     encoding: str | None = None,
+    columns: Columns = None,
     command: str = "learn",
 ) -> Iterator[Source]:
     """With one label for all, one for each item, those of a labels file, or else their own.
@@ -65,12 +67,14 @@ def labelled(
     A folder's or an archive's own labels are its class folders, or its one labels file. One that is
     refused is refused before the first source is given, with advice in terms of `command`.
     """
-    text.require_known(encoding)
-    items, finder = _items(images), Finder(encoding, command)
+    hints = Hints.parse(encoding, columns)
+    items, finder = _items(images), Finder(hints, command)
+    if hints.columns and label is not None:
+        raise InvalidError("give one label or a table's columns, not both")
     if labels_file is not None:
         if label is not None:
             raise InvalidError("give one label or a labels file, not both")
-        yield from _by_labels_file(list(items), os.fspath(labels_file), encoding)
+        yield from _by_labels_file(list(items), os.fspath(labels_file), hints)
         return
     if label is None:
         each = (_by_own_labels(item, index, finder) for index, item in enumerate(items))
@@ -173,7 +177,9 @@ def _by_own_labels(item: Any, index: int, finder: Finder) -> list[Source]:
         return _sources(files, finder.examples(files), None)
     (source,) = _expand(item, index)
     try:
-        archive = None if source.label or source.error else open_archive(source, finder.encoding)
+        archive = (
+            None if source.label or source.error else open_archive(source, finder.hints.encoding)
+        )
     except InvalidError as error:
         return [Source(source.name, error=str(error))]
     if archive is None:
@@ -182,14 +188,14 @@ def _by_own_labels(item: Any, index: int, finder: Finder) -> list[Source]:
     return _sources(files, finder.examples(files), archive)
 
 
-def _by_labels_file(items: list[Any], file: str, encoding: str | None) -> list[Source]:
+def _by_labels_file(items: list[Any], file: str, hints: Hints) -> list[Source]:
     if not Path(file).is_file():
         raise NotFoundError(f"there is no labels file {file}")
     if not items or not all(isinstance(item, str | os.PathLike) for item in items):
         raise InvalidError("a labels file names pictures by their paths, so give folders or files")
     sources = list(unlabelled(items))
     is_one = len(items) == 1
-    archive = open_archive(sources[0], encoding) if is_one and len(sources) == 1 else None
+    archive = open_archive(sources[0], hints.encoding) if is_one and len(sources) == 1 else None
     if archive:
         files = archive.files(sources[0].name)
     elif is_one and _is_folder(items[0]):
@@ -197,7 +203,7 @@ def _by_labels_file(items: list[Any], file: str, encoding: str | None) -> list[S
     else:
         paths = [str(Path(source.name).absolute()) for source in sources]
         files = _on_disk(os.path.commonpath([Path(path).parent for path in paths]), paths)
-    examples = examples_by(files, Path(file).absolute().as_posix(), read_from_disk(file), encoding)
+    examples = examples_by(files, Path(file).absolute().as_posix(), read_from_disk(file), hints)
     return _sources(files, examples, archive)
 
 

@@ -15,6 +15,7 @@ from fogsieve.client.batches import Batch
 from fogsieve.client.cameras import CameraMethods
 from fogsieve.client.inbox import InboxMethods
 from fogsieve.client.inputs import Images, Label, Source
+from fogsieve.datasets.hints import Columns
 from fogsieve.errors import InvalidError
 from fogsieve.replies import (
     FOG_URL,
@@ -66,6 +67,7 @@ class Client(CameraMethods, InboxMethods):
         *,
         labels: str | os.PathLike[str] | None = None,
         encoding: str | None = None,
+        columns: Columns = None,
         wait: float | None = None,
         progress: Progress | None = None,
     ) -> Lesson:
@@ -78,7 +80,13 @@ class Client(CameraMethods, InboxMethods):
         before = self.status()["bytes"]
         own = None if self._has_uploaded else secrets.token_hex(8)
         upload = self.upload(
-            images, label, labels=labels, encoding=encoding, round=own, progress=progress
+            images,
+            label,
+            labels=labels,
+            encoding=encoding,
+            columns=columns,
+            round=own,
+            progress=progress,
         )
         closing = self.close_round(wait, round=own)
         moved = {name: total - before[name] for name, total in self.status()["bytes"].items()}
@@ -91,6 +99,7 @@ class Client(CameraMethods, InboxMethods):
         *,
         labels: str | os.PathLike[str] | None = None,
         encoding: str | None = None,
+        columns: Columns = None,
         round: str | None = None,
         progress: Progress | None = None,
     ) -> Upload:
@@ -98,13 +107,14 @@ class Client(CameraMethods, InboxMethods):
 
         `label` is one name for all, or one for each item; `labels` is a CSV or COCO file. With
         neither, a folder or archive gives its class folders, or its one labels file. `encoding` is
-        that of an archive's names or a labels file that are not UTF-8.
+        that of an archive's names or a labels file that are not UTF-8. `columns` says what a
+        table's columns hold, as in {"label": "kind"}.
         `round` is an id of your choosing; without one they join the node's shared round.
         `progress` is called with each number of files done. Raises InvalidError if none is usable.
         """
         total = no_upload()
         files = _as_first_typed(
-            inputs.labelled(images, label, labels_file=labels, encoding=encoding)
+            inputs.labelled(images, label, labels_file=labels, encoding=encoding, columns=columns)
         )
         for batch, reply in batches.pipeline(files, partial(self._upload, round), labelled=True):
             add_upload(total, reply)
@@ -183,6 +193,7 @@ class Client(CameraMethods, InboxMethods):
         *,
         labels: str | os.PathLike[str] | None = None,
         encoding: str | None = None,
+        columns: Columns = None,
         progress: Progress | None = None,
     ) -> Evaluation:
         """Score labelled images without learning from them; they are given as to `upload`.
@@ -192,7 +203,12 @@ class Client(CameraMethods, InboxMethods):
         head = self.status()["head"]
         answers: list[tuple[str | None, Result]] = []
         files = inputs.labelled(
-            images, label, labels_file=labels, encoding=encoding, command="evaluate"
+            images,
+            label,
+            labels_file=labels,
+            encoding=encoding,
+            columns=columns,
+            command="evaluate",
         )
         for batch, reply in self._predict(files, top=1):
             answers += evaluation.with_truth(batch.files, reply["results"])

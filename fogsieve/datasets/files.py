@@ -37,6 +37,14 @@ class PastLimitError(InvalidError):
     """A labels file is past a stated limit. Only its data set is refused, not a whole request."""
 
 
+class NoLabelsError(InvalidError):
+    """The file is about the pictures, but not about their classes."""
+
+
+class UnclearBoxesError(InvalidError):
+    """The file marks parts of the pictures, and it is not certain which."""
+
+
 def parts_of(path: str) -> Parts:
     return tuple(part for part in path.replace("\\", "/").split("/") if part not in ("", "."))
 

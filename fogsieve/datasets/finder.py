@@ -5,11 +5,12 @@ import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fogsieve.datasets.class_folders import LayoutError
 from fogsieve.datasets.examples import Example
 from fogsieve.datasets.files import Files
+from fogsieve.datasets.hints import Hints
 from fogsieve.datasets.layouts import examples_by, own_examples
 from fogsieve.datasets.text import NAME_THE_ENCODING, is_undecoded
 from fogsieve.errors import InvalidError
@@ -21,13 +22,13 @@ _SORT_THEM = "sort the pictures into class folders, give a CSV or COCO file with
 
 @dataclass(frozen=True)
 class Finder:
-    encoding: str | None = None  # of names and text that are not UTF-8
+    hints: Hints = field(default_factory=Hints)
     command: str = "learn"  # the one to suggest
 
     def examples(self, files: Files) -> list[Example]:
         """Each picture or box with its label, or with why it has none."""
         try:
-            return own_examples(files, self.encoding, _SPLITS[self.command])
+            return own_examples(files, self.hints, _SPLITS[self.command])
         except LayoutError as refusal:
             if files.archive and any(map(is_undecoded, files.paths)):
                 advice = f"its names are not UTF-8, so first {NAME_THE_ENCODING}"
@@ -48,7 +49,7 @@ class Finder:
         if refusal.folders:
             part = files.inside(self._by_preference(refusal.folders)[0])
             try:
-                own_examples(part, self.encoding, _SPLITS[self.command])
+                own_examples(part, self.hints, _SPLITS[self.command])
                 return f"give one part: {self._line(part)}"
             except InvalidError as error:
                 fault_of_part = error
@@ -56,7 +57,7 @@ class Finder:
             file = files.absolute(path)
             for pictures in (part, files):
                 with suppress(InvalidError):
-                    examples_by(pictures, file, files.load(file), self.encoding)
+                    examples_by(pictures, file, files.load(file), self.hints)
                     return f"choose one: {self._line(pictures, '--labels', files.name(path))}"
         if isinstance(fault_of_part, LayoutError):
             advice = self._advice(part, fault_of_part)
@@ -78,4 +79,8 @@ class Finder:
             words = [word.replace(f"{files.archive}/", "unpacked/", 1) for word in words]
             words[0] = "unpacked" if files.root == files.archive else words[0]
             first = "unpack it into a folder called unpacked, then run "
+        if self.hints.encoding:
+            words += ["--encoding", self.hints.encoding]
+        if self.hints.columns and "--label" not in options:
+            words += ["--columns", ",".join(map("=".join, self.hints.columns.items()))]
         return f"{first}`{shlex.join(['fogsieve', self.command, *words])}`"

@@ -1,11 +1,12 @@
 """Labels from a COCO file, or from one of Edge Impulse's."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from fogsieve.datasets.examples import Box, Example
+from fogsieve.datasets.examples import LARGEST_FRACTION, Box, Example
 from fogsieve.datasets.files import parts_of
 from fogsieve.errors import InvalidError
 
@@ -45,18 +46,59 @@ def _coco(document: dict[str, Any]) -> Iterator[Example]:
         if category not in classes:
             yield Example(name, error=f"its category {category} is not among the categories")
             continue
-        edges = annotation.get("bbox")
-        box = _box(edges, size if min(size) > 0 else None) if edges else None
-        yield Example(name, classes[category], box)
+        try:
+            box = _coco_box(annotation)
+        except InvalidError as error:
+            yield Example(name, error=str(error))
+            continue
+        yield Example(
+            name, classes[category], box._replace(frame=size) if box and min(size) > 0 else box
+        )
+
+
+def _coco_box(annotation: dict[str, Any]) -> Box | None:
+    """The upright box around what is marked. None if the annotation is of the whole picture."""
+    edges = [float(edge) for edge in annotation.get("bbox") or ()]
+    attributes = annotation.get("attributes")
+    degrees = float(attributes.get("rotation") or 0) if isinstance(attributes, dict) else 0  # CVAT
+    # Other tools turn a box about its corner or its centre, in degrees or in radians.
+    is_other_kind = annotation.get("rotation") or annotation.get("angle") or len(edges) != 4
+    is_plain = not is_other_kind and annotation.get("bbox_mode", 1) == 1 and any(edges)
+    outline = [] if is_plain and not degrees else _outline(annotation.get("segmentation"))
+    if outline or is_plain:
+        if max(outline or edges) < LARGEST_FRACTION:
+            raise InvalidError("its box is in fractions of the picture, and COCO's are in pixels")
+        return Box.around(outline) if outline else _turned(Box.from_corner(*edges), degrees)
+    if any(edges):
+        raise InvalidError("its bbox is rotated, or is not [x, y, width, height]")
+    if annotation.get("segmentation") or any(map(_holds_numbers, annotation.values())):
+        raise InvalidError("it has a mask or points, but no bbox; export it with boxes")
+    return None
+
+
+def _outline(segmentation: object) -> list[float]:
+    """The points of all its polygons. A mask has none."""
+    if not isinstance(segmentation, list) or not all(isinstance(p, list) for p in segmentation):
+        return []
+    return [float(number) for polygon in segmentation for number in polygon]
+
+
+def _holds_numbers(value: object) -> bool:
+    return isinstance(value, list) and any(not isinstance(each, str) for each in value)
+
+
+def _turned(box: Box, degrees: float) -> Box:
+    """The upright box around one that is rotated about its centre."""
+    if not degrees:
+        return box
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    width, height = box.right - box.left, box.bottom - box.top
+    x, y = box.left + width / 2, box.top + height / 2
+    return Box.from_centre(x, y, width * cos + height * sin, width * sin + height * cos)
 
 
 def _text(label: object) -> str | None:
     return None if label is None else str(label)
-
-
-def _box(numbers: Sequence[Any], frame: tuple[float, float] | None = None) -> Box:
-    x, y, width, height = map(float, numbers)
-    return Box(x, y, x + width, y + height, frame)
 
 
 def _impulse(files: list[dict[str, Any]]) -> Iterator[Example]:
@@ -70,8 +112,8 @@ def _impulse(files: list[dict[str, Any]]) -> Iterator[Example]:
 
 def _impulse_boxes(name: str, boxes: list[dict[str, Any]]) -> Iterator[Example]:
     for each in boxes:
-        edges = [each[key] for key in ("x", "y", "width", "height")]
-        yield Example(name, _text(each["label"]), _box(edges))
+        edges = [float(each[key]) for key in ("x", "y", "width", "height")]
+        yield Example(name, _text(each["label"]), Box.from_corner(*edges))
 
 
 def _by_name(pictures: Sequence[str]) -> Iterator[Example]:

@@ -5,9 +5,9 @@ import re
 
 from fogsieve.datasets import csv_labels, json_labels, text, yolo
 from fogsieve.datasets.examples import Example
-from fogsieve.datasets.files import Files, PastLimitError
+from fogsieve.datasets.files import Files, NoLabelsError, PastLimitError, UnclearBoxesError
+from fogsieve.datasets.hints import Hints
 from fogsieve.datasets.matching import Pictures
-from fogsieve.datasets.text import Text
 from fogsieve.errors import InvalidError
 
 MOST_CANDIDATES = 64  # past this, the files are notes on single pictures
@@ -19,20 +19,20 @@ _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NAME_LISTS = (".yaml", ".yml", ".names", ".labels", ".txt")
 
 
-def read(files: Files, file: str, data: bytes, encoding: str | None) -> list[Example]:
+def read(files: Files, file: str, data: bytes, hints: Hints) -> list[Example]:
     """The pictures with their labels from `data`, the content of the absolute path `file`."""
-    examples = _read(files, Pictures(files), file, data, encoding, guess=True)
+    examples = _read(files, Pictures(files), file, data, hints, guess=True)
     if not examples:
         raise InvalidError(f"it names none of the pictures in {files.root or 'these paths'}")
     return examples
 
 
 def discover(
-    files: Files, encoding: str | None, *, has_classes: bool
+    files: Files, hints: Hints, *, classes: int
 ) -> dict[str, list[Example] | InvalidError]:
     """What each of the data set's own labels files says, or why it cannot be read.
 
-    Beside class folders, only a file that is clearly about labels counts as one.
+    `classes` is the number of class folders. Beside any, a file must clearly be about labels.
     """
     candidates = [path for path in files.paths if _CANDIDATE.search(path)]
     candidates = [path for path in candidates if not _DUMMY_LABELS.search(path)]
@@ -44,25 +44,28 @@ def discover(
     found: dict[str, list[Example] | InvalidError] = {}
     for path in candidates[:MOST_CANDIDATES]:
         file = files.absolute(path)
-        is_likely = _is_named_like_labels(file) or not (has_classes or file.endswith(".json"))
+        is_table = not file.endswith(".json")
+        is_likely = _is_named_like_labels(file) or (is_table and not classes)
         try:
-            if examples := _read(files, pictures, file, files.load(file), encoding, is_likely):
+            if examples := _read(files, pictures, file, files.load(file), hints, is_likely):
                 found[path] = examples
-        except csv_labels.NoLabelsError:
+        except NoLabelsError:
             continue
         except InvalidError as error:
-            if is_likely:
+            # A lone folder may be no class, so a table that might say so cannot be passed over.
+            might_label = is_table and isinstance(error, text.EncodingError | UnclearBoxesError)
+            if is_likely or (might_label and classes == 1):
                 found[path] = error
     return found
 
 
-def yolo_export(files: Files, encoding: str | None) -> list[Example]:
+def yolo_export(files: Files, hints: Hints) -> list[Example]:
     """Nothing, if the export does not name its classes."""
     refusal = None
     for file in yolo.name_files(files):
         try:
-            return read(files, file, files.load(file), encoding)
-        except PastLimitError as error:
+            return read(files, file, files.load(file), hints)
+        except (PastLimitError, UnclearBoxesError, text.EncodingError) as error:
             name = posixpath.basename(file)
             refusal = refusal or InvalidError(f"cannot take labels from {name}: {error}")
         except InvalidError:
@@ -77,21 +80,25 @@ def _is_named_like_labels(file: str) -> bool:
 
 
 def _read(
-    files: Files, pictures: Pictures, file: str, data: bytes, encoding: str | None, guess: bool
+    files: Files, pictures: Pictures, file: str, data: bytes, hints: Hints, guess: bool
 ) -> list[Example]:
     if data.startswith(_SPREADSHEETS):
         raise InvalidError("it is a spreadsheet's own format; save it as CSV")
-    content = Text(data, text.beside_names_in(encoding) if files.archive else encoding)
-    if re.match(r"\s*(\{|\[\s*[{\]])", content.text):
-        rows = json_labels.read(content.text, files.pictures)
-    elif file.lower().endswith(_NAME_LISTS) and yolo.is_export(files, beside=True):
-        rows = list(yolo.read(files, yolo.names(content.text, file)))
+    content = text.decode(
+        data, text.beside_names_in(hints.encoding) if files.archive else hints.encoding
+    )
+    is_json = re.match(r"\s*(\{|\[\s*[{\]])", content)
+    is_yolo = (
+        not is_json and file.lower().endswith(_NAME_LISTS) and yolo.is_export(files, beside=True)
+    )
+    if hints.columns and (is_json or is_yolo):
+        raise InvalidError("columns were named, but it is not a table")
+    if is_json:
+        rows = json_labels.read(content, files.pictures)
+    elif is_yolo:
+        rows = list(yolo.read(files, file, content))
     else:
-        rows = csv_labels.read(content.text, pictures, guess=guess)
+        rows = csv_labels.read(content, pictures, hints.columns, guess=guess)
     if not any(map(pictures.has_file_named, {row.path for row in rows})):
-        if guess:
-            content.require_legible(content.text)  # the names may be what is garbled
         return []
-    for label in {row.label for row in rows if row.label}:
-        content.require_legible(label)
     return pictures.label(rows, file)

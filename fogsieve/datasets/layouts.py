@@ -8,8 +8,9 @@ from fogsieve import labels
 from fogsieve.datasets import labels_files, yolo
 from fogsieve.datasets.class_folders import LayoutError, class_labels, split_of
 from fogsieve.datasets.examples import Example
-from fogsieve.datasets.files import Files, is_note, parts_of
-from fogsieve.datasets.text import NAME_THE_ENCODING, is_undecoded
+from fogsieve.datasets.files import Files, UnclearBoxesError, is_note, parts_of
+from fogsieve.datasets.hints import Hints
+from fogsieve.datasets.text import NAME_THE_ENCODING, EncodingError, is_undecoded
 from fogsieve.errors import InvalidError
 
 _NOT_IN_A_CLASS = "it is not in a class folder; move it into one, or give a label"
@@ -17,7 +18,7 @@ _NOT_IN_A_CLASS = "it is not in a class folder; move it into one, or give a labe
 Said = list[Example] | InvalidError  # by a labels file, or why it cannot be read
 
 
-def own_examples(files: Files, encoding: str | None, splits: Collection[str]) -> list[Example]:
+def own_examples(files: Files, hints: Hints, splits: Collection[str]) -> list[Example]:
     """Each picture or box with its label, or with why it has none.
 
     A labels file comes first, then YOLO's text files, then class folders. `splits` are the parts of
@@ -32,22 +33,26 @@ def own_examples(files: Files, encoding: str | None, splits: Collection[str]) ->
         doubt = error
     classes = len({label for path, label in folders.items() if label and not is_note(path)})
 
-    found = labels_files.discover(files, encoding, has_classes=classes > 0)
+    if hints.columns:  # whoever names columns means the table, and not the folders
+        classes = 0
+    found = labels_files.discover(files, hints, classes=classes)
     if classes:
         found = {path: said for path, said in found.items() if _overrules(said, folders, classes)}
     if found:
         return _by_the_one_file(files, found, classes, doubt, splits)
+    if hints.columns:
+        raise InvalidError(f"columns were named, but no table in {files.root} names its pictures")
     if not doubt.has_parts and yolo.is_export(files, beside=classes < 2):
-        return _by_yolo(files, encoding, doubt)
+        return _by_yolo(files, hints, doubt)
     if not classes:
         raise doubt
     return [_in_folder(path, label) for path, label in folders.items()]
 
 
-def examples_by(files: Files, file: str, data: bytes, encoding: str | None) -> list[Example]:
+def examples_by(files: Files, file: str, data: bytes, hints: Hints) -> list[Example]:
     """The labelled pictures of a labels file that the user chose. `file` is its absolute path."""
     try:
-        return _usable(labels_files.read(files, file, data, encoding))
+        return _usable(labels_files.read(files, file, data, hints))
     except InvalidError as error:
         raise InvalidError(f"cannot take labels from {file}: {error}") from None
 
@@ -61,9 +66,10 @@ def _by_the_one_file(
     (path, said), *others = found.items()
     if others:
         raise refusal(f"there are several labels files ({', '.join(list(found)[:4])})")
-    if classes > 1:
+    if classes > 1 and not isinstance(said, EncodingError):
         raise refusal(f"{path} and the class folders disagree (to use the folders, move it away)")
-    if doubt.has_parts:  # one part may do, where the whole does not
+    if doubt.has_parts and not isinstance(said, EncodingError | UnclearBoxesError):
+        # One part may do, where the whole does not.
         with suppress(InvalidError):
             if not _reaches_beyond(splits, _usable(said), doubt.folders):
                 return _usable(said)
@@ -86,8 +92,8 @@ def _reaches_beyond(
     )
 
 
-def _by_yolo(files: Files, encoding: str | None, doubt: LayoutError) -> list[Example]:
-    if examples := labels_files.yolo_export(files, encoding):
+def _by_yolo(files: Files, hints: Hints, doubt: LayoutError) -> list[Example]:
+    if examples := labels_files.yolo_export(files, hints):
         return _usable(examples)
     raise LayoutError(
         "this YOLO export numbers its classes, and no data.yaml or classes.txt names them "
@@ -121,7 +127,7 @@ def _usable(said: Said) -> list[Example]:
 def _overrules(said: Said, folders: dict[str, str | None], classes: int) -> bool:
     """Whether a labels file says something else than the class folders beside it."""
     if isinstance(said, InvalidError):
-        return classes == 1
+        return classes == 1 or isinstance(said, EncodingError)
     pairs = {
         (labels.key(example.label), labels.key(folders.get(example.path) or ""))
         for example in said

@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from functools import cache
 from urllib.parse import unquote
 
 from fogsieve import labels, limits
@@ -33,6 +33,9 @@ class Pictures:
             for name in {*parts[-1:], *(posixpath.splitext(last)[0] for last in parts[-1:])}:
                 for ending in {(name,), (*parts[-2:-1], name)}:
                     self._by_ending[ending].append(path)
+        # Each is worked out once, so that many namesakes are not gone through for every name.
+        self._by_folder = cache(self._group_by_folder)
+        self._in_splits = cache(self._keep_in_splits)
 
     def __len__(self) -> int:
         return len(self._paths)
@@ -70,17 +73,39 @@ class Pictures:
         if exact := self._paths.get(posixpath.normpath(posixpath.join(folder, *parts_of(name)))):
             return [exact]
         for parts in _readings(name):
-            paths = self._by_ending.get(parts[-2:] if by_folder else parts[-1:], [])
-            if len(parts) == 1 and len(paths) > 1:
+            if len(parts) == 1 and len(paths := self._ending_in(parts)) > 1:
                 # Of namesakes, the one beside the labels file is meant.
-                beside = self._by_ending.get((*_folded(folder)[-1:], *parts), [])
+                beside = self._ending_in((*_folded(folder)[-1:], *parts))
                 return beside if len(beside) == 1 else paths
-            paths = [path for path in paths if not _in_other_splits(parts, self._parts[path])]
-            if paths:
-                shared = {path: _shared_folders(parts, self._parts[path]) for path in paths}
-                most = max(shared.values())
-                return [path for path in paths if shared[path] == most]
+            shared = 0  # the most parts of its path that a picture has too
+            while shared < len(parts) and self._ending_in(parts[-shared - 1 :]):
+                shared += 1
+            fewest = 2 if by_folder and len(parts) > 1 else 1
+            for length in range(shared, fewest - 1, -1):
+                if paths := self._in_splits(parts[-length:], _splits(parts)):
+                    return paths
         return []
+
+    def _ending_in(self, ending: Parts) -> list[str]:
+        if len(ending) <= 2:
+            return self._by_ending.get(ending, [])
+        return self._by_folder(ending[1:]).get(ending[:1], [])
+
+    def _group_by_folder(self, ending: Parts) -> dict[Parts, list[str]]:
+        """The pictures whose paths end so, by the folder above that."""
+        groups = defaultdict(list)
+        for path in self._ending_in(ending):
+            groups[self._parts[path][: -len(ending)][-1:]].append(path)
+        return groups
+
+    def _keep_in_splits(self, ending: Parts, splits: tuple[str | None, ...]) -> list[str]:
+        """`train/1.jpg` is not `test/1.jpg`, though both splits number their pictures alike."""
+
+        def is_in_another(path: str) -> bool:
+            pairs = zip(splits, _splits(self._parts[path]), strict=False)
+            return any(ours and theirs and ours != theirs for ours, theirs in pairs)
+
+        return [path for path in self._ending_in(ending) if not is_in_another(path)]
 
 
 def _folded(path: str) -> Parts:
@@ -98,16 +123,9 @@ def _readings(name: str) -> Iterator[Parts]:
                 yield (_UPLOAD_PREFIX.sub("", parts[-1]),)
 
 
-def _shared_folders(one: Parts, other: Parts) -> int:
-    pairs = zip(reversed(one[:-1]), reversed(other[:-1]), strict=False)
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-
-
-def _in_other_splits(one: Parts, other: Parts) -> bool:
-    """`train/1.jpg` is not `test/1.jpg`, though both splits number their pictures alike."""
-    pairs = zip(reversed(one[:-1]), reversed(other[:-1]), strict=False)
-    splits = ((split_of(ours), split_of(theirs)) for ours, theirs in pairs if ours != theirs)
-    return any(ours and theirs and ours != theirs for ours, theirs in splits)
+def _splits(parts: Parts) -> tuple[str | None, ...]:
+    """Which split each of a path's folders is, from the innermost outwards."""
+    return tuple(map(split_of, reversed(parts[:-1])))
 
 
 def _settled(path: str, rows: list[Example], title: str) -> list[Example]:

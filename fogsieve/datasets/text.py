@@ -1,28 +1,38 @@
 """The text of a labels file, and the names of encodings."""
 
 import codecs
-import re
+from contextlib import suppress
 
 from fogsieve.errors import InvalidError
 
 NAME_THE_ENCODING = (
     "name its encoding with --encoding, or ?encoding= over REST, such as cp932 (Japanese), "
-    "gbk (Chinese), cp866 or cp1251 (Russian), or cp850 or cp1252 (Western)"
+    "gbk (Chinese), cp1252 (Western text), cp850 (Western zip files), or cp1251 or cp866 "
+    "(Russian text or zip files)"
 )
 
-_WESTERN = "cp1252"  # what Excel's plain "CSV" is in western Europe and the Americas
-# Other code pages, read as that one, give what few Western words have: three accented letters in a
-# row or two that stand alone, or rare signs and letters beside others.
-_NOT_WESTERN = re.compile(
-    r"[^\0-\x7f]{3}|(?<![a-zA-Z])[^\0-\x7f]{2}(?![a-zA-Z])"
-    r"|[‚ƒ†‡ˆ‰‹›˜¤¦¨¬¯¸¼¾ŸŠšŽž]|[³¹¿”„][a-z]|[a-z][Œ§]"
-)
 # Windows writes the names in a zip in its DOS code page, and Excel's text in another.
-_BESIDE_DOS = {"cp437": None, "cp850": None, "cp852": "cp1250", "cp866": "cp1251"}
+_BESIDE_DOS = {"cp437": "cp1252", "cp850": "cp1252", "cp852": "cp1250", "cp866": "cp1251"}
+
+
+class EncodingError(InvalidError):
+    """A file's bytes are not text in any encoding that may be assumed."""
+
+
+def decode(data: bytes, encoding: str | None) -> str:
+    """UTF-8, or UTF-16 by its mark. Any other bytes are in `encoding`."""
+    is_marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for name in filter(None, ("utf-16" if is_marked else "utf-8", encoding)):
+        with suppress(UnicodeError):
+            if "\0" not in (text := data.decode(name)):  # as in UTF-16 without its mark
+                return text.lstrip("\ufeff")
+    raise EncodingError(
+        f"it is not {encoding or 'UTF-8'}; save it as UTF-8, or {NAME_THE_ENCODING}"
+    )
 
 
 def beside_names_in(encoding: str | None) -> str | None:
-    """The encoding of an archive's text, given that of its names. None is the Western one."""
+    """The encoding of an archive's text, given that of its names."""
     return _BESIDE_DOS.get(codecs.lookup(encoding).name, encoding) if encoding else None
 
 
@@ -35,26 +45,3 @@ def require_known(encoding: str | None) -> None:
         b"a\0\0\0".decode(encoding or "utf-8", "surrogateescape")
     except (LookupError, ValueError):
         raise InvalidError(f"there is no encoding {encoding!r}; {NAME_THE_ENCODING}") from None
-
-
-class Text:
-    """Unicode where the bytes are that, and else `encoding`, which is Western by default."""
-
-    def __init__(self, data: bytes, encoding: str | None) -> None:
-        from bs4 import UnicodeDammit  # slow to import
-
-        legacy = (encoding or _WESTERN).lower()
-        decoded = UnicodeDammit(data, user_encodings=["utf-8", legacy])
-        self.text = decoded.unicode_markup or ""
-        used = decoded.original_encoding or "utf-8"
-        self._is_guess = not used.startswith("utf") and not (encoding and used == legacy)
-        self._is_western = used == _WESTERN
-
-    def require_legible(self, label: str) -> None:
-        """No label is taught in an encoding that was probably guessed wrong."""
-        garbled = _NOT_WESTERN.search(label) if self._is_western else not label.isascii()
-        if self._is_guess and garbled:
-            raise InvalidError(
-                f"it is not UTF-8, and {label[:40]!r} may be garbled; save it as UTF-8, "
-                f"or {NAME_THE_ENCODING}"
-            )

@@ -4,10 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from fogsieve import limits
-from fogsieve.datasets.examples import FRACTIONS, Box, Example
-from fogsieve.datasets.files import Files, PastLimitError, is_note
+from fogsieve.datasets import text, yolo_lines
+from fogsieve.datasets.examples import Example
+from fogsieve.datasets.files import Files, NoLabelsError, PastLimitError, is_note
 from fogsieve.errors import InvalidError
 
 NAME_FILES = (
@@ -30,7 +32,7 @@ def is_export(files: Files, *, beside: bool) -> bool:
     """Whether the pictures have boxes in a `labels` folder, or, if `beside`, next to them too."""
     for _, text_file in _text_files(files, beside)[:SAMPLE_PICTURES]:
         with suppress(InvalidError, ValueError):
-            if list(_boxes(files.load(text_file))):
+            if _lines(files.load(text_file)):
                 return True
     return False
 
@@ -47,24 +49,51 @@ def name_files(files: Files) -> list[str]:
     ]
 
 
-def names(text: str, file: str) -> dict[str, str]:
-    """The class names by number, from the `names` of a YAML file or from a file of lines."""
+def read(files: Files, names_file: str, content: str) -> Iterator[Example]:
+    """The boxes of all pictures, which are named by their absolute paths."""
+    classes, settings = _names_and_settings(names_file, content)
+    lines = []
+    for picture, text_file in _text_files(files, beside=True):
+        try:
+            lines += [(picture, *line) for line in _lines(files.load(text_file))]
+        except PastLimitError:
+            raise
+        except (text.EncodingError, ValueError):
+            yield Example(picture, error="a line of its text file is no class number and box")
+        except InvalidError:  # a picture of nothing has no text file
+            continue
+    has_key_points = "kpt_shape" in settings or settings.get("task") == "pose"
+    if not has_key_points:
+        has_outlines = settings.get("task") in ("segment", "obb")
+        yolo_lines.require_clear([numbers for _, _, numbers in lines], has_outlines)
+    for picture, number, numbers in lines:
+        if number not in classes:
+            yield Example(picture, error=f"its class {number} has no name")
+        elif box := yolo_lines.box(numbers, has_key_points):
+            yield Example(picture, classes[number], box)
+        else:
+            yield Example(picture, error="its text file's numbers are not fractions of the picture")
+
+
+def _names_and_settings(file: str, content: str) -> tuple[dict[str, str], dict[str, Any]]:
+    """The class names by number, from a file of lines or a YAML file, and all that YAML says."""
     if not file.lower().endswith((".yaml", ".yml")):
-        if len(lines := text.splitlines()) > limits.NAMES_FILE_ITEMS:
+        if len(lines := content.splitlines()) > limits.NAMES_FILE_ITEMS:
             raise PastLimitError(f"it may have at most {limits.NAMES_FILE_ITEMS:,} lines")
-        return {str(number): line for number, line in enumerate(lines) if line.strip()}
+        return {str(number): line for number, line in enumerate(lines) if line.strip()}, {}
     import yaml  # slow to import
 
     try:
-        _require_modest_yaml(text)
-        listed = yaml.load(text, yaml.CBaseLoader)["names"]  # as text: a class `no` is not False
+        _require_modest_yaml(content)
+        settings = yaml.load(content, yaml.CBaseLoader)  # as text: a class `no` is not False
+        listed = settings["names"]
         pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
-        return {str(number): name for number, name in pairs if isinstance(name, str)}
+        return {str(number): name for number, name in pairs if isinstance(name, str)}, settings
     except (yaml.YAMLError, LookupError, TypeError, ValueError):
-        raise InvalidError("it has no list of class `names`") from None
+        raise NoLabelsError("it has no list of class `names`") from None
 
 
-def _require_modest_yaml(text: str) -> None:
+def _require_modest_yaml(content: str) -> None:
     """Check a file before it is loaded. Aliases are safe: the loader shares what they stand for."""
     import yaml
 
@@ -76,7 +105,7 @@ def _require_modest_yaml(text: str) -> None:
     )
     closing = (yaml.BlockEndToken, yaml.FlowMappingEndToken, yaml.FlowSequenceEndToken)
     depth = 0
-    for count, token in enumerate(yaml.scan(text, yaml.CBaseLoader)):
+    for count, token in enumerate(yaml.scan(content, yaml.CBaseLoader)):
         depth += isinstance(token, opening) - isinstance(token, closing)
         if count > limits.NAMES_FILE_ITEMS or depth > limits.NESTING:
             raise PastLimitError(
@@ -85,21 +114,6 @@ def _require_modest_yaml(text: str) -> None:
             )
         if isinstance(token, yaml.DirectiveToken) and token.name == "TAG":
             raise PastLimitError("it may have no %TAG line")  # whose text is copied at each use
-
-
-def read(files: Files, classes: dict[str, str]) -> Iterator[Example]:
-    """The boxes of all pictures, which are named by their absolute paths."""
-    for picture, text_file in _text_files(files, beside=True):
-        try:
-            boxes = list(_boxes(files.load(text_file)))
-        except InvalidError:
-            continue
-        except ValueError:
-            yield Example(picture, error="a line of its text file is no class number and box")
-            continue
-        for number, box in boxes:
-            unnamed = None if number in classes else f"its class {number} has no name"
-            yield Example(picture, classes.get(number), box, unnamed)
 
 
 def _text_files(files: Files, beside: bool) -> list[tuple[str, str]]:
@@ -116,13 +130,11 @@ def _text_files(files: Files, beside: bool) -> list[tuple[str, str]]:
     return sorted(found, key=lambda pair: order.get(pair[1], len(order)))
 
 
-def _boxes(data: bytes) -> Iterator[tuple[str, Box]]:
-    """A line is a class and a box's centre and size, or a class and an outline's points."""
-    for number, *words in filter(None, map(bytes.split, data.lstrip(b"\xef\xbb\xbf").splitlines())):
-        values = [float(word) for word in words]
-        if len(values) >= 6 and len(values) % 2 == 0 and max(values) < 2:
-            xs, ys = values[::2], values[1::2]
-        else:  # a confidence or key points may follow
-            x, y, width, height = values[:4]
-            xs, ys = [x - width / 2, x + width / 2], [y - height / 2, y + height / 2]
-        yield str(int(number)), Box(min(xs), min(ys), max(xs), max(ys), FRACTIONS)
+def _lines(data: bytes) -> list[tuple[str, list[float]]]:
+    """Each line's class and its other numbers, or a ValueError."""
+    lines = []
+    for number, *words in filter(None, map(str.split, text.decode(data, None).splitlines())):
+        if len(words) < 4:
+            raise ValueError("too few numbers")
+        lines.append((str(int(number)), [float(word) for word in words]))
+    return lines

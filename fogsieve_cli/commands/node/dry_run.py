@@ -1,8 +1,9 @@
 """`fogsieve learn --dry-run`: the classes and counts that would be taught."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from fogsieve import labels
 from fogsieve.client import inputs
@@ -12,30 +13,38 @@ from fogsieve.replies import Rejection
 from fogsieve_cli.output import count, emit_json, progress, rejections, say, table
 
 
-def show_what_would_be_taught(files: list[Source], encoding: str | None, json: bool) -> None:
+def show_what_would_be_taught(
+    files: list[Source], encoding: str | None, sheet: Path | None, json: bool
+) -> None:
     spellings: dict[str, str] = {}
-    counts: Counter[str] = Counter()
+    found: defaultdict[str, list[Source]] = defaultdict(list)
     rejected: list[Rejection] = []
     with progress("Looking", len(files)) as advance:
         for file in files:
             for picture in _unpacked(file, encoding):
                 try:
                     label = _usable_label(picture)
-                    counts[spellings.setdefault(labels.key(label), label)] += 1
+                    found[spellings.setdefault(labels.key(label), label)].append(picture)
                 except InvalidError as error:
                     rejected.append({"name": picture.name, "reason": str(error)})
             advance(1)
-    classes = sorted(counts.items())
+    classes = [(name, len(found[name])) for name in sorted(found)]
+    total = sum(images for _, images in classes)
     if json:
         rows = [{"name": name, "images": images} for name, images in classes]
-        emit_json({"classes": rows, "images": counts.total(), "rejected": rejected})
+        emit_json({"classes": rows, "images": total, "rejected": rejected})
     else:
         table(["class", ">pictures"], classes)
         rejections(rejected, "would reject")
-        found = f"{count(counts.total(), 'picture')} in {count(len(counts), 'class')}"
-        say(f"Found {found}. Nothing was taught.")
-    if not counts:
+        say(f"Found {count(total, 'picture')} in {count(len(found), 'class')}. Nothing was taught.")
+    if not found:
         raise InvalidError("no image could be used")
+    if sheet:
+        from fogsieve_cli.commands.node import crop_sheet  # NumPy and Pillow are slow to import
+
+        crop_sheet.save(found, sheet)
+        if not json:
+            say(f"Saved a sample of them as {sheet}.")
 
 
 def _unpacked(file: Source, encoding: str | None) -> Iterator[Source]:

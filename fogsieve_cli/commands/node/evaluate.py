@@ -3,7 +3,7 @@
 import fogsieve
 from fogsieve.client import inputs
 from fogsieve.replies import FOG_URL, Evaluation
-from fogsieve_cli.commands.node.learn import Encoding, Label, Labelled, LabelsFile
+from fogsieve_cli.commands.node.learn import Columns, Encoding, Label, Labelled, LabelsFile
 from fogsieve_cli.options import Ca, Fog, Json
 from fogsieve_cli.output import (
     count,
@@ -21,13 +21,16 @@ def evaluate(
     label: Label = None,
     labels: LabelsFile = None,
     encoding: Encoding = None,
+    columns: Columns = None,
     fog: Fog = FOG_URL,
     ca: Ca = None,
     json: Json = False,
 ) -> None:
     """Score labelled images without learning from them."""
     files = list(
-        inputs.labelled(paths, label, labels_file=labels, encoding=encoding, command="evaluate")
+        inputs.labelled(
+            paths, label, labels_file=labels, encoding=encoding, columns=columns, command="evaluate"
+        )
     )
     with fogsieve.Client(fog, ca=ca) as client, progress("Scoring", len(files)) as advance:
         evaluation = client.evaluate(files, progress=advance)

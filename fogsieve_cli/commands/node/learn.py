@@ -40,7 +40,15 @@ Encoding = Annotated[
     typer.Option(
         envvar="FOGSIEVE_ENCODING",
         metavar="NAME",
-        help="Of an archive's names or a labels file that are not UTF-8, such as cp932 or gbk.",
+        help="Of an archive's names or a labels file that are not UTF-8, such as cp1252 or gbk.",
+    ),
+]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        envvar="FOGSIEVE_COLUMNS",
+        metavar="ROLE=COLUMN,...",
+        help="What a table's columns hold, such as label=kind,left=3,top=4,right=5,bottom=6.",
     ),
 ]
 
@@ -50,6 +58,7 @@ def learn(
     label: Label = None,
     labels: LabelsFile = None,
     encoding: Encoding = None,
+    columns: Columns = None,
     dry_run: Annotated[
         bool,
         typer.Option(
@@ -58,6 +67,14 @@ def learn(
             help="Only show the classes and counts; needs no node.",
         ),
     ] = False,
+    sheet: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="FOGSIEVE_SHEET",
+            metavar="FILE",
+            help="With --dry-run, save a picture of what would be taught, such as crops.jpg.",
+        ),
+    ] = None,
     wait: Annotated[
         float | None,
         typer.Option(
@@ -72,9 +89,13 @@ def learn(
     json: Json = False,
 ) -> None:
     """Teach images, and wait until the node has the new head."""
-    files = list(inputs.labelled(paths, label, labels_file=labels, encoding=encoding))
+    if sheet and not dry_run:
+        raise InvalidError("--sheet shows what would be taught, so give it with --dry-run")
+    files = list(
+        inputs.labelled(paths, label, labels_file=labels, encoding=encoding, columns=columns)
+    )
     if dry_run:
-        show_what_would_be_taught(files, encoding, json)
+        show_what_would_be_taught(files, encoding, sheet, json)
         return
     with (
         fogsieve.Client(fog, ca=ca) as client,

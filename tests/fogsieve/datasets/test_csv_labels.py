@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from fogsieve.datasets.examples import FRACTIONS, Box
 from fogsieve.datasets.files import Files
+from fogsieve.datasets.hints import Hints
 from fogsieve.datasets.layouts import examples_by
 from fogsieve.errors import InvalidError
 
@@ -16,10 +17,10 @@ CLEAN = "file,label\n0.jpg,café\n1.jpg,007\nmy photo.JPG,café\n"
 EXPECTED = ["café", "007", "café"]
 
 
-def examples(data, pictures=PICTURES, encoding=None):
+def examples(data, pictures=PICTURES, encoding=None, columns=None):
     data = data.encode() if isinstance(data, str) else data
     files = Files("set", pictures, "/set", load=None)
-    return examples_by(files, "/set/labels.csv", data, encoding)
+    return examples_by(files, "/set/labels.csv", data, Hints.parse(encoding, columns))
 
 
 def labels(data, *args, **options):
@@ -36,7 +37,8 @@ def table(rows, **dialect):
     "data",
     [
         CLEAN,
-        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16")),
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
         *(CLEAN.replace(",", delimiter) for delimiter in (";", "\t", "|", " , ")),
         *(CLEAN.replace("\n", ending) for ending in ("\r\n", "\r", "\n\n", ",,\n,,,\n")),
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -79,14 +81,13 @@ def test_any_label_survives_a_spreadsheets_quoting(names, delimiter, quoting):
     assert labels(text) == [" ".join(name.split()) for name in names]
 
 
-@pytest.mark.parametrize("label", ["größe", "maçã", "été", "blåbær", "Zoë’s – 5 °C", "œuf", "à"])
-def test_western_words_need_no_option(label):
-    assert labels(CLEAN.replace("café", label).encode("cp1252"))[0] == label
-
-
 @pytest.mark.parametrize(
     ("label", "encoding"),
     [
+        ("größe", "cp1252"),
+        ("Zoë’s – 5 °C", "cp1252"),
+        ("cat", "utf-16-le"),
+        ("cat", "utf-32"),
         ("良品", "cp932"),
         ("りんご", "cp932"),
         ("苹果", "gbk"),
