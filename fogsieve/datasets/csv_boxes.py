@@ -131,7 +131,10 @@ def sample(table: Table, columns: list[int]) -> list[list[float]]:
 def _numbers(row: Row, columns: list[int], what: str) -> list[float]:
     """Nothing, if the cells are empty."""
     cells = [row[n] for n in columns]
-    if any("," in cell for cell in cells) and any(map(_THOUSANDS.fullmatch, cells)):
+    # In `1.200`, the point is a decimal one only if another number shows that it is.
+    has_decimals = any("." in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
+    has_commas = any("," in cell for cell in cells)
+    if any(map(_THOUSANDS.fullmatch, cells)) and (has_commas or not has_decimals):
         raise InvalidError(
             f"its {what} ({'; '.join(cells)}) may mark thousands; write 1200, or 1.2"
         )

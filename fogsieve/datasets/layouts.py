@@ -36,6 +36,8 @@ def own_examples(files: Files, hints: Hints, splits: Collection[str]) -> list[Ex
     if hints.columns:  # whoever names columns means the table, and not the folders
         classes = 0
     found = labels_files.discover(files, hints, classes=classes)
+    if classes and len(found) == 1 and (crops := _crops_in_folders(files, found, folders, classes)):
+        return crops
     if classes:
         found = {path: said for path, said in found.items() if _overrules(said, folders, classes)}
     if found:
@@ -78,6 +80,23 @@ def _by_the_one_file(
         return _usable(said)
     except InvalidError as error:
         raise InvalidError(f"cannot take labels from {files.name(path)}: {error}") from None
+
+
+def _crops_in_folders(
+    files: Files, found: dict[str, Said], folders: dict[str, str | None], classes: int
+) -> list[Example]:
+    """The boxes of a labels file that agrees with the class folders, under the folders' names."""
+    ((path, said),) = found.items()
+    if isinstance(said, UnclearBoxesError):
+        raise InvalidError(f"cannot take labels from {files.name(path)}: {said}")
+    if isinstance(said, InvalidError) or _overrules(said, folders, classes):
+        return []
+    if not any(example.box for example in said):
+        return []
+    return [
+        _in_folder(each.path, folders.get(each.path))._replace(box=each.box) if each.label else each
+        for each in said
+    ]
 
 
 def _reaches_beyond(

@@ -15,7 +15,7 @@ from fogsieve.datasets.matching import Pictures
 from fogsieve.errors import InvalidError
 
 DELIMITERS = "\t;,|"
-SAMPLE_ROWS = 50  # from which the delimiter is judged
+SAMPLE_ROWS = 50  # from which the delimiter is judged, and in which headings are looked for
 
 # Headings are compared in lower case, without spaces and signs.
 LABEL = re.compile(
@@ -103,10 +103,10 @@ def _rows(text: str) -> Counter[Row]:
 
 
 def _picture_column(rows: Iterable[Row], pictures: Pictures) -> int | None:
-    columns: dict[int, set[str]] = {}
+    columns: dict[int, dict[str, None]] = {}  # each one's different cells, in order
     for row in rows:
         for index, cell in enumerate(row):
-            columns.setdefault(index, set()).add(cell)
+            columns.setdefault(index, {})[cell] = None
 
     def pictures_named(index: int) -> tuple[int, int, bool, bool, bool]:
         # Row numbers and labels may match too, where pictures are called `1.jpg`.
@@ -114,8 +114,8 @@ def _picture_column(rows: Iterable[Row], pictures: Pictures) -> int | None:
         if not found:
             return 0, 0, False, False, False
         whole = sum(pictures.has_file_named(cell, whole=True) for cell in found)
-        is_label = any(LABEL.fullmatch(_key(cell)) for cell in columns[index])
-        is_file = any(_FILE.fullmatch(_key(cell)) for cell in columns[index])
+        keys = [_key(cell) for cell in islice(columns[index], SAMPLE_ROWS)]
+        is_label, is_file = any(map(LABEL.fullmatch, keys)), any(map(_FILE.fullmatch, keys))
         return whole, len(found), not is_label, is_file, "" not in columns[index]
 
     scores = {index: pictures_named(index) for index in columns}

@@ -79,6 +79,7 @@ def via():
             "bbox_x,bbox_y,bbox_width,bbox_height,image_width,image_height", "100,55,45,35,160,100"
         ),
         table("x_center,y_center,width,height", CENTRED.replace(" ", ",")),
+        table("xmin,ymin,width,height,image_width,image_height", "2.000,1.100,0.900,0.700,3.2,2.0"),
         table("cx,cy,w,h", "245,145,90,70"),
         {"labels.csv": "file,xmin,ymin,xmax,ymax,cat,dog\n1.jpg,200,110,290,180,1,0"},
         {"labels.csv": "file,animal,xmin,ymin,xmax,ymax\n1.jpg,cat,200,110,290,180"},
@@ -114,6 +115,7 @@ def test_the_marked_pixels_are_taught(export):
         (table("width,height,xmin,ymin,xmax,ymax", "200,320,.1,.1,.5,.5"), "turned"),
         (table("width,height,xmin,ymin,xmax,ymax", "8,5,0,0,290,180"), "outside"),
         (table("xmin,ymin,xmax,ymax", "200,110,90,70"), "empty"),
+        (table("xmin,ymin,xmax,ymax", "1.100,110,1.900,180"), "thousands"),
         (table("cx,cy,w,h,angle", "245,145,70,90,90"), "rotated"),
         (table("x,y,w,h", CENTRED.replace(" ", ",")), "--columns"),
         (table("x1,y1,x2,y2,x3,y3,x4,y4", "200,110,290,120,290,180,200,180"), "'x3'"),
@@ -202,6 +204,16 @@ def test_columns_that_cannot_be_used_are_refused(export, columns, cause):
 def test_a_table_that_is_not_read_makes_no_class_of_a_lone_folder(text, cause):
     with pytest.raises(InvalidError, match=cause):
         read({"export.csv": text}, pictures=["monday/1.jpg"])
+
+
+def test_boxes_count_beside_class_folders_that_agree():
+    pictures = ["cat/1.jpg", "dog/2.jpg"]
+    rows = "\n1.jpg,0,200,110,290,180\n2.jpg,1,0,0,9,9"
+    found = read({"labels.csv": "file,label,x1,y1,x2,y2" + rows}, pictures=pictures)
+    taught = [(example.label, example.box.in_pixels(*SIZE)) for example in found]
+    assert taught == [("cat", MARKED), ("dog", (0, 0, 9, 9))]
+    with pytest.raises(InvalidError, match="--columns"):
+        read({"labels.csv": "file,label,x0,y0,x9,y9" + rows}, pictures=pictures)
 
 
 def test_yolos_names_in_a_code_page_must_be_named():
