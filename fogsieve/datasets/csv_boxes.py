@@ -1,61 +1,50 @@
-"""The boxes in a table: in the columns that the user names, or under well-known headings."""
+"""The boxes in a table: in the columns that the user names, or under a known format's headings."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import islice
+from typing import NamedTuple
 
 from fogsieve.datasets.examples import FRACTIONS, LARGEST_FRACTION, Box, Example
-from fogsieve.datasets.hints import (
-    BOXES,
-    CENTRE_AND_SIZE,
-    CORNER_AND_SIZE,
-    CORNERS,
-    PICTURE_SIZE,
-)
-from fogsieve.datasets.tables import Row, Table, flag
+from fogsieve.datasets.files import UnclearBoxesError
+from fogsieve.datasets.hints import BOXES, CENTRE, CORNERS, NAME_THE_COLUMNS, PICTURE_SIZE, TOP_LEFT
+from fogsieve.datasets.tables import Row, Table, flag, is_json
 from fogsieve.errors import InvalidError
 
-SAMPLE_ROWS = 200  # from which a column's meaning is judged
-
-# The headings that are read, the first that fit. Beside `w` and `h`, `width` is the picture's.
-_CORNERS = ("xmin ymin xmax ymax", "x1 y1 x2 y2", "left top right bottom")
-_TOP_LEFTS = ("x y", "left top", "xmin ymin", "bboxx bboxy")
-_CENTRES = ("xcenter ycenter", "xcentre ycentre", "centerx centery", "centrex centrey", "cx cy")
-_SIZES = ("bboxwidth bboxheight", "w h", "width height")
-_HEADINGS = {
-    **dict.fromkeys(_CORNERS, CORNERS),
-    **{f"{corner} {size}": CORNER_AND_SIZE for corner in _TOP_LEFTS for size in _SIZES},
-    **{f"{centre} {size}": CENTRE_AND_SIZE for centre in _CENTRES for size in _SIZES},
+_FORMATS = {
+    "xmin ymin xmax ymax": CORNERS,
+    "x1 y1 x2 y2": CORNERS,
+    "left top right bottom": CORNERS,
+    "x y w h": TOP_LEFT,
+    "x y width height": TOP_LEFT,
+    "xmin ymin width height": TOP_LEFT,
+    "left top width height": TOP_LEFT,
+    "bboxx bboxy bboxwidth bboxheight": TOP_LEFT,
+    "xcenter ycenter width height": CENTRE,
+    "cx cy w h": CENTRE,
 }
-_PICTURE_SIZES = [
-    f"{word}{width} {word}{height}"
-    for word in ("image", "img", "picture", "")
-    for width, height in (("width", "height"), ("w", "h"))
-]
-_MAKERS: dict[tuple[str, ...], Callable[..., Box]] = {
-    CORNERS: Box,
-    CORNER_AND_SIZE: Box.from_corner,
-    CENTRE_AND_SIZE: Box.from_centre,
-}
-_ANGLE = re.compile(r"(?:b?box)?(?:angle|rotation|rot|theta)(?:deg|degrees|rad|radians)?")
+_PICTURE_SIZES = ("imagewidth imageheight", "width height")
+_ANGLES = ("angle", "rotation", "theta")
+# How many unknown numbers a row may have. Three may be a circle, two beside corners a point or a
+# size, and one beside a size an angle.
+_SPARE_NUMBERS = {(): 2, CORNERS: 1, TOP_LEFT: 0, CENTRE: 0}
+_AXIS = re.compile(r"(?<![a-z])[xy](?:min|max)?(?![a-z])", re.I)
+_NUMBER = re.compile(r"-?\.?\d++(?:[.,]\d*+)?(?:e-?\d+| ?px| ?%)?")
+# A place in one cell: four numbers in a row, two in brackets, or a number in JSON or after `x=`.
+_SHAPE = re.compile(
+    r"(?<![\d.])[\d.]++(?:[\s,;|()\[\]]++-?[\d.]++){3}|[(\[][\d.]++[\s,]++[\d.]++[)\]]"
+    r"""|["']\s*+:\s*+["']?\d|\bx\w*+\s*+[:=]\s*+\d"""
+)
 _THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 
 
-@dataclass
-class Boxes:
+class Boxes(NamedTuple):
     """Which columns hold a table's boxes. Without `edges`, its rows are about whole pictures."""
 
     kind: tuple[str, ...] = ()  # what each of the edges is
-    edges: list[int] = field(default_factory=list)
-    picture_size: list[int] = field(default_factory=list)
-    angles: list[int] = field(default_factory=list)
-    is_named: bool = False  # by the user
-
-    @property
-    def columns(self) -> list[int]:
-        return [*self.edges, *self.picture_size, *self.angles]
+    edges: Sequence[int] = ()
+    picture_size: Sequence[int] = ()
+    angles: Sequence[int] = ()
 
     def example(self, row: Row, name: str, label: str | None) -> Example:
         try:
@@ -64,12 +53,12 @@ class Boxes:
             return Example(name, error=str(error))
 
     def _box(self, row: Row) -> Box | None:
-        if not (numbers := _numbers(row, self.edges, "box")):
+        if not (numbers := _numbers(row, self.edges)):
             return None
-        if any(_numbers(row, self.angles, "angle")):
+        if any(_numbers(row, self.angles)):
             raise InvalidError("it has a rotated box, and only upright ones are read")
-        box = _MAKERS[self.kind](*numbers)
-        width, height = _numbers(row, self.picture_size, "size") or (0, 0)
+        box = BOXES[self.kind](*numbers)
+        width, height = _numbers(row, self.picture_size) or (0, 0)
         has_size = min(width, height) >= LARGEST_FRACTION
         if max(numbers) < LARGEST_FRACTION:
             if not has_size:
@@ -81,64 +70,71 @@ class Boxes:
 
 
 def find(table: Table, roles: Mapping[str, str]) -> Boxes:
-    """The columns that the user named in `roles`, or else those with well-known headings."""
-
-    def headed(keys: str, taken: list[int]) -> list[int]:
-        found = [table.keys.index(key) for key in keys.split() if key in table.keys]
-        # One-hot classes may be called `left` and `top` too.
-        is_whole = len(found) == len(keys.split()) and set(found).isdisjoint(taken)
-        return found if is_whole and not hold_flags(table, found) else []
-
-    if "box" in roles:
-        return Boxes(is_named=True)
-    if named := [kind for kind in BOXES if set(kind) <= roles.keys()]:
-        boxes = Boxes(named[0], [table.find(roles[role]) for role in named[0]], is_named=True)
-    else:
-        known = (Boxes(kind, headed(keys, [])) for keys, kind in _HEADINGS.items())
-        boxes = next((each for each in known if each.edges), Boxes())
-    if not boxes.edges:
-        return boxes
-    boxes.angles = [n for n, key in enumerate(table.keys) if _ANGLE.fullmatch(key)]
-    sizes = (headed(keys, boxes.edges) for keys in _PICTURE_SIZES)
-    pictures_sizes = (size for size in sizes if size and not is_boxes_size(table, boxes, size))
-    boxes.picture_size = [table.find(roles[role]) for role in PICTURE_SIZE if role in roles]
-    boxes.picture_size = boxes.picture_size or next(pictures_sizes, [])
-    return boxes
+    """The columns that the user named in `roles`, or else those of the first format that fits."""
+    named = [(kind, table.named(roles, kind)) for kind in BOXES if set(kind) <= roles.keys()]
+    known = [(kind, table.headed(keys)) for keys, kind in _FORMATS.items() if "box" not in roles]
+    for kind, edges in named or known:
+        if edges:
+            sizes = (size for size in map(table.headed, _PICTURE_SIZES) if size)
+            sizes = (size for size in sizes if not _is_size_of_boxes(table, size, edges))
+            angles = [n for n, key in enumerate(table.keys) if key in _ANGLES]
+            return Boxes(kind, edges, table.named(roles, PICTURE_SIZE) or next(sizes, []), angles)
+    return Boxes()
 
 
-def is_boxes_size(table: Table, boxes: Boxes, size: list[int]) -> bool:
-    """Whether `width` and `height` only repeat the distance between the corners."""
-    rows = sample(table, boxes.edges + size) if boxes.kind == CORNERS else []
-    return bool(rows) and all(
-        abs(right - left - width) <= 1 and abs(bottom - top - height) <= 1
-        for left, top, right, bottom, width, height in rows
+def require_no_others(table: Table, boxes: Boxes, unknown: Collection[int], label: int) -> None:
+    """Refuse a table whose `unknown` columns may hold boxes, or change what its boxes mean."""
+    # A label may bring its box, as in `cat 10 20 30 40`. Label Studio's is in JSON, and is read.
+    shapes = [n for n in unknown if any(map(_SHAPE.search, table.column(n)))]
+    if any(_SHAPE.search(cell) for cell in table.column(label) if not is_json(cell)):
+        shapes.append(label)
+    numbers = [n for n in unknown if any(map(_is_quantity, table.column(n)))]
+    has_axis = any(_AXIS.search(table.headings[n]) for n in numbers)
+    if shapes or has_axis or len(numbers) > _SPARE_NUMBERS[boxes.kind]:
+        raise _unclear(f"the numbers in {table.listing(shapes or numbers)} may mark places", boxes)
+    rows = _rows_of_numbers(table, boxes.edges)
+    if any(max(row) < LARGEST_FRACTION for row in rows) and table.keys[boxes.edges[0]] == "x":
+        raise _unclear("x and y in fractions may be a box's corner or its centre", boxes)
+
+
+def _is_quantity(cell: str) -> bool:
+    return flag(cell) is None and bool(_NUMBER.fullmatch(cell))
+
+
+def _unclear(cause: str, boxes: Boxes) -> UnclearBoxesError:
+    roles = zip(boxes.kind or TOP_LEFT, boxes.edges or range(2, 6), strict=True)
+    example = ",".join(f"{role}={n + 1}" for role, n in roles)
+    return UnclearBoxesError(
+        f"{cause}; {NAME_THE_COLUMNS}: an upright box's four columns, as in {example} (the roles "
+        f"are {'; '.join(map(' '.join, BOXES))}), or box=none to teach whole pictures"
     )
 
 
-def hold_flags(table: Table, columns: Collection[int]) -> bool:
-    return all(flag(row[n]) is not None for row in table.rows for n in columns)
+def _is_size_of_boxes(table: Table, size: list[int], edges: list[int]) -> bool:
+    """Whether a width and a height are the boxes' own, and not the pictures'."""
+    return size[0] in edges or all(
+        abs(right - left - width) <= 1 and abs(bottom - top - height) <= 1
+        for left, top, right, bottom, width, height in _rows_of_numbers(table, edges + size)
+    )
 
 
-def sample(table: Table, columns: list[int]) -> list[list[float]]:
-    """Those columns of the first rows that have numbers in them all."""
+def _rows_of_numbers(table: Table, columns: Sequence[int]) -> list[list[float]]:
     found = []
-    for row in islice(table.rows, SAMPLE_ROWS):
+    for row in table.rows:
         with suppress(InvalidError):
-            found.append(_numbers(row, columns, "box"))
+            found.append(_numbers(row, columns))
     return list(filter(None, found))
 
 
-def _numbers(row: Row, columns: list[int], what: str) -> list[float]:
+def _numbers(row: Row, columns: Sequence[int]) -> list[float]:
     """Nothing, if the cells are empty."""
     cells = [row[n] for n in columns]
     # In `1.200`, the point is a decimal one only if another number shows that it is.
     has_decimals = any("." in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
     has_commas = any("," in cell for cell in cells)
     if any(map(_THOUSANDS.fullmatch, cells)) and (has_commas or not has_decimals):
-        raise InvalidError(
-            f"its {what} ({'; '.join(cells)}) may mark thousands; write 1200, or 1.2"
-        )
+        raise InvalidError(f"its row ({'; '.join(cells)}) may mark thousands; write 1200, or 1.2")
     try:
         return [float(cell.replace(",", ".")) for cell in cells] if any(cells) else []
     except ValueError:
-        raise InvalidError(f"its {what} ({', '.join(cells)}) is not in numbers") from None
+        raise InvalidError(f"its row has ({', '.join(cells)}) in place of numbers") from None

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 FRACTIONS = (1.0, 1.0)  # as a box's frame
 LARGEST_FRACTION = 2  # numbers below this are fractions, since no box in pixels is so small
-OVERHANG = 0.02  # the fraction by which a tool lets a box reach past its picture
 SHAPE_TOLERANCE = 0.03  # resizing rounds a picture's sides
 
 

@@ -1,19 +1,24 @@
 """What a user may say about a data set that its files leave open."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Self, TypeAlias
 
 from fogsieve.datasets import text
+from fogsieve.datasets.examples import Box
 from fogsieve.errors import InvalidError
 
 Columns: TypeAlias = str | Mapping[str, str | int] | None
 
 CORNERS = ("left", "top", "right", "bottom")
-CORNER_AND_SIZE = ("left", "top", "width", "height")
-CENTRE_AND_SIZE = ("centre_x", "centre_y", "width", "height")
+TOP_LEFT = ("left", "top", "width", "height")
+CENTRE = ("centre_x", "centre_y", "width", "height")
 PICTURE_SIZE = ("picture_width", "picture_height")
-BOXES = (CORNERS, CORNER_AND_SIZE, CENTRE_AND_SIZE)
+BOXES: dict[tuple[str, ...], Callable[..., Box]] = {
+    CORNERS: Box,
+    TOP_LEFT: Box.from_corner,
+    CENTRE: Box.from_centre,
+}
 
 NAME_THE_COLUMNS = "say which to use with --columns (?columns= over REST), by heading or number"
 
@@ -34,14 +39,9 @@ class Hints:
             for role, column in (columns or {}).items()
         }
         of_box = roles.keys() - {"picture", "label", *PICTURE_SIZE}
-        is_no_box = of_box == {"box"} and roles["box"] == "none"
-        is_whole_box = of_box in map(set, BOXES)
+        is_box = of_box in map(set, [(), *BOXES]) or (of_box == {"box"} and roles["box"] == "none")
         has_half_a_size = len(roles.keys() & PICTURE_SIZE) == 1
-        if (
-            not all(roles.values())
-            or has_half_a_size
-            or (of_box and not (is_no_box or is_whole_box))
-        ):
+        if not is_box or has_half_a_size or not all(roles.values()):
             raise InvalidError(
                 "give columns as ROLE=COLUMN, with commas between. The roles are picture; label; "
                 "picture_width with picture_height; and for a box one of: "

@@ -58,29 +58,25 @@ def _coco(document: dict[str, Any]) -> Iterator[Example]:
 
 def _coco_box(annotation: dict[str, Any]) -> Box | None:
     """The upright box around what is marked. None if the annotation is of the whole picture."""
-    edges = [float(edge) for edge in annotation.get("bbox") or ()]
-    attributes = annotation.get("attributes")
-    degrees = float(attributes.get("rotation") or 0) if isinstance(attributes, dict) else 0  # CVAT
-    # Other tools turn a box about its corner or its centre, in degrees or in radians.
-    is_other_kind = annotation.get("rotation") or annotation.get("angle") or len(edges) != 4
-    is_plain = not is_other_kind and annotation.get("bbox_mode", 1) == 1 and any(edges)
-    outline = [] if is_plain and not degrees else _outline(annotation.get("segmentation"))
-    if outline or is_plain:
-        if max(outline or edges) < LARGEST_FRACTION:
-            raise InvalidError("its box is in fractions of the picture, and COCO's are in pixels")
-        return Box.around(outline) if outline else _turned(Box.from_corner(*edges), degrees)
-    if any(edges):
+    edges = [float(edge) for edge in annotation.get("bbox") or (0, 0, 0, 0)]
+    # Only CVAT's angle is known. Others turn about a corner or the centre, in degrees or radians.
+    is_turned = annotation.get("rotation") or annotation.get("angle")
+    if is_turned or len(edges) != 4 or annotation.get("bbox_mode", 1) != 1:
         raise InvalidError("its bbox is rotated, or is not [x, y, width, height]")
-    if annotation.get("segmentation") or any(map(_holds_numbers, annotation.values())):
+    polygons = annotation.get("segmentation")
+    if any(edges):
+        attributes = annotation.get("attributes")
+        degrees = attributes.get("rotation") if isinstance(attributes, dict) else 0
+        box = _turned(Box.from_corner(*edges), float(degrees or 0))
+    elif polygons and all(isinstance(polygon, list) and polygon for polygon in polygons):
+        box = Box.around([float(number) for polygon in polygons for number in polygon])
+    elif polygons or any(map(_holds_numbers, annotation.values())):
         raise InvalidError("it has a mask or points, but no bbox; export it with boxes")
-    return None
-
-
-def _outline(segmentation: object) -> list[float]:
-    """The points of all its polygons. A mask has none."""
-    if not isinstance(segmentation, list) or not all(isinstance(p, list) for p in segmentation):
-        return []
-    return [float(number) for polygon in segmentation for number in polygon]
+    else:
+        return None
+    if max(box[:4]) < LARGEST_FRACTION:
+        raise InvalidError("its box is in fractions of the picture, and COCO's are in pixels")
+    return box
 
 
 def _holds_numbers(value: object) -> bool:

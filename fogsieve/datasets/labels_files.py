@@ -53,8 +53,8 @@ def discover(
             continue
         except InvalidError as error:
             # A lone folder may be no class, so a table that might say so cannot be passed over.
-            might_label = is_table and isinstance(error, text.EncodingError | UnclearBoxesError)
-            if is_likely or (might_label and classes == 1):
+            might_label = is_table and classes == 1 and isinstance(error, text.EncodingError)
+            if is_likely or might_label or isinstance(error, UnclearBoxesError):
                 found[path] = error
     return found
 

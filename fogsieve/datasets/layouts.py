@@ -36,8 +36,14 @@ def own_examples(files: Files, hints: Hints, splits: Collection[str]) -> list[Ex
     if hints.columns:  # whoever names columns means the table, and not the folders
         classes = 0
     found = labels_files.discover(files, hints, classes=classes)
-    if classes and len(found) == 1 and (crops := _crops_in_folders(files, found, folders, classes)):
-        return crops
+    for path, said in found.items():
+        if classes and isinstance(said, UnclearBoxesError):
+            raise InvalidError(
+                f"cannot take labels from {files.name(path)} (to use the folders alone, move it "
+                f"away): {said}"
+            )
+        if classes and len(found) == 1 and (crops := _crops_in_folders(said, folders, classes)):
+            return crops
     if classes:
         found = {path: said for path, said in found.items() if _overrules(said, folders, classes)}
     if found:
@@ -48,6 +54,14 @@ def own_examples(files: Files, hints: Hints, splits: Collection[str]) -> list[Ex
         return _by_yolo(files, hints, doubt)
     if not classes:
         raise doubt
+    if yolo.is_export(files, beside=True):
+        if crops := _crops_in_folders(labels_files.yolo_export(files, hints), folders, classes):
+            return crops
+        raise InvalidError(
+            "YOLO's text files lie beside the pictures, and no data.yaml or classes.txt names "
+            "their classes as the folders do; give the names with --labels, one a line, or move "
+            "the text files away to teach whole pictures"
+        )
     return [_in_folder(path, label) for path, label in folders.items()]
 
 
@@ -82,13 +96,8 @@ def _by_the_one_file(
         raise InvalidError(f"cannot take labels from {files.name(path)}: {error}") from None
 
 
-def _crops_in_folders(
-    files: Files, found: dict[str, Said], folders: dict[str, str | None], classes: int
-) -> list[Example]:
+def _crops_in_folders(said: Said, folders: dict[str, str | None], classes: int) -> list[Example]:
     """The boxes of a labels file that agrees with the class folders, under the folders' names."""
-    ((path, said),) = found.items()
-    if isinstance(said, UnclearBoxesError):
-        raise InvalidError(f"cannot take labels from {files.name(path)}: {said}")
     if isinstance(said, InvalidError) or _overrules(said, folders, classes):
         return []
     if not any(example.box for example in said):

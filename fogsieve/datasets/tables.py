@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -57,6 +57,16 @@ class Table:
             return numbers.index(name)
         raise InvalidError(f"it has no column {name!r}, only {self.listing(range(len(numbers)))}")
 
+    def named(self, roles: Mapping[str, str], wanted: Iterable[str]) -> list[int]:
+        return [self.find(roles[role]) for role in wanted if role in roles]
+
+    def headed(self, keys: str) -> list[int]:
+        """The columns with these keys, if all are there. Those of one-hot classes do not count."""
+        if not set(keys.split()).issubset(self.keys):
+            return []
+        found = list(map(self.keys.index, keys.split()))
+        return found if any(flag(row[n]) is None for row in self.rows for n in found) else []
+
     def listing(self, columns: Iterable[int]) -> str:
         names = (repr(self.headings[n][:80]) if self.headings[n] else str(n + 1) for n in columns)
         return ", ".join(islice(names, 12))
@@ -84,6 +94,10 @@ def flag(cell: str) -> bool | None:
         return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
     except ValueError:
         return _FLAG_WORDS.get(cell.lower())
+
+
+def is_json(cell: str) -> bool:
+    return cell.startswith(('{"', '[{"'))
 
 
 def _rows(text: str) -> Counter[Row]:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from fogsieve import limits
-from fogsieve.datasets import text, yolo_lines
-from fogsieve.datasets.examples import Example
-from fogsieve.datasets.files import Files, NoLabelsError, PastLimitError, is_note
+from fogsieve.datasets import text
+from fogsieve.datasets.examples import FRACTIONS, LARGEST_FRACTION, Box, Example
+from fogsieve.datasets.files import Files, NoLabelsError, PastLimitError, UnclearBoxesError, is_note
 from fogsieve.errors import InvalidError
 
 NAME_FILES = (
@@ -20,6 +20,7 @@ NAME_FILES = (
     "obj.names",
     "_darknet.labels",
 )
+SHORTEST_OUTLINE = 6  # numbers, after the class
 SAMPLE_PICTURES = 20  # looked at to tell an export by; pictures of nothing have no text file
 MOST_NAME_FILES = 16  # tried inside one export
 LEVELS_UP = 2  # from `train/images` or `images/train` to the export's own folder
@@ -62,17 +63,41 @@ def read(files: Files, names_file: str, content: str) -> Iterator[Example]:
             yield Example(picture, error="a line of its text file is no class number and box")
         except InvalidError:  # a picture of nothing has no text file
             continue
-    has_key_points = "kpt_shape" in settings or settings.get("task") == "pose"
-    if not has_key_points:
-        has_outlines = settings.get("task") in ("segment", "obb")
-        yolo_lines.require_clear([numbers for _, _, numbers in lines], has_outlines)
+    task = "pose" if "kpt_shape" in settings else settings.get("task")
+    if task != "pose":
+        _require_clear([numbers for _, _, numbers in lines], task in ("segment", "obb"))
     for picture, number, numbers in lines:
+        # Key points may follow a box, and a confidence may end any line.
+        is_box = task == "pose" or len(numbers) < SHORTEST_OUTLINE
+        place = numbers[:4] if is_box else numbers[: len(numbers) // 2 * 2]
         if number not in classes:
             yield Example(picture, error=f"its class {number} has no name")
-        elif box := yolo_lines.box(numbers, has_key_points):
-            yield Example(picture, classes[number], box)
+        elif all(abs(each) < LARGEST_FRACTION for each in place):
+            box = Box.from_centre(*place) if is_box else Box.around(place)
+            yield Example(picture, classes[number], box._replace(frame=FRACTIONS))
         else:
             yield Example(picture, error="its text file's numbers are not fractions of the picture")
+
+
+def _require_clear(lines: list[list[float]], has_outlines: bool) -> None:
+    """Refuse lines that may be something else than boxes and outlines."""
+    for line in (line for line in lines if len(line) > 4):
+        is_confidence = len(line) % 2 == 1
+        if not (0 <= line[-1] <= 1 if is_confidence else line[-1] < LARGEST_FRACTION):
+            raise UnclearBoxesError(
+                f"a line ends in {line[-1]:g}, which is no fraction and no confidence; export it "
+                "without angles, pixels or tracks' numbers, or, if it has key points, add "
+                "`task: pose` to data.yaml"
+            )
+    # Outlines differ in length, but every thing has the same key points.
+    if (
+        not has_outlines
+        and len({len(each) for each in lines if len(each) >= SHORTEST_OUTLINE}) == 1
+    ):
+        raise UnclearBoxesError(
+            "its lines may be outlines, rotated boxes or boxes with key points; say which beside "
+            "the `names` in data.yaml, with `task: segment`, `task: obb` or `task: pose`"
+        )
 
 
 def _names_and_settings(file: str, content: str) -> tuple[dict[str, str], dict[str, Any]]:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 
 import pytest
 from hypothesis import given
@@ -69,10 +70,8 @@ def via():
         table("xmin,ymin,xmax,ymax", "200,110,290,180"),
         table("width,height,xmin,ymin,xmax,ymax", "160,100,100,55,145,90"),
         table("width,height,xmin,ymin,xmax,ymax", "160,100,0.625,0.55,0.90625,0.9"),
-        table("xmin,ymin,xmax,ymax,width,height", "200,110,290,180,90,70"),
-        table("xmin,ymin,xmax,ymax,box_width,box_height", "200,110,290,180,90,70"),
         table("XMin,XMax,YMin,YMax,IsOccluded", "0.625,0.90625,0.55,0.9,0"),
-        table("x1,y1,x2,y2,nose_x,nose_y,angle", "200,110,290,180,210,120,0"),
+        table("id,x1,y1,x2,y2,score,angle", "17,200,110,290,180,0.9,0"),
         table("width,height,x,y,w,h", "640,400,400,220,180,140"),
         table("xmin,ymin,width,height", "200,110,90,70"),
         table(
@@ -85,13 +84,13 @@ def via():
         {"labels.csv": "file,animal,xmin,ymin,xmax,ymax\n1.jpg,cat,200,110,290,180"},
         yolo(CENTRED),
         yolo(f"{CENTRED} 0.9"),
-        yolo(OUTLINE),
-        yolo(f"{OUTLINE} 0.9"),
-        yolo("0.625 0.55 0.90625 0.7 0.7 0.9 0.3"),
+        yolo(OUTLINE, "task: obb"),
+        yolo(f"{OUTLINE} 0.9", "task: segment"),
+        yolo("0.625 0.55 0.90625 0.7 0.7 0.9 0.3", "task: segment"),
         yolo(f"{CENTRED} 0.7 0.65 0.85 0.8", "kpt_shape: [2, 2]"),
         yolo(f"{CENTRED} 0.7 0.65 0.9 0.85 0.8 0.4 0.9", "task: pose"),
-        yolo(f"{CENTRED} 0.7 0.65 2 0.85 0.8 1"),
-        yolo(f"{CENTRED} 0.7 0.65 1 0 0 0"),
+        yolo(f"{CENTRED} 0.7 0.65 2 0.85 0.8 1", "kpt_shape: [2, 3]"),
+        yolo(f"{CENTRED} 0.7 0.65 1 0 0 0", "task: pose"),
         yolo(CENTRED) | {"1.txt": f"0 {CENTRED}\r\n".encode("utf-16")},
         coco(bbox=[210, 100, 70, 90], attributes={"rotation": 90.0}),
         coco(bbox=[200, 110, 90, 70], attributes={"rotation": 0}, segmentation={"counts": "a"}),
@@ -99,7 +98,6 @@ def via():
             bbox=[], segmentation=[[200, 110, 220, 110, 220, 130], [280, 170, 290, 180, 280, 180]]
         ),
         coco(bbox=[0, 0, 0, 0], segmentation=[[200, 110, 290, 110, 290, 180]]),
-        coco(bbox=[245, 145, 70, 90, 1.57], segmentation=[[200, 110, 290, 110, 290, 180]]),
         coco(size=(640, 400), segmentation=[[400, 220, 580, 220, 580, 360]]),
     ],
 )
@@ -126,6 +124,10 @@ def test_the_marked_pixels_are_taught(export):
         (table("l,t,w,h", "200,110,90,70"), "--columns"),
         (table("links,oben,rechts,unten", "200,110,290,180"), "--columns"),
         (table("von,ab,breit,hoch", "200,110,90,70", "20,10,9,7"), "--columns"),
+        (table("von,ab,breit,hoch", "200,110,90,70"), "--columns"),
+        (table("von,ab,width,height", "200,110,90,70"), "--columns"),
+        (table("von,note,ab,breit,hoch", "200px,a,110px,90px,70px"), "--columns"),
+        (table("cx,cy,w,h,winkel", "245,145,70,90,90"), "'winkel'"),
         (table("top_left,bottom_right", '"(200, 110)","(290, 180)"'), "--columns"),
         (table("where", '"[200.0, 110.0, 90.0, 70.0]"'), "--columns"),
         (table("where", "\"[{'x': 200, 'y': 110}]\""), "--columns"),
@@ -137,8 +139,12 @@ def test_the_marked_pixels_are_taught(export):
         (yolo(f"{CENTRED} 0.7 0.65 0.9 0.85 0.8 0.4"), "task: pose"),
         (yolo(f"{CENTRED} 0.5\n0 {CENTRED} 1.57"), "angles"),
         (yolo(f"{CENTRED} 0.9 1\n0 {CENTRED} 0.9 2"), "tracks"),
+        (yolo(f"{CENTRED} 0.7 0.65 2 0.85 0.8 1"), "task: pose"),
+        (yolo(f"{CENTRED} 0.7 0.65 1 0.85 0.8 2"), "task: pose"),
+        (yolo(OUTLINE), "task: obb"),
         (yolo("245 145 90 70"), "not fractions"),
         (coco(bbox=[245, 145, 70, 90, 90]), "rotated"),
+        (coco(bbox=[245, 145, 70, 90, 1.57], segmentation=[[200, 110, 290, 180]]), "rotated"),
         (coco(bbox=[210, 100, 70, 90], rotation=90), "rotated"),
         (coco(bbox=[200, 110, 290, 180], bbox_mode=0), "is not"),
         (coco(bbox=[0.625, 0.55, 0.28, 0.35]), "fractions"),
@@ -156,8 +162,9 @@ def test_what_may_be_other_pixels_is_refused(export, cause):
 @pytest.mark.parametrize(
     "export",
     [
-        table("width,height,bytes,year", "320,200,51234,2024"),
-        table("temperature,humidity,pressure,lux", "21.5,40,1013,300"),
+        table("width_m,taken,note", '2.5,"Mar 10, 2024",1 of 2 doors at 3 or 4 m'),
+        table("id,width,height,fold", "17,320,200,3"),
+        table("temperature,humidity,taken", '"21,5","-4,5",10.03.2024'),
         table("width_m,taken,box,note", "2.5,2024-03-10 12:30:00,17,top shelf"),
         {"labels.csv": "file,left,top,right,bottom,x,y,cat\n1.jpg,0,0,0,0,0,0,1"},
         table("note", "a") | {"masks.csv": "file,mask\n1.jpg,1_mask.png"},
@@ -166,6 +173,57 @@ def test_what_may_be_other_pixels_is_refused(export, cause):
 )
 def test_other_columns_and_fields_leave_the_picture_whole(export):
     assert pixels(export) is None
+
+
+@pytest.mark.parametrize(
+    ("export", "box"),
+    [
+        (table("width,height,bytes,year", "320,200,51234,2024"), None),
+        (table("temperature,humidity,pressure,lux", "21.5,40,1013,300"), None),
+        (table("xmin,ymin,xmax,ymax,box_width,box_height", "200,110,290,180,90,70"), MARKED),
+        (table("xmin,ymin,xmax,ymax,width,height", "200,110,290,180,90,70"), MARKED),
+        (table("nose_x,nose_y,x1,y1,x2,y2", "210,120,200,110,290,180"), MARKED),
+        (table("x,y,width,height", "0.625,0.55,0.28125,0.35"), MARKED),
+    ],
+)
+def test_unknown_numbers_are_refused_with_the_columns_that_read_the_table(export, box):
+    with pytest.raises(InvalidError, match="--columns") as refusal:
+        pixels(export)
+    advice = re.search(r"left=\S+" if box else "box=none", str(refusal.value))
+    assert pixels(export, advice[0]) == box
+
+
+@given(
+    st.lists(st.text("abcdxyz_", min_size=3), min_size=4, max_size=4),
+    st.lists(st.integers(2, 999) | st.floats(0.001, 0.999), min_size=4, max_size=4),
+)
+def test_a_box_under_any_other_headings_never_teaches_the_whole_picture(headings, numbers):
+    with pytest.raises(InvalidError, match="--columns"):
+        pixels(table(",".join(headings), ",".join(map(str, numbers))))
+
+
+def test_what_open_images_says_is_not_shown_is_no_label():
+    rows = "ImageID,Source,LabelName,Confidence\n1,human,dog,0\n1,human,cat,1\n2,human,dog,0.0"
+    found = read({"labels.csv": rows}, pictures=["1.jpg", "2.jpg"])
+    assert [example.label for example in found] == ["cat", None]
+
+
+def test_outlines_of_several_lengths_are_no_poses():
+    found = read(yolo(f"{OUTLINE}\n0 0 0 0.5 0 0.25 0.5"))
+    assert [example.box.in_pixels(*SIZE) for example in found] == [MARKED, (0, 0, 160, 100)]
+
+
+def test_yolos_boxes_count_beside_class_folders():
+    pictures = ["cat/1.jpg", "dog/2.jpg"]
+    boxes = {"cat/1.txt": f"0 {CENTRED}", "dog/2.txt": f"1 {CENTRED}"}
+    found = read(boxes | {"classes.txt": "cat\ndog"}, pictures=pictures)
+    taught = [(example.label, example.box.in_pixels(*SIZE)) for example in found]
+    assert taught == [("cat", MARKED), ("dog", MARKED)]
+    for names in ({}, {"classes.txt": "dog\ncat"}):
+        with pytest.raises(InvalidError, match="YOLO's text files lie beside"):
+            read(boxes | names, pictures=pictures)
+    captions = read({"cat/1.txt": "2 cats on a mat"}, pictures=pictures)
+    assert [(each.label, each.box) for each in captions[:2]] == [("cat", None), ("dog", None)]
 
 
 def test_columns_may_be_named_by_heading_or_number():
@@ -214,6 +272,8 @@ def test_boxes_count_beside_class_folders_that_agree():
     assert taught == [("cat", MARKED), ("dog", (0, 0, 9, 9))]
     with pytest.raises(InvalidError, match="--columns"):
         read({"labels.csv": "file,label,x0,y0,x9,y9" + rows}, pictures=pictures)
+    with pytest.raises(InvalidError, match="move it away"):
+        read({"boxes.csv": "file,x1,y1,x2,y2\n1.jpg,200,110,290,180"}, pictures=pictures)
 
 
 def test_yolos_names_in_a_code_page_must_be_named():
@@ -243,7 +303,7 @@ def test_a_rotated_box_is_the_same_in_coco_and_in_yolo(centre, size, degrees):
     line = " ".join(f"{point.real / SIZE[0]} {point.imag / SIZE[1]}" for point in corners)
     bbox = [x - width / 2, y - height / 2, width, height]
     from_coco = pixels(coco(bbox=bbox, attributes={"rotation": degrees}))
-    assert from_coco == pytest.approx(pixels(yolo(line)), abs=1)
+    assert from_coco == pytest.approx(pixels(yolo(line, "task: obb")), abs=1)
 
 
 def test_thousands_of_namesakes_are_told_apart():

@@ -76,7 +76,7 @@ CLEAR = {
         {
             "labels/1.txt": "0 .1 .1 .9 .1 .5 .9",
             "labels/2.txt": BOX,
-            "data.yaml": "names: [cat, dog]",
+            "data.yaml": "names: [cat, dog]\ntask: segment",
         },
     ),
     "YOLO in capitals": (
