@@ -123,7 +123,7 @@ class InboxMethods(Connection):
 
 
 def _frames(path: str) -> Iterator[Source]:
-    for time, jpeg in video.samples(path, FRAME_SECONDS):
+    for time, _, jpeg in video.samples(path, FRAME_SECONDS):
         minutes, seconds = divmod(round(time, 1), 60)
         yield Source(f"{path} at {minutes:.0f}:{seconds:04.1f}", jpeg)
 

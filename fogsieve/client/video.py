@@ -3,17 +3,12 @@
 import io
 import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from fogsieve.errors import InvalidError, NotFoundError
+from fogsieve.errors import InvalidError
 from fogsieve.replies import Result
 from fogsieve.steadiness import Steadiness
-
-if TYPE_CHECKING:
-    import av
 
 SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".dav"),
@@ -24,10 +19,12 @@ SAMPLE_SECONDS = 0.23
 LONGEST_SIDE = 1024  # over twice what any backbone looks at
 JPEG_QUALITY = 95
 BATCH_SAMPLES = 32
+MOST_LOOKS = 100  # at one frame, however long it is shown
 
 
 class Sample(NamedTuple):
     time: float  # seconds from the first frame
+    until: float  # when the next frame replaces it
     jpeg: bytes
 
 
@@ -36,65 +33,62 @@ def is_video(path: Path) -> bool:
 
 
 def changes(path: str, predict: Callable[[list[bytes]], list[Result]]) -> Iterator[Result]:
-    """The first answer that holds, and each later change, with the `time` at which it began."""
+    """The first answer that holds, and each later change, with the `time` at which it began.
+
+    A file that is cut short gives the changes that it has, and then an InvalidError.
+    """
     steadiness, result = Steadiness(), None
     has_state, state = False, None  # a state of None is "unknown"
-    frames = samples(path)
-    while batch := list(islice(frames, BATCH_SAMPLES)):
-        for (time, _), result in zip(batch, predict([each.jpeg for each in batch]), strict=True):
+    for batch in _batches(samples(path)):
+        for sample, result in zip(batch, predict([each.jpeg for each in batch]), strict=True):
             if "error" in result:
                 continue
             answer = None if result["unknown"] else result["label"]
-            if has_state and answer == state:
-                steadiness.same(time)
-            elif steadiness.different(answer, time):
-                has_state, state = True, answer
-                yield {**result, "name": path, "time": round(steadiness.since, 2)}
+            for time in _looks(sample):
+                if has_state and answer == state:
+                    steadiness.same(time)
+                elif steadiness.different(answer, time):
+                    has_state, state = True, answer
+                    yield {**result, "name": path, "time": round(steadiness.since, 2)}
     if result is None:
         raise InvalidError(f"{path} holds no frame that can be decoded")
     if not has_state:  # too short for any answer to hold
-        yield {**result, "name": path, "time": round(time, 2)}
+        yield {**result, "name": path, "time": round(sample.time, 2)}
 
 
 def samples(path: str, every: float = SAMPLE_SECONDS) -> Iterator[Sample]:
-    """Upright frames, about `every` seconds apart."""
+    """Upright frames, about `every` seconds apart, and each one that is shown for longer."""
+    from fogsieve.imaging import video_files  # slow to import
+
     due = 0.0
-    for time, frame in _frames(path):
-        if time >= due:
+    for frame, time, until in video_files.frames(path):
+        if time >= due or until > due + every:
             due = (math.floor(time / every) + 1) * every
             image, jpeg = frame.to_image(), io.BytesIO()
             image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
             image.rotate(frame.rotation, expand=True).save(jpeg, "JPEG", quality=JPEG_QUALITY)
-            yield Sample(time, jpeg.getvalue())
+            yield Sample(time, until, jpeg.getvalue())
 
 
-def _frames(path: str) -> Iterator[tuple[float, "av.VideoFrame"]]:
-    """With their times from the first. Damaged stretches are passed over."""
-    import av  # slow to import
-
-    from fogsieve.imaging.video import open_video
-
-    if not Path(path).exists():
-        raise NotFoundError(f"there is no file {path}")
-    # With no protocol but the open file, a playlist in disguise leads nowhere.
-    options = {"protocol_whitelist": "none"}
+def _batches(samples: Iterator[Sample]) -> Iterator[list[Sample]]:
+    """If the samples end with an error, it comes after the last of them."""
+    batch: list[Sample] = []
     try:
-        with (
-            Path(path).open("rb") as file,
-            open_video(file, container_options=options) as container,
-        ):
-            if not container.streams.video:
-                raise InvalidError(f"{path} holds no video")
-            stream = container.streams.video[0]
-            stream.codec_context.thread_type = "AUTO"
-            usual_step, time, stamp = 1 / float(stream.guessed_rate or 25), None, math.nan
-            for packet in container.demux(stream):
-                with suppress(av.InvalidDataError):
-                    for frame in packet.decode():
-                        # A raw stream has no timestamps, and joined recordings start theirs again.
-                        before, stamp = stamp, math.nan if frame.time is None else frame.time
-                        step = stamp - before if stamp > before else usual_step
-                        time = 0.0 if time is None else time + step
-                        yield time, frame
-    except av.FFmpegError as error:
-        raise InvalidError(f"{path} is not a video, or is cut short ({error.strerror})") from None
+        for sample in samples:
+            batch.append(sample)
+            if len(batch) == BATCH_SAMPLES:
+                yield batch
+                batch = []
+    except InvalidError:
+        if batch:
+            yield batch
+        raise
+    if batch:
+        yield batch
+
+
+def _looks(sample: Sample) -> list[float]:
+    """The times at which a viewer would see it: several, where frames are far apart."""
+    seconds = sample.until - sample.time
+    count = min(max(1, int(seconds / SAMPLE_SECONDS)), MOST_LOOKS)
+    return [sample.time + seconds * number / count for number in range(count)]

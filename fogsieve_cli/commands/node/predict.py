@@ -70,13 +70,21 @@ def predict(
                 predictions["head"] = reply["head"]
                 return reply["results"]
 
+            failures = []
             for path in videos:
-                predictions["results"] += video.changes(str(path), label_samples)
+                try:
+                    for change in video.changes(str(path), label_samples):
+                        predictions["results"].append(change)
+                except InvalidError as error:
+                    predictions["results"].append({"name": str(path), "error": str(error)})
+                    failures.append(str(error))
                 advance(1)
     if json:
         emit_json(predictions)
     else:
         table(["file", "label", ">confidence", ""], map(_result_row, predictions["results"]))
+    if failures:
+        raise InvalidError("\n".join(failures))
     if all("error" in result for result in predictions["results"]):
         raise InvalidError("no image could be read")
 
