@@ -16,6 +16,7 @@ from fog_service.cameras.site import Site
 from fog_service.node import Node
 from fog_service.pictures import Picture
 from fog_service.pipeline.learn import learn_region
+from fog_service.uploads.multipart_spool import OnlyNotesError
 from fogsieve import labels
 from fogsieve.errors import NotFoundError, UnauthorizedError
 from fogsieve.replies import CameraRow, CameraSpec, FrameAnswers, RegionSpec, Upload
@@ -37,8 +38,11 @@ def routes(node: Node, site: Site) -> APIRouter:
 
     async def take_frame(camera: Camera, request: Request) -> FrameAnswers:
         node.backbone.require_ready()
-        async with receiver.receive_picture(request) as data:
-            return await camera.post(data)
+        try:
+            async with receiver.receive_picture(request) as data:
+                return await camera.post(data)
+        except OnlyNotesError:  # a heartbeat, which a camera would send again if it were refused
+            return {"regions": {name: region.row() for name, region in camera.regions.items()}}
 
     @router.get("")
     async def list_cameras() -> list[CameraRow]:

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import io
+import re
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,7 +28,14 @@ if TYPE_CHECKING:
 _MEMORY_BYTES, _ALL_MEMORY_BYTES = 16 * 2**20, 64 * 2**20
 _RECOGNISED_BYTES = 2**20  # an image's header may follow much metadata
 _NO_PICTURE = "the request holds no picture; send one as the body, or in multipart/form-data"
+# XML or JSON. A web page is more likely the refusal that a script got in place of a picture.
+_NOTE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:[{\[]|<(?!!doctype html|html|svg)[?!\w])", re.I)
+_NOTE_BYTES = 256  # in which one is recognised
 _USAGE = "send multipart/form-data with the images or archives in the field 'files'"
+
+
+class OnlyNotesError(InvalidError):
+    """The request holds XML or JSON and no picture, as a camera's heartbeat does."""
 
 
 @dataclass
@@ -83,6 +91,9 @@ class Form:
     def is_archive(self, file: File) -> bool:
         return archives.is_archive(self.open(file).read(archives.SIGNATURE_BYTES))
 
+    def is_note(self, file: File) -> bool:
+        return bool(_NOTE.match(self.open(file).read(_NOTE_BYTES)))
+
     def close(self) -> None:
         Form._all_held -= self._held
         if not self.in_memory:
@@ -126,7 +137,12 @@ async def _read(request: Request, form: Form, take: Callable[[bytes], None]) -> 
 
 def _without_notes(form: Form) -> list[File]:
     """The files, less the XML, JSON and plain fields that cameras send beside a picture."""
-    return [f for f in form.files if f.declared or form.is_picture(f) or form.is_archive(f)]
+    files = [f for f in form.files if f.declared or form.is_picture(f) or form.is_archive(f)]
+    # Beside a note, anything but a short field may be a picture that is damaged.
+    others = [file for file in form.files if not form.is_note(file)]
+    if not files and others != form.files and all(file.size <= _NOTE_BYTES for file in others):
+        raise OnlyNotesError(_NO_PICTURE)
+    return files
 
 
 class _Parser(multipart.PushMultipartParser):  # type: ignore[misc]

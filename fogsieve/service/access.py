@@ -26,7 +26,7 @@ CAMERA_POST = re.compile(r"/v1/cameras/[^/]+/frames/[^/]+")
 
 
 def refusal(error: FogsieveError) -> JSONResponse:
-    status = HTTP_STATUS[type(error)]
+    status = next(code for kind, code in HTTP_STATUS.items() if isinstance(error, kind))
     headers = {
         401: {"WWW-Authenticate": "Bearer"},
         429: {"Retry-After": "1"},

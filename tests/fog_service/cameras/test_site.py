@@ -132,7 +132,8 @@ def test_pictures_are_taken_as_firmware_sends_them(client, fleet, route):
         reply = fleet.node.http.post(f"/v1/{route}", **request).raise_for_status().json()
         (answer,) = reply.get("results") or reply["regions"].values()
         assert answer["label"] == "shut"
-    for request in ({"content": XML}, {"content": b""}, {"files": {"event": XML}}):
+    notes = [{"content": XML}, {"files": {"event": XML}}] if route == "predict" else []
+    for request in ({"content": b"text"}, {"content": b""}, *notes):
         refusal = fleet.node.http.post(f"/v1/{route}", **request)
         assert (refusal.status_code, "no picture" in refusal.text) == (422, True)
 
