@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 
 from fogsieve.errors import InvalidError
 
+SHARED_ADDRESSES = ipaddress.ip_network("100.64.0.0/10")  # as Tailscale and mobile networks give
+
 
 def split_address(address: str) -> tuple[str, int]:
     try:
@@ -26,3 +28,13 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def is_private(host: str) -> bool:
+    """Whether this is an IP address that the internet does not reach."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_private or address in SHARED_ADDRESSES

@@ -18,10 +18,11 @@ _FORMS = [
 ]
 # In a message, a URL may have lost a / by being taken for a file's path.
 _IN_TEXT = re.compile(r"\b(?P<scheme>[a-zA-Z]{2,12}):[/\\]{1,2}(?P<rest>\S*)")
+_SECRET_FIELD = r"(?:pass|pwd|token|key|secret|auth)\w{0,12}="
 _SECRET = re.compile(
     r"^[^/]*@|^[^:]*:.*@"  # a login
     r"|^[^/:\[]*:(?!\d{1,5}\b|\W*$)"  # the start of one, up to a space or a cut
-    r"|(?:pass|pwd|token|key|secret|auth)\w{0,12}=",
+    rf"|{_SECRET_FIELD}",
     re.I,
 )
 _PLACEHOLDER = re.compile(r"\[?USER:PASSWORD@\]?HOST")  # as advice spells a login
@@ -88,6 +89,11 @@ class SecretUrl:
     @property
     def hostname(self) -> str:
         return self.host.strip("[]")
+
+    @property
+    def has_login_in_path(self) -> bool:
+        """Or in the query, as in ?user=admin&password=..."""
+        return bool(re.search(_SECRET_FIELD, self.path, re.I))
 
     def logins(self) -> list[tuple[str, str]]:
         """The user and password with %XX decoded and, if that differs, as typed."""

@@ -1,5 +1,6 @@
 """Made-up cameras, and the real servers that carry their video and the node's events."""
 
+import asyncio
 import hashlib
 import io
 import json
@@ -11,7 +12,7 @@ import subprocess
 import threading
 import time
 from base64 import b64encode
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -20,6 +21,9 @@ import numpy as np
 import paho.mqtt.client as paho
 from PIL import Image
 
+from fog_service.cameras.sources.feed import Viewer
+from fog_service.cameras.sources.kinds import Source
+from fog_service.cameras.turns import Turns
 from fogsieve_cli.local_fleet import free_ports, stop
 from tests.fleet import eventually
 from tests.needs import program
@@ -138,18 +142,29 @@ class _Program:
         stop(self.process)
 
 
+def _free_udp_pair(host):
+    """An even port that is free, as is the next."""
+    while True:
+        with socket.socket(type=socket.SOCK_DGRAM) as a, socket.socket(type=socket.SOCK_DGRAM) as b:
+            a.bind((host, 0))
+            port = a.getsockname()[1]
+            with suppress(OSError):
+                b.bind((host, port ^ 1))
+                return port & ~1
+
+
 class RtspServer(_Program):
-    """mediamtx, with RTSP over TCP and nothing else. Paths under `locked` need the login."""
+    """mediamtx, with RTSP over one transport alone. Paths under `locked` need the login."""
 
     USER, PASSWORD = "admin", "p@ss#w0rd!"
 
-    def __init__(self, folder, tls=None, host="127.0.0.1"):
+    def __init__(self, folder, tls=None, host="127.0.0.1", transport="tcp"):
         port, self.tls_port = free_ports(2)
         anyone = [{"action": "publish"}, {"action": "read", "path": "~^open"}]
         settings = {
             **dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False),
             "rtspAddress": f"{host}:{port}",
-            "rtspTransports": ["tcp"],
+            "rtspTransports": [transport],
             "readTimeout": "1h",  # so that a stalled camera's connection stays open
             "authInternalUsers": [
                 {"user": "any", "permissions": anyone},
@@ -157,6 +172,9 @@ class RtspServer(_Program):
             ],
             "paths": {"all_others": {}},
         }
+        if transport == "udp":
+            rtp = _free_udp_pair(host)
+            settings |= {"rtpAddress": f"{host}:{rtp}", "rtcpAddress": f"{host}:{rtp + 1}"}
         if tls:
             settings |= {"rtspEncryption": "optional", "rtspsAddress": f"{host}:{self.tls_port}"}
             settings |= {"rtspServerCert": str(tls[0]), "rtspServerKey": str(tls[1])}
@@ -169,13 +187,14 @@ class RtspServer(_Program):
 class RtspCamera(threading.Thread):
     """Publishes `self.shows`, the arguments of `scene`, live. While that is None, it stalls."""
 
-    def __init__(self, url, *shows, codec="h264", side=SIDE):
+    def __init__(self, url, *shows, codec="h264", side=SIDE, transport="tcp"):
         super().__init__(daemon=True)
         self.url, self.shows, self._codec, self._side = url, shows, codec, side
+        self._options = {"rtsp_transport": transport}
         self._live, self._ended = threading.Event(), threading.Event()
 
     def run(self):
-        with av.open(self.url, "w", "rtsp", container_options={"rtsp_transport": "tcp"}) as output:
+        with av.open(self.url, "w", "rtsp", container_options=self._options) as output:
             stream = add_stream(output, (self._side, 2 * self._side), self._codec)
             number = 0
             while not self._ended.wait(1 / FPS):
@@ -200,7 +219,7 @@ class _WebServer(ThreadingHTTPServer):
     def __init__(self, handler, tls=None):
         super().__init__(("127.0.0.1", 0), handler)
         if tls:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            self.tls = context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*tls)
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.port, self.open = self.server_address[1], True
@@ -268,14 +287,47 @@ class _CameraHandler(_Handler):
         given, login = self.headers.get("Authorization", ""), f"admin:{HttpCamera.PASSWORD}"
         if self.server.login == "basic":
             return given == f"Basic {b64encode(login.encode()).decode()}"
+        return has_digest(self, HttpCamera.PASSWORD)
 
-        def md5(*parts):
-            return hashlib.md5(":".join(parts).encode()).hexdigest()
 
-        said = dict(re.findall(r'(\w+)="?([^",]*)', given))
-        secret, request = md5("admin", "camera", HttpCamera.PASSWORD), md5("GET", self.path)
-        nonces = ("n", said.get("nc", ""), said.get("cnonce", ""), "auth")
-        return said.get("response") == md5(secret, *nonces, request)
+class ScriptedCamera(_WebServer):
+    """Answers each request by calling `answer` with its handler, which `requests` keeps."""
+
+    def __init__(self, answer, tls=None):
+        self.answer, self.requests = answer, []
+        super().__init__(_ScriptedHandler, tls)
+        self.address = f"127.0.0.1:{self.port}"
+
+
+class _ScriptedHandler(_Handler):
+    def do_GET(self):
+        self.server.requests.append(self)
+        self.server.answer(self)
+
+
+def has_digest(request, password):
+    """Whether it answers the challenge of realm "camera" and nonce "n", as "admin"."""
+
+    def md5(*parts):
+        return hashlib.md5(":".join(parts).encode()).hexdigest()
+
+    said = dict(re.findall(r'(\w+)="?([^",]*)', request.headers.get("Authorization", "")))
+    secret, asked = md5("admin", "camera", password), md5("GET", request.path)
+    nonces = ("n", said.get("nc", ""), said.get("cnonce", ""), "auth")
+    return said.get("response") == md5(secret, *nonces, asked)
+
+
+def frames_of(source, count=1, wants_every_frame=False):
+    """The first frames of one connection to a source, with no node."""
+
+    async def read():
+        frames, viewer = [], Viewer(Turns(), lambda: wants_every_frame, lambda _: None)
+        async with asyncio.timeout(120), aclosing(Source(source).frames(viewer)) as feed:
+            while len(frames) < count:
+                frames.append(await anext(feed))
+        return frames
+
+    return asyncio.run(read())
 
 
 class Hook(_WebServer):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import time
+from collections.abc import Iterator
 from contextlib import aclosing
 from typing import Protocol
 
@@ -16,10 +17,10 @@ log = logging.getLogger(__name__)
 
 # Between attempts to connect: at first, and at most. One that gets no answer takes 7 s itself.
 PAUSE_SECONDS = (0.5, 4)
-# A camera that fails is offline once its last frame is this old, so one that is back at the next
-# attempts makes no events. Frames come 2 s apart, and so may the first after connecting.
-GRACE_SECONDS = 7
-REFUSED_PAUSE_SECONDS = 12  # cameras lock an account that fails to log in often
+# Cameras lock a client out after five wrong logins in half an hour, and one attempt may make two.
+REFUSED_PAUSE_SECONDS = 30 * 60
+# These come first for a login that has worked, since some cameras refuse all while they start.
+DOUBTED_PAUSE_SECONDS = (15, 5 * 60)
 
 
 class Watched(Protocol):
@@ -48,6 +49,7 @@ class Watch:
 
     async def _watch(self) -> None:
         pause = PAUSE_SECONDS[0]
+        doubted_pauses: Iterator[float] = iter(())
         while True:
             try:
                 await self._camera.start_afresh()
@@ -56,10 +58,13 @@ class Watch:
                         await self._camera.look(frame)
                         self._keep_hoping()
                         self._last_seen, pause = time.monotonic(), PAUSE_SECONDS[0]
+                        doubted_pauses = iter(DOUBTED_PAUSE_SECONDS)
+            except UnauthorizedError as error:
+                pause = next(doubted_pauses, REFUSED_PAUSE_SECONDS)
+                self._failed(f"{error.with_traceback(None)}; {_next_login(pause)}")
             except FogsieveError as error:
                 # The traceback is in a cycle with the connection's frames, and would keep them.
                 self._failed(str(error.with_traceback(None)))
-                pause = REFUSED_PAUSE_SECONDS if isinstance(error, UnauthorizedError) else pause
             except Exception as error:
                 log.exception("looking at camera %s failed", self._camera.name)
                 self._failed(f"looking at it failed ({type(error).__name__})")
@@ -72,9 +77,19 @@ class Watch:
         self._giving_up = None
 
     def _failed(self, reason: str) -> None:
-        if not self._giving_up or self._giving_up.done():
-            self._giving_up = asyncio.create_task(self._give_up(reason))
+        self._keep_hoping()
+        self._giving_up = asyncio.create_task(self._give_up(reason))
 
     async def _give_up(self, reason: str) -> None:
-        await asyncio.sleep(max(0, self._last_seen + GRACE_SECONDS - time.monotonic()))
+        """Once the next frame is overdue, so that a camera that is soon back makes no event."""
+        overdue = self._last_seen + self._source.pace.usual_wait
+        await asyncio.sleep(max(0, overdue - time.monotonic()))
         await self._camera.go_offline(reason)
+
+
+def _next_login(pause: float) -> str:
+    wait = f"{pause / 60:.0f} minutes" if pause >= 120 else f"{pause:.0f} s"
+    return (
+        f"so that the camera does not lock the node out, the next try is after {wait},"
+        " or at once when you change the source or give it again"
+    )

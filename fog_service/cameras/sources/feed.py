@@ -1,17 +1,15 @@
 """What every kind of source has in common."""
 
-import ipaddress
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from fog_service.cameras.turns import Turns
+from fogsieve.addresses import is_private
 from fogsieve.errors import UnauthorizedError, UnavailableError
 from fogsieve.secret_urls import SecretUrl
 
 LOOK_SECONDS = 0.95  # the least between regular looks: once a second, less a camera's jitter
-# A stall may take twice this to be noticed, and its camera must be offline within 20 s.
-SILENCE_SECONDS = 7
-SILENT = f"the camera has sent nothing for {SILENCE_SECONDS} s"
+CONNECT_SECONDS = 7  # a camera that is on takes a connection at once, however slow its frames
 UNTRUSTED = (
     "the camera's certificate is not trusted: name its authority in SSL_CERT_FILE"
     " (under Compose, FOGSIEVE_AUTHORITY), or give the camera by its private IP address"
@@ -29,14 +27,11 @@ class Viewer:
 
 def checks_certificate(url: SecretUrl) -> bool:
     """Cameras sign their own certificates, and no authority vouches for a private address."""
-    try:
-        return not ipaddress.ip_address(url.hostname).is_private
-    except ValueError:
-        return True
+    return not is_private(url.hostname)
 
 
 def login_refused(url: SecretUrl) -> UnauthorizedError:
-    if url.user or url.password:
+    if url.user or url.password or url.has_login_in_path:
         return UnauthorizedError("the camera refused the user name or password")
     return UnauthorizedError(
         f"the camera wants a user name and password: write {url.scheme}://USER:PASSWORD@HOST/..."

@@ -16,6 +16,7 @@ import numpy as np
 from fog_service.cameras.frames import Frame
 from fog_service.cameras.sources.feed import LOOK_SECONDS
 from fog_service.pictures import Pixels
+from fogsieve.imaging.video_damage import DamagedError, Decoder
 
 # The longest wait for a key frame that still reports a change within 3 s. It covers the usual
 # "2 s" of 60 frames at 29.97 a second, and of 50 at 24.
@@ -58,7 +59,7 @@ class HeldPackets:
     - Everything, where key frames are rare or not whole: all that is held, for its last frame.
     """
 
-    def __init__(self, new_decoder: Callable[[], av.VideoCodecContext]) -> None:
+    def __init__(self, new_decoder: Callable[[], Decoder]) -> None:
         self._new_decoder = new_decoder
         self._lock = threading.Lock()  # for all but the decoder, which is the taker's
         self._held: deque[Packet] = deque()
@@ -67,7 +68,7 @@ class HeldPackets:
         self._keys_are_rare = False
         self._keys_are_whole = True  # not so with intra refresh, which spreads one over frames
         self._interrupted = False  # packets were dropped, so the decoder must start afresh
-        self._decoder: av.VideoCodecContext | None = None
+        self._decoder: Decoder | None = None
         self._looked = self._shown = -math.inf  # the last regular frame's time, and any frame's
 
     def add(self, packet: Packet) -> None:
@@ -85,6 +86,9 @@ class HeldPackets:
             if self._newest_key:
                 self._held.append(packet)
                 self._held_bytes += packet.data.size
+
+    def wants_key_at(self, time: float) -> bool:
+        return time - self._looked >= LOOK_SECONDS
 
     def is_due(self, every_frame: bool) -> bool:
         """Whether `take` has anything to do."""
@@ -118,7 +122,7 @@ class HeldPackets:
         return VideoFrame(frame, time, regular)
 
     def _is_key_due(self, key: Packet) -> bool:
-        return self._keys_are_whole and key.time - self._looked >= LOOK_SECONDS
+        return self._keys_are_whole and self.wants_key_at(key.time)
 
     def _is_look_due(self, newest: Packet) -> bool:
         key = self._newest_key
@@ -134,9 +138,9 @@ class HeldPackets:
         for packet in packets:
             try:
                 frames = self._decoder.decode(packet.data)
-            except av.FFmpegError:  # one damaged packet; the decoder mends itself
+            except DamagedError:
                 continue
-            last = next((frame for frame in reversed(frames) if not frame.is_corrupt), last)
+            last = frames[-1] if frames else last
         return last
 
     def _decode_alone(self, key: Packet) -> av.VideoFrame | None:
@@ -152,9 +156,9 @@ class HeldPackets:
                     if not self._interrupted:
                         self._held.appendleft(key)
                         self._held_bytes += key.data.size
-        except av.FFmpegError:
+        except DamagedError:
             return None
-        return frames[0] if frames and not frames[0].is_corrupt else None
+        return frames[0] if frames else None
 
     def _holds(self, packet: Packet) -> bool:
         return any(each is packet for each in self._held)

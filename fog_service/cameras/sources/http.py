@@ -1,27 +1,25 @@
 """Cameras that serve snapshots, or a stream of them (MJPEG), over HTTP."""
 
 import asyncio
-import functools
 import math
-import ssl
 import time
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 import httpx
-import multipart
 
 from fog_service.cameras.frames import Frame, Still
 from fog_service.cameras.sources import feed
 from fog_service.cameras.sources.feed import Viewer
-from fogsieve import limits
+from fog_service.cameras.sources.http_replies import pictures
+from fog_service.cameras.sources.http_requests import Requests
+from fog_service.cameras.sources.pace import Pace
 from fogsieve.errors import BusyError, FogsieveError, InvalidError, UnavailableError
 from fogsieve.secret_urls import SecretUrl
-from fogsieve.trust import trusting
 
 CLOSE_LOOK_SECONDS = 0.2  # between pictures, while a region seems to be changing
+RETRY_SECONDS = 1
 BAD_PICTURES = 3  # in a row: fewer are skipped, as a camera under load sends the odd one
-JPEG_START, JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
 
 
 class _Newest:
@@ -42,10 +40,10 @@ class _Newest:
 
 
 async def frames(
-    url: SecretUrl, login: tuple[str, str], viewer: Viewer
+    url: SecretUrl, login: tuple[str, str], viewer: Viewer, pace: Pace
 ) -> AsyncGenerator[Frame, None]:
     newest = _Newest()
-    supply = asyncio.create_task(_supply(url, login, viewer, newest))
+    supply = asyncio.create_task(_supply(url, login, viewer, pace, newest))
     looked, bad = -math.inf, 0
     try:
         while True:
@@ -64,7 +62,9 @@ async def frames(
         supply.cancel()
 
 
-async def _supply(url: SecretUrl, login: tuple[str, str], viewer: Viewer, newest: _Newest) -> None:
+async def _supply(
+    url: SecretUrl, login: tuple[str, str], viewer: Viewer, pace: Pace, newest: _Newest
+) -> None:
     """Ask for a snapshot whenever one is due, or read a stream and pass on those that are due."""
     last = -math.inf
 
@@ -72,88 +72,36 @@ async def _supply(url: SecretUrl, login: tuple[str, str], viewer: Viewer, newest
         gap = CLOSE_LOOK_SECONDS if viewer.wants_every_frame() else 1
         return time.monotonic() - last >= gap
 
-    async def read_one_reply(client: httpx.AsyncClient) -> None:
+    async def read_one_reply(requests: Requests) -> None:
         nonlocal last
         async with (
-            asyncio.timeout(2 * feed.SILENCE_SECONDS) as deadline,
-            aclosing(await _get(client, url, login)) as response,
+            asyncio.timeout(pace.seconds_left) as deadline,
+            aclosing(await requests.get()) as response,
         ):
-            async for data in _pictures(response):
-                deadline.reschedule(asyncio.get_running_loop().time() + 2 * feed.SILENCE_SECONDS)
+            async for data in pictures(response, url):
+                pace.note_frame()
+                deadline.reschedule(asyncio.get_running_loop().time() + pace.patience)
                 viewer.count_bytes(len(data))
                 if is_due():
                     last = time.monotonic()
                     newest.put((data, last))
 
     try:
-        async with httpx.AsyncClient(
-            verify=_trust(feed.checks_certificate(url)),
-            trust_env=False,  # a camera is not behind the site's proxy
-            follow_redirects=True,
-            timeout=feed.SILENCE_SECONDS,
-        ) as client:
+        async with aclosing(Requests(url, login)) as requests:
             while True:
                 try:
-                    await read_one_reply(client)
+                    await read_one_reply(requests)
                 except (BusyError, httpx.TransportError):
                     # Small cameras turn quick requests away, and a change must still be followed.
-                    if time.monotonic() - last > feed.SILENCE_SECONDS:
+                    if not pace.has_begun or pace.seconds_left < 2 * RETRY_SECONDS:
                         raise
-                    await asyncio.sleep(1)
+                    await asyncio.sleep(RETRY_SECONDS)
                 while not is_due():
                     await asyncio.sleep(CLOSE_LOOK_SECONDS + 0.005)
+    except TimeoutError:
+        newest.put(pace.silent())
     except Exception as error:
         newest.put(_explained(url, error))
-
-
-@functools.cache
-def _trust(check: bool) -> ssl.SSLContext:
-    return trusting() if check else httpx.create_ssl_context(verify=False)
-
-
-async def _get(client: httpx.AsyncClient, url: SecretUrl, login: tuple[str, str]) -> httpx.Response:
-    """The password is sent only when asked for, and in the way that the camera names."""
-    response = await client.send(client.build_request("GET", url.with_login()), stream=True)
-    if response.status_code == 401 and any(login) and not client.auth:
-        await response.aclose()
-        digest = "digest " in response.headers.get("www-authenticate", "").lower()
-        client.auth = httpx.DigestAuth(*login) if digest else httpx.BasicAuth(*login)
-        return await _get(client, url, login)
-    if not response.is_success:
-        await response.aclose()
-        if response.status_code in (401, 403):
-            raise feed.login_refused(url)
-        if response.status_code == 404:
-            raise feed.no_such_path()
-        if response.status_code == 400:
-            raise UnavailableError("the camera answered 400: is that port for rtsp:// or https://?")
-        raise BusyError(f"the camera answered with status {response.status_code}")
-    return response
-
-
-async def _pictures(response: httpx.Response) -> AsyncIterator[bytes]:
-    """A snapshot's one picture, or each of a stream's.
-
-    Firmware is careless with a part's headers, lengths and dashes, so none of them is relied on.
-    """
-    kind, options = multipart.parse_options_header(response.headers.get("content-type", ""))
-    if kind == "text/html":
-        raise UnavailableError("that URL is a web page: give the camera's snapshot or MJPEG URL")
-    boundary = options.get("boundary", "").lstrip("-").encode()
-    held = bytearray()
-    async for chunk in response.aiter_bytes():
-        searched = max(0, len(held) - len(boundary) - 2)
-        held += chunk
-        while boundary and (end := held.find(b"--" + boundary, searched)) >= 0:
-            if (start := held.find(JPEG_START, 0, end)) >= 0:
-                yield bytes(held[start : max(held.rfind(JPEG_END, start, end) + 2, start)])
-            del held[: end + 2 + len(boundary)]
-            searched = 0
-        if len(held) > limits.FRAME_BYTES:
-            raise UnavailableError("that URL gives neither a picture nor an MJPEG stream")
-    if boundary:
-        raise UnavailableError("the camera ended its stream")
-    yield bytes(held)
 
 
 def _explained(url: SecretUrl, error: Exception) -> Exception:
@@ -163,9 +111,11 @@ def _explained(url: SecretUrl, error: Exception) -> Exception:
         return UnavailableError(feed.UNTRUSTED)
     if "WRONG_VERSION_NUMBER" in str(error):
         return UnavailableError(f"{url} does not speak TLS: try http://")
+    if "[SSL" in str(error) and feed.checks_certificate(url):
+        return UnavailableError(
+            f"{url} may speak only old TLS, which is accepted at a private IP address: give that"
+        )
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
         return feed.unreachable(url, str(error) or "no answer")
-    if isinstance(error, TimeoutError | httpx.TimeoutException):
-        return UnavailableError(feed.SILENT)
     # Its text may quote the URL.
     return UnavailableError(f"the connection to the camera failed ({type(error).__name__})")

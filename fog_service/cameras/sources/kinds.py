@@ -6,6 +6,7 @@ from contextlib import aclosing
 
 from fog_service.cameras.frames import Frame
 from fog_service.cameras.sources.feed import Viewer
+from fog_service.cameras.sources.pace import Pace
 from fogsieve.errors import UnauthorizedError
 from fogsieve.secret_urls import SecretUrl
 
@@ -22,30 +23,35 @@ class Source:
         self._url = None
         if not DEVICE.fullmatch(text):
             self._url = SecretUrl.parse(text, ("rtsp", "rtsps", "http", "https"), USAGE)
+        self._logins = self._url.logins() if self._url else [("", "")]
+        self.pace = Pace()
 
     def __str__(self) -> str:
         return str(self._url or self.text)
 
     async def frames(self, viewer: Viewer) -> AsyncGenerator[Frame, None]:
         """One connection's frames. It ends with a FogsieveError that holds no password."""
-        logins = self._url.logins() if self._url else [("", "")]
-        for login in logins:
+        for login in self._logins:
+            self.pace.connect()
             try:
                 async with aclosing(self._open(login, viewer)) as frames:
                     async for frame in frames:
+                        self._logins = [login]  # a wrong one counts towards a camera's lock-out
                         yield frame
             except UnauthorizedError:
-                if login == logins[-1]:
+                if login == self._logins[-1]:
                     raise
 
     def _open(self, login: tuple[str, str], viewer: Viewer) -> AsyncGenerator[Frame, None]:
         # Imported late, since a node without such cameras has no use for their memory.
-        if self._url and self._url.scheme.startswith("http"):
+        if not self._url:
+            from fog_service.cameras.sources import usb
+
+            return usb.frames(self.text, viewer, self.pace)
+        if self._url.scheme.startswith("http"):
             from fog_service.cameras.sources import http
 
-            return http.frames(self._url, login, viewer)
-        from fog_service.cameras.sources import video
+            return http.frames(self._url, login, viewer, self.pace)
+        from fog_service.cameras.sources import rtsp
 
-        if self._url:
-            return video.rtsp_frames(self._url, login, viewer)
-        return video.device_frames(self.text, viewer)
+        return rtsp.frames(self._url, login, viewer, self.pace)

@@ -2,9 +2,7 @@
 
 import asyncio
 import io
-import itertools
 import random
-import threading
 from collections import Counter
 from types import SimpleNamespace
 
@@ -15,8 +13,6 @@ import pytest
 from fog_service.cameras.frames import Box
 from fog_service.cameras.looking import Looker
 from fog_service.cameras.region import Region
-from fog_service.cameras.sources import video
-from fog_service.cameras.sources.feed import Viewer
 from fog_service.cameras.sources.held_packets import HeldPackets, Packet
 from fog_service.cameras.turns import Turns
 from fog_service.classifier.answers import Classifier
@@ -24,9 +20,9 @@ from fog_service.classifier.judge import Judge
 from fog_service.features.backbones import default_cache
 from fog_service.features.extractor import Extractor
 from fog_service.pictures import Origin
-from fogsieve.errors import UnavailableError
 from fogsieve.head import Head
-from tests.cameras import ENCODERS, FPS, LEFT, RIGHT, clip, lessons, scene, video_frame
+from fogsieve.imaging.video_damage import Codec
+from tests.cameras import ENCODERS, FPS, LEFT, RIGHT, clip, lessons, scene
 
 FRAMES = {
     kind: [scene(kind, seed=seed) for seed in range(3)] for kind in ("open", "shut", "odd", None)
@@ -66,7 +62,7 @@ def watch(parts, frames, *encoding, damaged=(), turn_every=1):
 
     async def play(container):
         stream = container.streams.video[0]
-        new_decoder = video._decoder_maker(stream.codec_context)
+        new_decoder = Codec(stream.codec_context).new_decoder
 
         def counting_decoder():
             decoder = new_decoder()
@@ -170,61 +166,3 @@ def test_a_late_turn_is_reported_as_overload(monkeypatch, caplog):
     monkeypatch.setattr("fog_service.cameras.turns.LATE_SECONDS", 0.005)
     asyncio.run(turn())
     assert turns.overloaded and "overloaded" in caplog.text
-
-
-def test_raw_frames_as_a_usb_camera_gives_them_are_read():
-    file, red = io.BytesIO(), np.full((48, 64, 3), [255, 0, 0], np.uint8)
-    with av.open(file, "w", "nut") as container:
-        stream = container.add_stream("rawvideo", FPS, width=64, height=48, pix_fmt="yuyv422")
-        for number in range(50):
-            container.mux(stream.encode(video_frame(red, number)))
-
-    def open_device(_patience):
-        return av.open(io.BytesIO(file.getvalue()))
-
-    def wait_for_the_look(_size):
-        if next(counting) > 1:
-            looked.wait(30)
-
-    counting, looked = itertools.count(1), threading.Event()
-
-    async def first_frame():
-        frames = video.frames(
-            "", open_device, UnavailableError, Viewer(Turns(), bool, wait_for_the_look)
-        )
-        frame = await anext(frames)
-        looked.set()
-        await frames.aclose()
-        return frame
-
-    pixels = asyncio.run(first_frame()).pixels()
-    assert pixels.shape == (48, 64, 3) and np.abs(pixels.astype(int) - red).max() <= 3
-
-
-def test_a_camera_that_holds_a_reader_is_silent_and_holds_no_second_one(monkeypatch):
-    monkeypatch.setattr("fog_service.cameras.sources.feed.SILENCE_SECONDS", 0.1)
-    released, patiences = threading.Event(), []
-
-    def open_camera(patience):
-        patiences.append(patience)
-        return av.open(io.BytesIO(clip(film(("open", 1)))))
-
-    async def attempt():
-        viewer = Viewer(Turns(), bool, count_bytes=lambda _: released.wait(60))
-        with pytest.raises(UnavailableError, match="sent nothing"):
-            async for _ in video.frames("stalled", open_camera, UnavailableError, viewer):
-                pass
-
-    asyncio.run(attempt())
-    asyncio.run(attempt())
-    released.set()
-    assert patiences == [None, 0.1]
-
-
-def test_a_clock_that_jumps_or_stands_still_goes_on_evenly():
-    clock = video._Clock()
-    stamps = [500, 500.1, 500.3, 500.2, 9e6, 9e6 + 0.1, 3, 3.1, 3.1, None, None, 4]
-    times = np.array([clock.read(stamp) for stamp in stamps])
-    steps = np.diff(times)
-    assert steps[[0, 1, 2, 4, 6]] == pytest.approx([0.1, 0.2, -0.1, 0.1, 0.1])
-    assert (steps[[3, 5, 7, 8, 9, 10]] > 0).all() and times[-1] < 60

@@ -1,0 +1,111 @@
+"""The pictures in an HTTP camera's reply, or the reason why it holds none.
+
+Firmware is careless with content types, boundaries and lengths, so the bytes themselves decide.
+"""
+
+import re
+from collections.abc import AsyncIterator, Iterator
+
+import httpx
+
+from fog_service.cameras.sources import feed
+from fogsieve import limits
+from fogsieve.errors import UnavailableError
+from fogsieve.secret_urls import SecretUrl
+
+JPEG_START, JPEG_END, JPEG_SCAN = b"\xff\xd8\xff", b"\xff\xd9", b"\xff\xda"
+END_OR_START = re.compile(rb"\xff[\xd8\xd9]")
+OPENING_BYTES = 16  # tell a stream from a snapshot
+PART_OPENING = re.compile(rb"\s*(--|content-)", re.I)
+TEXT_BYTES = 2**16  # of a reply that is no picture, which are searched for the cause
+BINARY = re.compile(rb"[\x00-\x08]")
+WEB_PAGE = re.compile(rb"<(!doctype html|html|head|body|script)\b", re.I)
+# Foscam refuses a login with <result>-2</result>, Reolink with "rspCode": -7, and others in words.
+REFUSAL = re.compile(
+    rb"<result>\s*-[23]\s*<|rspCode\W+-[67]\b|\b40[13]\b|log ?in|passw|pwd|user ?name|credential"
+    rb"|authent|authori|auth\b|denied|forbidden|permission|\blocked|invalid (user|token)",
+    re.I,
+)
+
+
+async def pictures(response: httpx.Response, url: SecretUrl) -> AsyncIterator[bytes]:
+    """A snapshot's one picture, or each of a stream's."""
+    body, stream, has_given = bytearray(), _JpegStream(), False
+    is_stream: bool | None = None
+    async for chunk in response.aiter_bytes():
+        if not has_given:
+            body += chunk
+        if is_stream is None and len(body) >= OPENING_BYTES:
+            is_stream, chunk = _is_stream(response, body), bytes(body)
+        if is_stream:
+            for picture in stream.add(chunk):
+                body, has_given = bytearray(), True
+                yield picture
+        if max(len(body), len(stream.held)) > limits.FRAME_BYTES:
+            raise UnavailableError("that URL gives neither a picture nor an MJPEG stream")
+    if not has_given:
+        _check_not_text(bytes(body[:TEXT_BYTES]), url)
+        yield bytes(body)
+
+
+def _is_stream(response: httpx.Response, opening: bytearray) -> bool:
+    return (
+        "multipart" in response.headers.get("content-type", "").lower()
+        or bool(PART_OPENING.match(opening))
+        or (opening.lstrip().startswith(JPEG_START) and "content-length" not in response.headers)
+    )
+
+
+def _check_not_text(body: bytes, url: SecretUrl) -> None:
+    if BINARY.search(body):
+        return
+    is_page = WEB_PAGE.search(body)
+    # A camera's home page speaks of logins too, to a client that has tried none.
+    if REFUSAL.search(body) and (url.has_login_in_path or not is_page):
+        raise feed.login_refused(url)
+    if is_page:
+        raise UnavailableError("that URL is a web page: give the camera's snapshot or MJPEG URL")
+
+
+class _JpegStream:
+    """Finds each JPEG file in a stream by its own markers, whatever lies between the files."""
+
+    def __init__(self) -> None:
+        self.held = bytearray()
+        self._place = 0  # how far the picture at the start of `held` is read; 0 if there is none
+        self._in_headers = True
+
+    def add(self, chunk: bytes) -> Iterator[bytes]:
+        self.held += chunk
+        while self._find_start() and self._pass_headers():
+            if not (marker := END_OR_START.search(self.held, self._place)):
+                self._place = max(self._place, len(self.held) - 1)
+                return
+            # A picture that was cut short ends where the next one starts.
+            end = marker.end() if marker[0] == JPEG_END else marker.start()
+            picture, self._place = bytes(self.held[:end]), 0
+            del self.held[:end]
+            yield picture
+
+    def _find_start(self) -> bool:
+        if not self._place:
+            if (start := self.held.find(JPEG_START)) < 0:
+                del self.held[: -len(JPEG_START)]
+                return False
+            del self.held[:start]
+            self._place, self._in_headers = 2, True
+        return True
+
+    def _pass_headers(self) -> bool:
+        """By their lengths, since one may hold a thumbnail, with a start and an end of its own."""
+        while self._in_headers:
+            header = self.held[self._place : self._place + 4]
+            if len(header) < 4:
+                return False
+            if header.startswith(b"\xff\xff"):  # padding
+                self._place += 1
+            elif header[0] != 0xFF or header.startswith(JPEG_SCAN) or END_OR_START.match(header):
+                self._in_headers = False
+            else:
+                self._place += 2 + int.from_bytes(header[2:])
+        return True
