@@ -79,7 +79,10 @@ class Intake:
             nearest = held[np.argsort(distances[n, held])[:TWINS_TRIED]]
             thumbnail = b"" if stream == FILES else likeness.thumbnail_of_copy(picture.copy or b"")
             tried = [picture.hash, *(hashes[each] for each in nearest)]
-            if is_taught := picture.hash in records and records[picture.hash].is_labelled:
+            record = records.get(picture.hash)
+            if record and picture.origin and record.hash != picture.hash:
+                continue  # it shares a bare fingerprint, so the catalogue would store nothing of it
+            if is_taught := record and record.is_labelled:
                 choice.taught.append(picture)
             if twin := _twin(connection, stream, thumbnail, tried, thumbnails):
                 choice.seen_again[twin] += 1

@@ -98,7 +98,8 @@ class Outbox:
         await (self._changed() if receipt.refusal else self._look())
 
     async def take_back(self, dropped: pb.Dropped) -> None:
-        for ids, fate in ((dropped.deleted, pb.DELETED), (dropped.groups, pb.DROPPED)):
+        """Drops go first, since they may give pictures back to a class that is deleted."""
+        for ids, fate in ((dropped.groups, pb.DROPPED), (dropped.deleted, pb.DELETED)):
             for some in await self._db.reading(ledger.in_parts, ids) if ids else ():
                 await self._db.writing(ledger.take_back, some, fate)
         self.pack_soon()

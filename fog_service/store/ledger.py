@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from fog_service.store import catalogue
-from fog_service.store.schema import groups, images, inbox, members, rounds
+from fog_service.store.schema import groups, images, inbox, members, repeats, rounds
 from fogsieve import limits
 from fogsieve.v1 import link_pb2 as pb
 
@@ -48,12 +48,19 @@ def relabel(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
     query = sa.select(images.c.number, images.c.group, _LATEST_GROUP).where(which)
     rows = connection.execute(query.where(images.c.group.is_distinct_from(_LATEST_GROUP)))
     move(connection, {image: (old, new) for image, old, new in rows})
-    # The pictures of a deleted class leave the inbox too. A group with no class holds pictures
-    # whose labels were undone, and those wait again.
-    of_deleted_class = (groups.c.fate == pb.DELETED) & (groups.c.key != "")
-    deleted = sa.select(images.c.number).join(groups).where(which, of_deleted_class)
-    connection.execute(inbox.delete().where(inbox.c.image.in_(deleted)))
     catalogue.discard(connection, which)
+
+
+def take_out_of_inbox(connection: sa.Connection, ids: Sequence[int]) -> None:
+    """The pictures of these groups, whose class has just been deleted, are not to wait again.
+
+    Call it once for a group, since a picture may come again later. A duplicate stays, since it is
+    about to be taught after all.
+    """
+    theirs = images.c.group.in_(sa.select(groups.c.number).where(groups.c.id.in_(ids)))
+    gone = sa.select(images.c.number).where(theirs, ~catalogue.refers_to(repeats.c.image))
+    if connection.execute(inbox.delete().where(inbox.c.image.in_(gone))).rowcount:
+        catalogue.discard(connection, theirs)
 
 
 def in_parts(connection: sa.Connection, ids: Sequence[int]) -> list[list[int]]:
@@ -75,6 +82,8 @@ def take_back(connection: sa.Connection, ids: Sequence[int], fate: int) -> None:
     """
     if not ids:
         return
+    labelling = groups.c.id.in_(ids) & groups.c.fate.in_(catalogue.LABELLED)
+    were_labelling = connection.scalars(sa.select(groups.c.id).where(labelling)).all()
     # One that the node has forgotten needs confirming too.
     connection.execute(insert(groups).on_conflict_do_nothing(), [{"id": id} for id in ids])
     change = groups.update().where(groups.c.id.in_(ids))
@@ -83,6 +92,8 @@ def take_back(connection: sa.Connection, ids: Sequence[int], fate: int) -> None:
     pictures = connection.scalars(sa.select(members.c.image).where(theirs)).all()
     if fate == pb.DROPPED:
         connection.execute(members.delete().where(theirs))
+    else:
+        take_out_of_inbox(connection, were_labelling)
     relabel_these(connection, pictures)
 
 

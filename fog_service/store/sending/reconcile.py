@@ -72,6 +72,9 @@ def merge(
     dropped = sa.select(groups.c.number).where(groups.c.fate == pb.DROPPED)
     connection.execute(members.delete().where(members.c.group.in_(dropped)))
     ledger.relabel(connection, sa.true())
+    deleted = {entry.id for entry in entries if entry.fate == pb.DELETED}
+    newly = [id for id, group in mine.items() if id in deleted and group.fate != pb.DELETED]
+    ledger.take_out_of_inbox(connection, newly)
     connection.execute(parcels.delete())
     follow(connection, spaces, removed=())  # also in kept ones, where nothing comes of it yet
     outbox.agree(connection, last)

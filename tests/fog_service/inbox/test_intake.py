@@ -10,8 +10,10 @@ from PIL import Image
 
 from fog_service.inbox import intake
 from fog_service.pictures import NO_ANSWER, Answer, Origin, Picture, hash_of
-from fog_service.store import catalogue, ledger, lessons, opening, schema, waiting
+from fog_service.store import catalogue, ledger, lessons, opening, rounds, schema, waiting
+from fog_service.store.sending import reconcile
 from fog_service.store.totals import commit_counts
+from fogsieve.link.messages import FINGERPRINT_BYTES
 from fogsieve.service.database import Sqlite
 from fogsieve.v1 import link_pb2 as pb
 from tests.pictures import encode
@@ -58,12 +60,15 @@ def rows_of(db, table):
     return look(db, lambda c: c.scalar(sa.select(sa.func.count()).select_from(table)))
 
 
+def group_ids(db):
+    return look(db, lambda connection: connection.scalars(sa.select(schema.groups.c.id)).all())
+
+
 def teach(db, picture, fate=None):
     """And then drop or delete that lesson."""
     change(db, lessons.teach, "ticket", [replace(picture, label="empty")], {})
     if fate:
-        ids = look(db, lambda connection: connection.scalars(sa.select(schema.groups.c.id)).all())
-        change(db, ledger.take_back, ids, fate)
+        change(db, ledger.take_back, group_ids(db), fate)
 
 
 def run_for(db, days):
@@ -113,6 +118,35 @@ def test_a_picture_whose_round_is_dropped_waits_anew_however_old_it_is(db):
     teach(db, seen(0), pb.DROPPED)
     run_for(db, days=29)
     assert list(waits(db)) == ["0"]
+
+
+def test_a_picture_that_came_again_after_its_class_was_deleted_goes_on_waiting(db):
+    def teach_in_a_round(label):
+        """Gives the new group's id."""
+        old = set(group_ids(db))
+        change(db, lessons.teach, label, [replace(seen(0), label=label)], {})
+        change(db, rounds.close)
+        return (set(group_ids(db)) - old).pop()
+
+    covered = teach_in_a_round("covered")  # for which the picture's record stays
+    change(db, ledger.take_back, [deleted := teach_in_a_round("deleted")], pb.DELETED)
+    admit(db, [seen(0)])
+    change(db, ledger.take_back, [deleted], pb.DELETED)  # the server may say so twice
+    assert list(waits(db)) == ["0"]
+
+    change(db, ledger.take_back, [teach_in_a_round("dropped")], pb.DROPPED)
+    assert list(waits(db)) == ["0"]
+
+    entries = [pb.Entry(id=covered, change=1), pb.Entry(id=deleted, change=2, fate=pb.DELETED)]
+    change(db, reconcile.merge, entries, pb.Receipt(), ["space"])
+    assert list(waits(db)) == ["0"]
+
+
+def test_a_frame_that_shares_a_bare_fingerprint_makes_no_item_without_a_picture(db):
+    known_from_ledger = {"hash": seen(0).hash[:FINGERPRINT_BYTES]}
+    change(db, lambda connection: connection.execute(schema.images.insert(), known_from_ledger))
+    admit(db, [seen(0), seen(1)])
+    assert list(waits(db)) == ["1"]
 
 
 def test_a_full_inbox_keeps_the_odd_one_and_gives_its_room_back(db, monkeypatch):
