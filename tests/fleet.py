@@ -5,11 +5,18 @@ import subprocess
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 
 from fogsieve_cli.local_fleet import free_ports, is_ready, spawn, stop
 from tests.relay import Relay
+
+# A prelude for a node.
+QUICK_CLEANUP = """
+from fog_service.state import cleanup
+cleanup.PAUSE_SECONDS = 1
+"""
 
 
 def eventually(check, seconds=60):
@@ -36,6 +43,7 @@ class Service:
             key = self.args[self.args.index("--api-key") + 1]
             self.http.headers["Authorization"] = f"Bearer {key}"
         self.process = None
+        self.prelude = ""  # Python code that the process runs first, from its next start on
 
     def start(self, *more, wait=True):
         """Start, or start again, with `more` arguments for this run only."""
@@ -44,9 +52,17 @@ class Service:
             name.removeprefix("FOGSIEVE_") for name in os.environ if name.startswith("FOGSIEVE_")
         )
         cleared = dict.fromkeys(name for name in inherited if name != "CACHE")
-        with self.log.open("ab") as log:
+        with self.log.open("ab") as log, patch.dict(os.environ, self._path_to_prelude()):
             self.process = spawn([*self.args, *map(str, more)], cleared, log)
         return self.wait() if wait else self
+
+    def _path_to_prelude(self):
+        if not self.prelude:
+            return {}
+        (folder := self.data.with_suffix(".prelude")).mkdir(exist_ok=True)
+        (folder / "sitecustomize.py").write_text(self.prelude)
+        paths = filter(None, [str(folder), os.environ.get("PYTHONPATH")])
+        return {"PYTHONPATH": os.pathsep.join(paths)}
 
     def wait(self):
         eventually(lambda: self.process.poll() is not None or is_ready(self.url), 240)
@@ -152,12 +168,16 @@ class Fleet(ExitStack):
         self.callback(relay.close)
         return relay
 
-    def start_node(self, name="node", *args, via=None, wait=True):
-        token = self.server.invite(name, via.address if via else None)
+    def invite_node(self, name="node", *args, via=None):
+        """One that is yet to be started, with `--join` and its `token`."""
         node = self.nodes[name] = Node(self.folder / name, args)
-        node.token = token
+        node.token = self.server.invite(name, via.address if via else None)
         self.callback(node.stop)
-        return node.start("--join", token, wait=wait)
+        return node
+
+    def start_node(self, name="node", *args, via=None, wait=True):
+        node = self.invite_node(name, *args, via=via)
+        return node.start("--join", node.token, wait=wait)
 
     def clear(self):
         """Delete every class, and wait until every node has forgotten it."""

@@ -1,8 +1,10 @@
 """What people do to a fleet. Each move starts from a fleet at rest, whose ledger must balance."""
 
+import itertools
 import shutil
 
 from fogsieve.feature_space import resolve
+from tests.chaos.cameras import SITE_MOVES
 from tests.fleet import Node, eventually
 
 MOVES = [
@@ -16,36 +18,47 @@ MOVES = [
     "clone",
     "change_backbone",
 ]
+SITE_MOVES_AT_ONCE = 3
 
 
 class People:
-    def __init__(self, fleet, links, record, rng):
+    def __init__(self, fleet, links, sites, record, rng):
         self.fleet, self.server, self.record, self.rng = fleet, fleet.server, record, rng
-        self.sites = [(fleet.nodes[name], link) for name, link in links.items()]
-        self.copies = {node: self._copy(node) for node, _ in self.sites}
+        self.links = {fleet.nodes[name]: link for name, link in links.items()}
+        self.sites = {site.node: site for site in sites}
+        self.site_moves = itertools.cycle(rng.sample(SITE_MOVES, len(SITE_MOVES)))
+        self.copies = {site.node: (self._copy(site.node), site.copy()) for site in sites}
         self.clones = []
         self._back_up()
 
     def move(self, name):
+        """Then some at that site, whose lessons the next faults find under way. Gives all names."""
         with self.record.paused():
             self.settle()
-            node, link = self.rng.choice(self.sites)
+            node, link = self.rng.choice(list(self.links.items()))
             link.mode = self.rng.choice(["pass", "cut"])  # half of it happens behind a site's back
             getattr(self, name)(node, link)
             link.mode = "pass"
             self.settle()
-        return name.replace("_", " ")
+            site_moves = list(itertools.islice(self.site_moves, SITE_MOVES_AT_ONCE))
+            for each in site_moves:
+                getattr(self.sites[node], each)()
+                self.sites[node].check()
+        return [each.replace("_", " ") for each in (name, *site_moves)]
 
     def settle(self):
         self.server.wait()
         for _ in range(2):  # by the second turn each has the head that the last one's round led to
-            for node, _ in self.sites:
+            for node in self.sites:
                 reply = node.wait().close_round(wait=300)
                 assert reply["state"] == "learned", reply
         assert self.server.images() == self.record.counts()
+        for site in self.sites.values():
+            site.hear(self.server.get("/v1/classes"))
+            site.check()
 
     def rename(self, *_):
-        old, new = self._a_class(), self._a_new_name()
+        old, new = self._a_class(), self.record.new_name()
         self._ask("PATCH", f"classes/{self.server.class_id(old)}", json={"name": new})
         self._replace(old, new, new)
 
@@ -53,7 +66,7 @@ class People:
         old, into = self.rng.sample(sorted(self.record.counts()), 2)
         body = {"into": self.server.class_id(into)}
         self._ask("POST", f"classes/{self.server.class_id(old)}/merge", json=body)
-        self._replace(old, into, self._a_new_name())
+        self._replace(old, into, self.record.new_name())
 
     def delete(self, node, _):
         """And at once teach one of its pictures again."""
@@ -63,17 +76,17 @@ class People:
         self.record.relabel(name, None)
         self.record.teach(node, [name] * (1 + len(its_own[:1])), its_own[:1])
 
-    def drop(self, node, _):
-        """A round that moves pictures out of their classes."""
-        pictures = list(self.record.labels(node))[-6:]
-        link = dict(self.sites)[node]
+    def drop(self, node, link):
+        """A round that moves pictures out of their classes, and labels one in the inbox."""
+        pictures, name = list(self.record.labels(node))[-6:], self.record.new_name()
         mode, link.mode = link.mode, "pass"
-        self.record.teach(node, [self._a_new_name()] * (1 + len(pictures)), pictures)
+        ticket = self.record.teach(node, [name] * (1 + len(pictures)), pictures)
+        self.sites[node].label(name, ticket)
         reply = node.close_round(wait=300)
         link.mode = mode
         for number in reply["stored_as"]:
             self._ask("DELETE", f"rounds/{number}")
-        self.record.drop(node, reply["round"])
+        self.record.drop(ticket)
         assert self.server.images() == self.record.counts()
 
     def roll_back(self, node, _):
@@ -86,10 +99,12 @@ class People:
 
     def restore_node(self, node, _):
         """From an earlier copy, and then correct a picture that the copy may never have seen."""
-        earlier, self.copies[node] = self.copies[node], self._copy(node)
+        site, (earlier, model) = self.sites[node], self.copies[node]
+        self.copies[node] = self._copy(node), site.copy()
         node.kill()
         shutil.rmtree(node.data)
         earlier.rename(node.data)
+        site.restore(model)
         node.start()
         self.record.teach(node, [self._a_class()], list(self.record.labels(node))[-1:])
         self.backup = None  # the node lacks vectors that an older store would need again
@@ -144,9 +159,6 @@ class People:
 
     def _a_class(self):
         return self.rng.choice(sorted(self.record.counts()))
-
-    def _a_new_name(self):
-        return f"class {next(self.record.numbers)}"
 
     def _ask(self, method, path, **body):
         self.server.http.request(method, f"/v1/{path}", **body).raise_for_status()

@@ -10,6 +10,7 @@ from contextlib import closing
 
 from fog_service.pictures import hash_of
 from fogsieve.coding.parcels import Retained
+from tests.chaos.cameras import Site
 from tests.chaos.faults import strike
 from tests.chaos.people import MOVES, People
 from tests.chaos.teachers import KINDS, Record
@@ -27,13 +28,13 @@ def run(folder, faults, seed, move_every=5):
     with Fleet(folder) as fleet, ThreadPoolExecutor() as pool:
         server = fleet.start_server("--profile", "paper", "--selector", "ns", "--seed", seed)
         links = {name: fleet.relay(rate=400_000) for name in ("north", "south", "east")}
-        nodes = [fleet.start_node(name, via=link) for name, link in links.items()]
-        for node in nodes:
-            record.teach(node, KINDS)
-        people, moves = (
-            People(fleet, links, record, rng),
-            itertools.cycle(rng.sample(MOVES, len(MOVES))),
-        )
+        nodes = [fleet.invite_node(name, via=link) for name, link in links.items()]
+        sites = [Site(node, record, random.Random(rng.random())) for node in nodes]
+        for node, site in zip(nodes, sites, strict=True):
+            record.teach(node.start("--join", node.token), KINDS)
+            site.add_camera()
+        people = People(fleet, links, sites, record, rng)
+        moves = itertools.cycle(rng.sample(MOVES, len(MOVES)))
         teachers = [
             pool.submit(record.keep_teaching, n, random.Random(rng.random()), done) for n in nodes
         ]
@@ -42,7 +43,7 @@ def run(folder, faults, seed, move_every=5):
             for number in range(1, faults + 1):
                 struck[strike(fleet, links, rng)] += 1
                 if number % move_every == 0:
-                    struck[people.move(next(moves))] += 1
+                    struck.update(people.move(next(moves)))
         finally:
             done.set()
         for teacher in teachers:
@@ -56,24 +57,40 @@ def run(folder, faults, seed, move_every=5):
         people.settle()
         assert len({node.head()["digest"] for node in nodes}) == 1
 
-        ((space,),) = query(server.data / "server.db", "SELECT space ->> 'fingerprint' FROM store")
-        expected, in_use = Counter(), f"space = '{space}'"
-        for node in record.piles:
-            held = f"SELECT hash, vector FROM images JOIN vectors ON image = number AND {in_use}"
-            vectors = dict(query(node.data / "node.db", held))
-            expected.update(
-                (label, vectors[hash_of(d)]) for d, label in record.labels(node).items()
-            )
-        groups = "SELECT name, data FROM groups JOIN classes ON classes.id = class_id"
-        groups += f" JOIN summaries ON group_id = groups.id WHERE groups.images AND {in_use}"
-        stored = Counter(
-            (label, vector.tobytes())
-            for label, data in query(server.data / "server.db", groups)
-            for vector in Retained.from_bytes(data).vectors
-        )
-        assert stored == expected, (
-            f"{(expected - stored).total()} lost, {(stored - expected).total()} too many"
-        )
-        for service in (server, *record.piles):
+        images = match_vectors(server, [*nodes, *people.clones], sites, record)
+        for service in (server, *nodes, *people.clones):
             assert "Traceback" not in service.log.read_text(), service.log.read_text()
-    return struck, expected.total()
+    return struck, images
+
+
+def match_vectors(server, nodes, sites, record):
+    """Each vector on the server is a picture's, under its label. Gives the number of pictures."""
+    ((space,),) = query(server.data / "server.db", "SELECT space ->> 'fingerprint' FROM store")
+    in_use = f"space = '{space}'"
+    held = f"SELECT hash, vector FROM images JOIN vectors ON image = number AND {in_use}"
+    vectors = {node: dict(query(node.data / "node.db", held)) for node in nodes}
+    expected = Counter(
+        (label, vectors[node][hash_of(data)])
+        for node in nodes
+        for data, label in record.labels(node).items()
+    )
+    # A region's picture cannot be uploaded again, so after a restore only its label is matched.
+    unmatched = Counter()
+    for site in sites:
+        for id, label in record.labels(site).items():
+            if id in site.before_restore:
+                unmatched[label] += 1
+            else:
+                expected[label, vectors[site.node][bytes.fromhex(id)]] += 1
+    groups = "SELECT name, data FROM groups JOIN classes ON classes.id = class_id"
+    groups += f" JOIN summaries ON group_id = groups.id WHERE groups.images AND {in_use}"
+    stored = Counter(
+        (label, vector.tobytes())
+        for label, data in query(server.data / "server.db", groups)
+        for vector in Retained.from_bytes(data).vectors
+    )
+    surplus = Counter(label for label, _ in (stored - expected).elements()) - unmatched
+    assert not (expected - stored or surplus), (
+        f"{(expected - stored).total()} lost, {surplus.total()} too many"
+    )
+    return expected.total() + unmatched.total()

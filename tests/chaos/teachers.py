@@ -24,9 +24,15 @@ class Record:
         self.numbers = itertools.count()
         self._locks = {}
 
+    def new_ticket(self):
+        return f"r{next(self.numbers)}"
+
+    def new_name(self):
+        return f"class {next(self.numbers)}"
+
     def teach(self, node, labels, again=()):
         """Upload new pictures and `again` as one round, repeating what is not acknowledged."""
-        ticket = f"r{next(self.numbers)}"
+        ticket = self.new_ticket()
         batch = [picture(KINDS[n], ticket) for n in range(len(labels) - len(again))] + [*again]
 
         def acknowledged():
@@ -40,6 +46,7 @@ class Record:
             pile = self.piles[node][data]
             if not pile or pile[-1][1] != label:
                 pile.append([ticket, label])
+        return ticket
 
     def keep_teaching(self, node, rng, done):
         lock = self._locks.setdefault(node, threading.Lock())
@@ -75,6 +82,7 @@ class Record:
             for lesson in itertools.chain(*piles.values()):
                 lesson[1] = new if lesson[1] == old else lesson[1]
 
-    def drop(self, node, ticket):
-        for pile in self.piles[node].values():
-            pile[:] = [lesson for lesson in pile if lesson[0] != ticket]
+    def drop(self, ticket):
+        for piles in self.piles.values():
+            for pile in piles.values():
+                pile[:] = [lesson for lesson in pile if lesson[0] != ticket]

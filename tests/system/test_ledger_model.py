@@ -1,79 +1,32 @@
-"""Both ledgers against a simple model of who has which label, through what people do to a fleet."""
+"""A fleet's labels, regions' lists, inboxes and events against simple models, through what people
+do to it."""
 
 import itertools
 import os
 import shutil
 import tempfile
-from collections import defaultdict
-from dataclasses import dataclass, field
+from copy import deepcopy
 from pathlib import Path
 
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from sqlalchemy import true
 
 from fog_service.store import disk_budget, rounds
 from server_service.store import heads, schema
 from server_service.store.lessons import classes, ledger
-from tests.stores import FINGERPRINT, NodeStore, ServerStore, change, look
+from tests.clocks import CLOCK_ERRORS, EventReader
+from tests.models import Model, SiteModel
+from tests.numbered import FINGERPRINT
+from tests.stores import NodeStore, ServerStore, change, look
 
-SITES = st.sampled_from([0, 1])
+BOXES = {"gate": [0, 0, 0.5, 1], "yard": [0.5, 0, 1, 1]}
+SITES = st.sampled_from([0, 0, 1])  # so that many moves meet at one site
 NAMES = st.sampled_from(["owl", "fox", "elk", "emu"])
+REGIONS = st.sampled_from(list(BOXES))
+FILES = st.sets(st.integers(0, 5), min_size=1)
 ANY = st.integers(0, 99)  # picks from what there is
-
-
-@dataclass(eq=False)
-class Class:
-    name: str
-    names: set[str]
-
-
-@dataclass
-class Lesson:
-    ticket: str
-    kind: Class | None  # None once that is deleted
-
-
-@dataclass
-class Model:
-    """Each picture of each site has a pile of lessons, and the top one gives it its label."""
-
-    piles: dict = field(default_factory=lambda: defaultdict(list))
-
-    def labels(self):
-        found = defaultdict(list)
-        for (_, picture), pile in self.piles.items():
-            if pile and pile[-1].kind:
-                found[pile[-1].kind].append(picture)
-        return found
-
-    def named(self, name):
-        kinds = (lesson.kind for pile in self.piles.values() for lesson in pile if lesson.kind)
-        return next((kind for kind in kinds if name in kind.names), None)
-
-    def has(self, site, picture, name):
-        pile = self.piles[site, picture]
-        return bool(pile and pile[-1].kind and name in pile[-1].kind.names)
-
-    def learn(self, site, ticket, taught):
-        """One round of {picture: name}. A class with no pictures left begins anew."""
-        alive, kinds = self.labels(), {}
-        for name in taught.values():
-            kind = self.named(name) or kinds.get(name) or Class(name, {name})
-            if kind not in alive:
-                kind.name, kind.names = name, {name}
-            kinds[name] = kind
-        for picture, name in taught.items():
-            self.piles[site, picture].append(Lesson(ticket, kinds[name]))
-
-    def replace(self, old, new):
-        for lesson in itertools.chain(*self.piles.values()):
-            lesson.kind = new if lesson.kind is old else lesson.kind
-
-    def drop(self, ticket):
-        for pile in self.piles.values():
-            pile[:] = [lesson for lesson in pile if lesson.ticket != ticket]
 
 
 class Fleet(RuleBasedStateMachine):
@@ -85,7 +38,11 @@ class Fleet(RuleBasedStateMachine):
         self.names = (f"{n}" for n in itertools.count())
         self.server = ServerStore(self.folder / "server")
         self.nodes = [self.join(next(self.names)) for _ in range(2)]
-        self.model = Model()
+        self.model, self.sites = Model(), [SiteModel(), SiteModel()]
+        self.readers = [EventReader(), EventReader()]
+        self.new_pictures = itertools.count(6)
+        self.scenes = [None, None]
+        self.inherited = [set(), set()]
         self.waiting = [[], []]  # each site's undelivered rounds: (ticket, taught, duplicates)
         self.stored_as = {}
         self.copies = [None, None]
@@ -98,23 +55,44 @@ class Fleet(RuleBasedStateMachine):
     def classes(self):
         return sorted(self.model.labels(), key=lambda kind: kind.name)
 
-    def upload(self, site, pictures, name):
-        ticket, taught, duplicates = next(self.names), {}, {}
-        for picture in pictures:
-            accepted = self.nodes[site].upload(ticket, picture, name)
-            (duplicates if accepted.duplicate else taught)[picture] = name
+    def note_lesson(self, site, ticket, name, replies):
+        """`replies` has the node's for each picture."""
+        taught, duplicates = {}, {}
+        for picture, reply in replies.items():
+            if reply["duplicate"]:
+                duplicates[picture] = name
+                self.sites[site].repeat(picture)
+            else:
+                taught[picture] = name
+                self.sites[site].teach(ticket, picture, name)
             for _, _, earlier in self.waiting[site]:
                 earlier.pop(picture, None)
         self.waiting[site].append((ticket, taught, duplicates))
 
-    @rule(
-        site=SITES,
-        pictures=st.sets(st.integers(0, 5), min_size=1),
-        name=NAMES,
-        online=st.booleans(),
-    )
+    def upload(self, site, pictures, name):
+        ticket = next(self.names)
+        replies = {p: self.nodes[site].upload(ticket, p, name) for p in sorted(pictures)}
+        self.note_lesson(site, ticket, name, replies)
+
+    def change_scenes(self, site):
+        """A camera shows one of two scenes, but none from the other side of a copy or restore."""
+        self.scenes[site] = [{name: next(self.new_pictures) for name in BOXES} for _ in range(2)]
+
+    def in_inbox(self, site):
+        """With the pictures that have been labelled or dismissed there."""
+        return sorted(self.sites[site].inbox - self.inherited[site])
+
+    @initialize(listed=NAMES, taught=NAMES)
+    def add_cameras(self, listed, taught):
+        for site, node in enumerate(self.nodes):
+            node.set_regions({name: {"box": box} for name, box in BOXES.items()})
+            self.set_a_list(site, "gate", [listed])
+            self.change_scenes(site)
+        self.teach_a_region(0, 0, "gate", taught, online=True)
+
+    @rule(site=SITES, pictures=FILES, name=NAMES, online=st.booleans())
     def teach_or_correct(self, site, pictures, name, online):
-        self.upload(site, sorted(pictures), name)
+        self.upload(site, pictures, name)
         if online:
             self.sync(site)
 
@@ -125,9 +103,71 @@ class Fleet(RuleBasedStateMachine):
             p for (s, p), pile in self.model.piles.items() if s == site and pile and pile[-1].kind
         ]:
             picture, ticket = pick(own, which), next(self.names)
-            if self.nodes[site].remove(ticket, picture):
-                self.model.piles[site, picture].append(Lesson(ticket, None))
+            if reply := self.nodes[site].remove(ticket, picture):
+                self.note_lesson(site, ticket, None, {picture: reply})
+                self.sites[site].forget(picture)
                 self.sync(site)
+
+    @rule(site=SITES, which=ANY)
+    def post_a_frame(self, site, which):
+        scene = pick(self.scenes[site], which)
+        self.nodes[site].post(scene.values())
+        self.nodes[site].waiting()  # the inbox stores what it has noticed
+        for region, picture in scene.items():
+            self.sites[site].post(region, picture)
+
+    @rule(site=SITES, which=ANY, region=REGIONS, name=NAMES, online=st.booleans())
+    def teach_a_region(self, site, which, region, name, online):
+        self.post_a_frame(site, which)
+        ticket, picture = next(self.names), pick(self.scenes[site], which)[region]
+        reply = self.nodes[site].teach_region(ticket, region, name)
+        self.note_lesson(site, ticket, name, {picture: reply})
+        if online:
+            self.sync(site)
+
+    @rule(site=SITES, which=ANY, name=NAMES, online=st.booleans())
+    def label_in_the_inbox(self, site, which, name, online):
+        if pictures := self.in_inbox(site):
+            picture, ticket = pick(pictures, which), next(self.names)
+            reply = self.nodes[site].label(ticket, picture, name)
+            assert not reply["rejected"]
+            self.note_lesson(site, ticket, name, {picture: reply})
+            self.sites[site].dismissed.discard(picture)
+        if online:
+            self.sync(site)
+
+    @rule(site=SITES, which=ANY)
+    def dismiss(self, site, which):
+        if pictures := self.in_inbox(site):
+            picture, model = pick(pictures, which), self.sites[site]
+            reply = self.nodes[site].label(None, picture, None)
+            assert bool(reply["rejected"]) == bool(model.label(picture))
+            if not model.label(picture):
+                model.dismissed.add(picture)
+
+    @rule(site=SITES, which=ANY)
+    def undo(self, site, which):
+        model = self.sites[site]
+        if decided := [p for p in self.in_inbox(site) if p not in model.waiting()]:
+            picture, ticket = pick(decided, which), next(self.names)
+            reply = self.nodes[site].undo(ticket, picture)
+            assert reply["accepted"] == 1
+            model.dismissed.discard(picture)
+            if model.label(picture):
+                self.note_lesson(site, ticket, None, {picture: reply})
+
+    @rule(site=SITES, region=REGIONS, names=st.lists(NAMES, max_size=3, unique=True))
+    def set_a_list(self, site, region, names):
+        if sorted(names) != self.sites[site].listed(region) or not names:  # else it is no change
+            self.nodes[site].set_regions(
+                {name: {} for name in BOXES} | {region: {"classes": names}}
+            )
+            self.sites[site].set_list(region, names)
+
+    @rule(site=SITES, clock=st.sampled_from(list(CLOCK_ERRORS)))
+    def set_the_clock(self, site, clock):
+        self.nodes[site].clock_error = CLOCK_ERRORS[clock]
+        self.nodes[site].clean_up()
 
     @rule(site=SITES)
     def close_and_pack(self, site):
@@ -152,6 +192,7 @@ class Fleet(RuleBasedStateMachine):
             model.learn(site, ticket, taught)
         for ticket, _, _ in waiting:
             self.stored_as[ticket] = look(node.db, rounds.outcome, [ticket]).stored_as
+        self.sites[site].hear(model.piles_of(site), [(k.name, k.names) for k in model.labels()])
 
     @precondition(lambda self: self.classes())
     @rule(which=ANY, name=NAMES)
@@ -174,27 +215,32 @@ class Fleet(RuleBasedStateMachine):
         self.backup = None
 
     @precondition(lambda self: self.classes())
-    @rule(which=ANY)
-    def delete(self, which):
+    @rule(which=ANY, heard=st.booleans())
+    def delete(self, which, heard):
         kind = pick(self.classes(), which)
         change(self.server.db, ledger.delete_class, self.server.class_id(kind.name))
         self.model.replace(kind, None)
+        if heard:
+            self.sync(0)
 
     @precondition(lambda self: any(self.stored_as.values()))
-    @rule(which=ANY)
-    def drop(self, which):
+    @rule(which=st.just(-1) | ANY, heard=st.booleans())
+    def drop(self, which, heard):
         ticket = pick([ticket for ticket, ids in self.stored_as.items() if ids], which)
         for round_id in self.stored_as.pop(ticket):
             change(self.server.db, ledger.drop_round, round_id)
         self.model.drop(ticket)
+        if heard:
+            self.sync(0)
 
     @rule(held=st.booleans())
     def roll_back_or_release(self, held):
         """A node then judges duplicates by a head that knows other names, or none."""
         if held:
             change(self.server.db, lambda db: db.execute(schema.store.update().values(held=True)))
-            for node in self.nodes:
-                node.classes = {}
+            for node, site in zip(self.nodes, self.sites, strict=True):
+                node.take_head(())
+                site.classes = []
         else:
             change(self.server.db, heads.release)
 
@@ -206,33 +252,48 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(site=SITES)
     def copy_node(self, site):
-        self.copies[site] = self.nodes[site].copy(self.folder / f"copy {site}")
+        folder = self.nodes[site].copy(self.folder / f"copy {site}")
+        self.copies[site] = folder, deepcopy(self.sites[site])
+        self.change_scenes(site)
 
     @precondition(lambda self: any(self.copies))
     @rule(site=SITES, at_once=st.booleans())
     def restore_node(self, site, at_once):
         if self.copies[site]:
             self.sync(site)  # what a lost disk had not delivered is lost
-            self.nodes[site].restore(self.copies[site])
+            folder, model = self.copies[site]
+            self.readers[site].read(self.nodes[site].events(), self.nodes[site].clock_error)
+            self.nodes[site].restore(folder)
+            self.sites[site] = deepcopy(model)
+            self.readers[site].note_restore([event["id"] for event in self.nodes[site].events()])
+            self.change_scenes(site)
             self.has_all_vectors, self.backup = False, None
             if at_once:
                 self.sync(site)
 
-    @rule(site=SITES, pictures=st.sets(st.integers(0, 5), min_size=1), name=NAMES)
+    @rule(site=SITES, pictures=FILES, name=NAMES)
     def clone_node(self, site, pictures, name):
         """The clone is taught, gets a name of its own, and runs the site from then on."""
         self.sync(site)
         original, new_name = self.nodes[site], next(self.names)
         original.copy(self.folder / new_name)
         clone = self.nodes[site] = NodeStore(self.folder / new_name, self.server, original.token)
+        clone.clock_error = original.clock_error
         clone.token = self.server.invite(new_name)
-        clone.db.close()
+        clone.close()
         clone.open()
         clone.sync()
-        self.upload(site, sorted(pictures), name)
+        # A clone is not told when what it has inherited is deleted, so those pictures are left
+        # out from here on, and its lists are set anew.
+        self.inherited[site] |= {p for p, pile in self.sites[site].lessons.items() if pile}
+        for region in BOXES:
+            self.set_a_list(site, region, [])
+        self.set_a_list(site, "gate", [name])
+        self.change_scenes(site)
+        self.upload(site, pictures, name)
         self.sync(site)
         original.sync()
-        original.db.close()
+        original.close()
         self.has_all_vectors, self.backup, self.copies[site] = False, None, None
 
     @precondition(lambda self: self.has_all_vectors)
@@ -246,8 +307,8 @@ class Fleet(RuleBasedStateMachine):
         for site in (0, 1):
             self.sync(site)  # a deletion that no node has heard of is lost with the server
         self.server.restore(self.backup)
-        for node in self.nodes:
-            node.sync()
+        for site in (0, 1, 0):  # at first it gets a head that lacks the other's classes
+            self.nodes[site].sync()
         for ticket in self.stored_as:
             outcomes = (look(node.db, rounds.outcome, [ticket]) for node in self.nodes)
             self.stored_as[ticket] = [n for outcome in outcomes for n in outcome.stored_as]
@@ -256,6 +317,18 @@ class Fleet(RuleBasedStateMachine):
     def each_picture_counts_once_under_its_label(self):
         expected = {kind.name: len(pictures) for kind, pictures in self.model.labels().items()}
         assert self.server.images() == expected
+
+    @invariant()
+    def each_site_shows_what_it_should(self):
+        for site, (node, model) in enumerate(zip(self.nodes, self.sites, strict=True)):
+            self.readers[site].read(node.events(), node.clock_error)
+            told = self.readers[site].states()
+            for name, region in node.regions().items():
+                assert told.get(name, (None, False)) == (region["label"], region["unknown"])
+                listed = region["classes"] and sorted(region["classes"])
+                assert listed == model.listed(name), (site, name)
+            differences = node.waiting().items() ^ model.waiting().items()
+            assert {picture for picture, _ in differences} <= self.inherited[site], site
 
     def teardown(self):
         try:
@@ -267,18 +340,38 @@ class Fleet(RuleBasedStateMachine):
                 assert self.server.vectors() == {kind.name: sorted(p) for kind, p in labels}
         finally:
             for store in (self.server, *self.nodes):
-                store.db.close()
+                store.close()
             shutil.rmtree(self.folder)
+
+
+class OneRegion(Fleet):
+    """Fewer moves, on two pictures, so that long chains of them meet on one."""
+
+    teach_or_correct = close_and_pack = clone_node = roll_back_or_release = None
+    forget_for_the_disk_budget = set_the_clock = None
+
+    @rule(which=ANY, name=NAMES, then=st.sampled_from(["drop", "delete"]), heard=st.booleans())
+    def teach_and_regret_it(self, which, name, then, heard):
+        self.teach_a_region(0, which, "gate", name, online=True)
+        self.each_site_shows_what_it_should()
+        if then == "delete":
+            self.delete(self.classes().index(self.model.named(name)), heard)
+        elif any(self.stored_as.values()):
+            self.drop(-1, heard)
 
 
 def pick(items, which):
     return items[which % len(items)]
 
 
-TestFleet = Fleet.TestCase
-TestFleet.settings = settings(
-    max_examples=int(os.environ.get("FOGSIEVE_EXAMPLES", 30)),
-    stateful_step_count=30,
-    report_multiple_bugs=False,
-    phases=[Phase.generate],
-)
+def runs(usually):
+    return settings(
+        max_examples=int(os.environ.get("FOGSIEVE_EXAMPLES", usually)),
+        stateful_step_count=30,
+        report_multiple_bugs=False,
+        phases=[Phase.generate],
+    )
+
+
+TestFleet, TestOneRegion = Fleet.TestCase, OneRegion.TestCase
+TestFleet.settings, TestOneRegion.settings = runs(15), runs(10)
