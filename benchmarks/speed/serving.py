@@ -22,7 +22,7 @@ from tests.fleet import Fleet, eventually
 from tests.pictures import pictures
 
 FILES = 32  # a request
-TURNS, SECONDS = 3, 1.5  # contestants take turns, so that a busy moment hits them all
+TURNS, SECONDS = 5, 1.5  # contestants take turns, so that a busy moment hits them all
 SMALL, LARGE = "512 px JPEG", "1080p JPEG"
 
 

@@ -3,7 +3,7 @@
 import io
 import platform
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pic_scale
@@ -66,9 +66,7 @@ def decode_whole(data: bytes) -> Pixels:
 
 def _square(side: int, image: Image.Image, turn: reading.Turn) -> Pixels:
     if IS_X86:
-        return _upright(
-            pic_scale.resize(image, (side, side), _BICUBIC, premultiply_alpha=False), turn
-        )
+        return _upright(_plan(image.size, image.mode, side).resize(image), turn)
     # From ARMv8.1 on, pic-scale's 8-bit arithmetic shifts a flat frame by whole grey levels. These
     # are the same two passes in floats, so that the nodes of a mixed fleet see the same pixels.
     planes = list(image.split()[:3])
@@ -76,6 +74,12 @@ def _square(side: int, image: Image.Image, turn: reading.Turn) -> Pixels:
         floats = (pic_scale.resize(plane.convert("F"), size, _BICUBIC) for plane in planes)
         planes = [plane.point(lambda level: level + 0.5).convert("L") for plane in floats]
     return _upright(Image.merge("RGB", planes), turn)
+
+
+@lru_cache(maxsize=32)
+def _plan(size: tuple[int, int], mode: str, side: int) -> pic_scale.Plan:
+    """A camera's pictures share a size, and working out the filter takes a fifth of a resize."""
+    return pic_scale.Plan(size, (side, side), _BICUBIC, mode, premultiply_alpha=False)
 
 
 def _upright(image: Image.Image, turn: reading.Turn) -> Pixels:
