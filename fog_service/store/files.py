@@ -51,7 +51,7 @@ def set_aside(folder: Path, damaged: Path, advice: str) -> None:
     aside = Path(tempfile.mkdtemp(prefix="damaged-", dir=folder))
     report = (
         f"The node's file {damaged.name} was damaged. {advice} Check the disk. The damaged file is"
-        f" in {aside}: delete that folder to end this warning."
+        f" in {aside}, with any pictures and passwords: delete that folder to end this warning."
     )
     log.error("%s", report)
     write(aside / REPORT, report.encode())

@@ -31,7 +31,7 @@ CREATE TEMP TABLE places AS SELECT DISTINCT camera, region FROM old.items WHERE 
 """
 # A list's entry was [name, the class's id, the ids of the pictures whose labels put it there].
 CAMERAS = """
-INSERT OR IGNORE INTO cameras SELECT * FROM old.cameras;
+INSERT OR IGNORE INTO cameras (name, source, secret) SELECT * FROM old.cameras;
 INSERT OR IGNORE INTO events SELECT * FROM old.events;
 INSERT OR IGNORE INTO outlets SELECT * FROM old.outlets;
 CREATE TEMP TABLE shown AS SELECT *, hash_of(camera, name, vector) AS hash FROM old.regions;
@@ -42,7 +42,7 @@ CREATE TEMP TABLE entries AS
     SELECT camera, name AS region, json_extract(value, '$[0]') AS label,
         json_extract(value, '$[1]') AS id, json_extract(value, '$[2]') AS pictures
     FROM old.regions, json_each(classes);
-INSERT OR IGNORE INTO regions
+INSERT OR IGNORE INTO regions (camera, name, position, box, classes, state, image)
     SELECT shown.camera, shown.name, position, box, (
         SELECT json_group_array(json_array(label, json(iif(id, json_array(key_of(label)), '[]'))))
         FROM entries WHERE (camera, region) = (shown.camera, shown.name) AND pictures = '[]'
@@ -66,9 +66,11 @@ def take_in(node_db: Path, former: Path, script: str) -> None:
     with closing(sqlite3.connect(node_db)) as db:
         db.create_function("hash_of", 3, lambda *parts: hash_of(repr(parts).encode()))
         db.create_function("key_of", 1, labels.key)
-        try:
-            db.execute("ATTACH ? AS old", [str(former)])
-            if db.execute("SELECT * FROM old.sqlite_master").fetchall():  # else it is empty
-                db.executescript(f"PRAGMA synchronous=FULL; BEGIN; {script} COMMIT")
-        except sqlite3.OperationalError as error:
-            raise UnavailableError(f"cannot upgrade {former}: {error}") from None
+        db.execute("ATTACH ? AS old", [str(former)])
+        db.execute("BEGIN")
+        for statement in [*script.split(";"), "COMMIT"]:
+            try:
+                db.execute(statement)
+            except sqlite3.OperationalError as error:
+                if "no such table" not in str(error):  # which a damaged file has lost
+                    raise UnavailableError(f"cannot upgrade {former}: {error}") from None

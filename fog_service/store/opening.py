@@ -30,13 +30,17 @@ def prepare(db: Sqlite) -> None:
     db.engine.dispose()  # since the file may be replaced
     is_emptied = (folder / files.MEMBERSHIP).exists() and not db.path.stat().st_size
     db.damaged = not _mend(folder, db.path, db.damaged or is_emptied)
+    with db.write() as connection:
+        if was_mended := connection.exec_driver_sql("PRAGMA user_version").scalar():  # see salvage
+            _name_format(connection)
     db.migrate(schema.FORMAT)
     with db.write() as connection:
-        if connection.execute(link.select()).first() is None:
-            connection.execute(link.insert().values(disk=secrets.randbits(63)))
-        if connection.exec_driver_sql("PRAGMA user_version").scalar():  # see salvage.copy_rows
+        if was_mended:
+            schema.metadata.create_all(connection)  # any table that was lost whole
             _distrust_ledger(connection)
             connection.exec_driver_sql("PRAGMA user_version=0")
+        if connection.execute(link.select()).first() is None:
+            connection.execute(link.insert().values(disk=secrets.randbits(63)))
     for name, script in former_files.SCRIPTS.items():
         if (path := folder / name).parent.exists():
             _mend(folder, path)
@@ -57,14 +61,18 @@ def _mend(folder: Path, path: Path, is_damaged: bool = False) -> bool:
     """Replace a damaged file with the rows that can be read. False if there is no room to."""
     draft, size = path.with_suffix(".draft"), path.stat().st_size if path.exists() else 0
     was_set_aside = draft.exists() and not size  # and then the node was killed
-    if not was_set_aside and (is_damaged or salvage.is_damaged(path)):
+    if not was_set_aside:
+        # A draft beside the file is half written, and shows that damage was found.
+        if not (is_damaged or draft.exists() or salvage.is_damaged(path)):
+            return True
+        for stale in path.parent.glob(f"{draft.name}?*"):  # its journal
+            stale.unlink()
+        draft.touch(0o600)
+        draft.write_bytes(b"")
         if not _has_room_to_mend(path):
             return False
-        draft.unlink(missing_ok=True)
-        draft.touch(0o600)
         files.set_aside(folder, path, _advice(path, salvage.copy_rows(path, draft)))
-    if draft.exists():
-        draft.replace(path)
+    draft.replace(path)
     return True
 
 
@@ -73,6 +81,14 @@ def _advice(path: Path, lost: set[str] | None) -> str:
         lost = HELD_BY.get(path.name, set(schema.metadata.tables))
     losses = [sentence for tables, sentence in LOSSES.items() if lost.intersection(tables)]
     return " ".join(["All that could be read was copied out of it.", *losses])
+
+
+def _name_format(connection: sa.Connection) -> None:
+    """The row that names it may be lost or garbled, and the tables tell it too."""
+    tables = sa.inspect(connection).get_table_names()
+    version = "node_1" if "outbox" in tables else "node_2" if "membership" in tables else "node_3"
+    connection.exec_driver_sql("DROP TABLE IF EXISTS alembic_version")
+    connection.exec_driver_sql(f"CREATE TABLE alembic_version AS SELECT '{version}' AS version_num")
 
 
 def _distrust_ledger(connection: sa.Connection) -> None:

@@ -4,7 +4,7 @@ import sqlite3
 import time
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,13 @@ def is_damaged(path: Path) -> bool:
     with closing(sqlite3.connect(path)) as db:
         db.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
         try:
-            return bool(db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",))
+            if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                return True
+            # That does not look into values, and the node cannot start without these tables'.
+            names = {name for _, name, _ in db.execute(_SCHEMA)}
+            return any(
+                None in _rows(db, table) for table in names & {"cameras", "regions", "outlets"}
+            )
         except sqlite3.DatabaseError as error:
             return is_damage(error)
 
@@ -40,35 +46,48 @@ def copy_rows(source: Path, target: Path) -> set[str] | None:
             return None
         lost = set()
         for kind, table, sql in schema:
-            new.execute(sql)
-            for row in _rows(old, table, sql) if kind == "table" else ():
+            try:
+                new.execute(sql)
+            except (sqlite3.DatabaseError, ValueError):
+                lost.add(table)
+                continue
+            for row in _rows(old, table) if kind == "table" else ():
                 if row is None:
                     lost.add(table)
                 else:
                     places = ", ".join("?" * len(row))
                     new.execute(f'INSERT OR IGNORE INTO "{table}" VALUES ({places})', row)
         for _ in range(2):  # the second time for the rows that refer to those of the first
-            lost |= _drop_orphans(new, [name for kind, name, _ in schema if kind == "table"])
+            lost |= _drop_orphans(
+                new, [name for kind, name, _ in new.execute(_SCHEMA) if kind == "table"]
+            )
         new.execute("PRAGMA user_version=1")
         new.commit()
     return lost
 
 
-def _rows(db: sqlite3.Connection, table: str, sql: str) -> Iterator[list[Any] | None]:
+def _rows(db: sqlite3.Connection, table: str) -> Iterator[list[Any] | None]:
     """The table's rows, with None for each stretch that cannot be read."""
-    key = "image" if "WITHOUT ROWID" in sql else "rowid"  # that is `members`
+    key = "image" if table == "members" else "rowid"  # that one has no rowid
     first = f'(SELECT min({key}) FROM "{table}" WHERE {key} >= ?)'
-    query = f'SELECT {key}, * FROM "{table}" WHERE {key} = {first}'
+    texts = [
+        name for _, name, kind, *_ in db.execute(f'PRAGMA table_info("{table}")') if kind == "JSON"
+    ]
+    is_sound = " AND ".join(["1", *(f"json_valid(ifnull({name}, 0))" for name in texts)])
+    query = f'SELECT {key}, {is_sound}, * FROM "{table}" WHERE {key} = {first}'
 
     def next_from(start: int) -> list[Any] | None:
-        with suppress(sqlite3.DatabaseError):
+        try:
             return db.execute(query, [start]).fetchall()
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
         return None
 
     start = 0
     while start <= LAST_KEY and (rows := next_from(start)) != []:
         if rows:
-            yield from (row for _, *row in rows)
+            yield from (row if sound else None for _, sound, *row in rows)
             start = max(start, rows[0][0]) + 1
         else:
             yield None
@@ -87,6 +106,8 @@ def _drop_orphans(db: sqlite3.Connection, tables: list[str]) -> set[str]:
     for table in tables:
         for _, _, parent, column, key, *_ in db.execute(f'PRAGMA foreign_key_list("{table}")'):
             orphans = f'WHERE "{column}" NOT IN (SELECT "{key}" FROM "{parent}")'
+            if parent not in tables:  # so every row refers to a lost one
+                orphans = "WHERE 1"
             if (table, column) in {("images", "group"), ("groups", "parcel"), ("regions", "image")}:
                 db.execute(f'UPDATE "{table}" SET "{column}" = NULL {orphans}')
             elif db.execute(f'DELETE FROM "{table}" {orphans} AND "{column}" NOT NULL').rowcount:

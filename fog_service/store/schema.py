@@ -59,6 +59,7 @@ rounds = Table(
     Column("stored_as", Integer),  # its id on the server
     Column("refusal", Text),
     Column("learned", Boolean, nullable=False, default=False, index=True),
+    Column("head", Integer),  # the version of the head that the node held then, if it knows
     Column("regression", Text),  # what the head that learned it did to older classes
     sqlite_autoincrement=True,
 )
@@ -100,6 +101,7 @@ images = Table(
     Column("camera", Text),  # these two are its origin; null for a file
     Column("region", Text),
     Column("time", Double),  # when it came; null if that was before version 0.3.0
+    Column("blank", Boolean, nullable=False, server_default=text("0")),  # see `Picture`
     # When it came or last changed hands, by the clock of `catalogue.RUNNING`.
     Column("touched", Integer, nullable=False, server_default=text("0")),
 )
@@ -199,6 +201,9 @@ cameras = Table(
     Column("name", Text, primary_key=True),
     Column("source", Text),  # as given, password and all; null for a camera that posts
     Column("secret", Text, nullable=False),
+    Column("longest_silence", Double),  # in seconds
+    Column("reference", LargeBinary),  # these two are those of a cameras.view.View
+    Column("shift", JSON),
 )
 
 regions = Table(
@@ -209,6 +214,7 @@ regions = Table(
     Column("position", Integer, nullable=False),
     Column("box", JSON, nullable=False),
     Column("classes", JSON, nullable=False, default=[]),  # each a class_list.Entry
+    Column("hold", Double),  # in seconds; null for the default
     Column("state", JSON),
     # The last posted picture, to which new heads are applied.
     Column("image", ForeignKey("images.number", ondelete="SET NULL"), index=True),

@@ -6,7 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from fog_service.store import cameras, files, opening
 from fogsieve import Admin, Client
+from fogsieve.service.database import Sqlite
 from tests.cameras import jpeg, scene
 from tests.fleet import eventually
 from tests.formats.samples import start, unpack
@@ -126,3 +128,53 @@ def test_the_damaged_files_of_an_earlier_version_give_what_they_can(own_fleet):
     warnings = " ".join(node.status()["warnings"])
     assert "past events were lost" in warnings and "inbox.db was damaged" in warnings
     assert client.post_frame("drive", jpeg(scene("open")))["regions"]["gate"]["label"] == "open"
+
+
+def garble(file, old, new):
+    data = file.read_bytes()
+    assert old in data
+    file.write_bytes(data.replace(old, new))
+
+
+def prepared(folder):
+    """The names of its regions, and what it says that it lost."""
+    with closing(Sqlite(folder / "node.db")) as db:
+        opening.prepare(db)
+        with db.read() as connection:
+            regions = [row.name for _, rows in cameras.load(connection) for row in rows]
+    return sorted(regions), " ".join(files.damage_reports(folder))
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new", "regions"),
+    [
+        (b"[0.0, 0.0, 0.5, 1.0]", b"[0.0, \0.0, 0.5, 1.0]", ["frame", "yard"]),
+        (b"[0.0, 0.0, 0.5, 1.0]", b"[0.0, \xff.0, 0.5, 1.0]", ["frame", "yard"]),
+        (b"CREATE TABLE outlets", b"CREXTE TABLE outlets", ["frame", "gate", "yard"]),
+        (b"CREATE TABLE cameras", b"CREXTE TABLE cameras", []),
+    ],
+)
+def test_one_garbled_byte_costs_only_its_row_or_its_table(tmp_path, upgraded, old, new, regions):
+    folder = unpack("2-site", tmp_path) / "node"
+    if upgraded:
+        prepared(folder)
+    garble(folder / ("node.db" if upgraded else "cameras/cameras.db"), old, new)
+    left, report = prepared(folder)
+    assert left == regions and "was damaged" in report
+
+
+@pytest.mark.parametrize("sample", ["1", "2-site"])
+def test_a_store_that_has_lost_the_name_of_its_format_is_still_upgraded(tmp_path, sample):
+    folder = unpack(sample, tmp_path) / "node"
+    wreck(folder / "node.db", "alembic_version")
+    assert "was damaged" in prepared(folder)[1] and (folder / "membership.json").exists()
+
+
+def test_a_mend_that_was_stopped_midway_begins_again(tmp_path):
+    folder = unpack("2-site", tmp_path) / "node"
+    regions, _ = prepared(folder)
+    with closing(sqlite3.connect(folder / "node.draft")) as draft:
+        draft.execute("CREATE TABLE cameras (name)")
+    left, report = prepared(folder)
+    assert left == regions and "was damaged" in report

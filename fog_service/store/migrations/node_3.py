@@ -23,6 +23,8 @@ ALTER TABLE images ADD COLUMN camera TEXT;
 ALTER TABLE images ADD COLUMN region TEXT;
 ALTER TABLE images ADD COLUMN time DOUBLE;
 ALTER TABLE images ADD COLUMN touched INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE images ADD COLUMN blank BOOLEAN NOT NULL DEFAULT 0;
+ALTER TABLE rounds ADD COLUMN head INTEGER;
 ALTER TABLE members ADD COLUMN lists BOOLEAN NOT NULL DEFAULT 1;
 CREATE TABLE inbox (
     image INTEGER NOT NULL PRIMARY KEY, stream TEXT NOT NULL, seen INTEGER NOT NULL,
@@ -33,10 +35,12 @@ CREATE TABLE marks (
     number INTEGER NOT NULL PRIMARY KEY, image INTEGER NOT NULL, sampled BOOLEAN NOT NULL,
     space TEXT NOT NULL, guess TEXT, learned INTEGER NOT NULL, estimate DOUBLE, UNIQUE (image),
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE CASCADE);
-CREATE TABLE cameras (name TEXT NOT NULL PRIMARY KEY, source TEXT, secret TEXT NOT NULL);
+CREATE TABLE cameras (
+    name TEXT NOT NULL PRIMARY KEY, source TEXT, secret TEXT NOT NULL, longest_silence DOUBLE,
+    reference BLOB, shift JSON);
 CREATE TABLE regions (
     camera TEXT NOT NULL, name TEXT NOT NULL, position INTEGER NOT NULL, box JSON NOT NULL,
-    classes JSON NOT NULL, state JSON, image INTEGER, PRIMARY KEY (camera, name),
+    classes JSON NOT NULL, hold DOUBLE, state JSON, image INTEGER, PRIMARY KEY (camera, name),
     FOREIGN KEY (camera) REFERENCES cameras (name) ON DELETE CASCADE,
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE SET NULL);
 CREATE TABLE events (
