@@ -4,10 +4,8 @@
 The other parts run a real server and node.
 """
 
-import csv
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -76,7 +74,10 @@ def curve(data: Features, pool: Labelled, steps: list[int], chosen: bool, seed: 
         if chosen:
             head, vectors = trial.head, pool.vectors[waiting]
             pictures = [Picture("", space=data.space.fingerprint, vector=v) for v in vectors]
-            guesses = [p.answer for p in Judge(head and Classifier(head)).answer(pictures)]
+            guesses = [
+                p.answer
+                for p in Judge(head and Classifier(head), data.space.fingerprint).answer(pictures)
+            ]
             sizes = {each.name: each.images for each in head.classes} if head else {}
             weights = choosing.doubts(guesses, sizes)
             picks = choosing.choose(vectors, pool.vectors[labelled], weights, guesses, len(asked))
@@ -113,53 +114,6 @@ def empty_node() -> Iterator[fogsieve.Client]:
         fleet.start_server("--seed", 0)
         with fogsieve.Client(fleet.start_node().url) as client:
             yield client
-
-
-def parking() -> report.Rows:
-    """From nothing: the first days' frames are posted, and five labels are given at a time."""
-    folder, truth, boxes = report.datasets() / "cameras" / "parking", defaultdict(dict), {}
-    for row in csv.DictReader((folder / "regions.csv").read_text().splitlines()):
-        truth[row["frame"]][row["region"]] = row["label"]
-        boxes[row["region"]] = [float(row[edge]) for edge in ("left", "top", "right", "bottom")]
-    regions = {name: {"box": box} for name, box in boxes.items()}
-    train, test = (sorted(f for f in truth if f.startswith(part)) for part in ("train", "test"))
-    scores = defaultdict(list)
-    for seed in SEEDS:
-        with empty_node() as client:
-            client.set_camera("lot", None, regions=regions)
-            answers: dict[str, str] = {}
-            for frame in np.random.default_rng(seed).permutation(train):
-                client.post_frame("lot", folder / frame)
-                for item in client.inbox(WAITING)["items"]:
-                    answers.setdefault(item["id"], truth[frame][item["region"]])
-            for given in (5, 10, 15, 20):
-                # Scoring posts frames too, which nobody labels here.
-                items = [
-                    item for item in client.inbox(WAITING)["items"] if item["id"] not in answers
-                ]
-                client.label_inbox({item["id"]: None for item in items})
-                client.label_inbox({i["id"]: answers[i["id"]] for i in client.inbox(5)["items"]})
-                client.close_round()
-                if given % 10 == 0:
-                    scores[given].append(_states_right(client, folder, test, truth))
-    return [
-        {"labels": given}
-        | {what: round(100 * mean(run[what] for run in runs), 1) for what in runs[0]}
-        | {"right, worst seed": round(100 * min(run["right"] for run in runs), 1)}
-        for given, runs in scores.items()
-    ]
-
-
-def _states_right(client: fogsieve.Client, folder: Path, frames: list[str], truth: dict) -> dict:
-    pairs = [
-        (answer["label"], truth[frame][region])
-        for frame in frames
-        for region, answer in client.post_frame("lot", folder / frame)["regions"].items()
-    ]
-    return {
-        "right": mean(label == true for label, true in pairs),
-        "unknown": mean(label is None for label, _ in pairs),
-    }
 
 
 def accuracy() -> report.Rows:
@@ -220,4 +174,4 @@ def speed() -> report.Rows:
 
 
 if __name__ == "__main__":
-    report.run("inbox", {f.__name__: f for f in (labels, parking, accuracy, speed)})
+    report.run("inbox", {f.__name__: f for f in (labels, accuracy, speed)})

@@ -37,9 +37,9 @@ class Node:
         self.bell = Bell()  # rung when the head, the rounds or the link change
         self.link = LinkState(self.bell)
         self.backbone = Backbone(settings, self.membership, self.link, self.totals, self.bell)
-        self.head = CurrentHead(self.db, self.backbone, self.totals, self.bell)
+        self.head = CurrentHead(db, self.membership, self.backbone, self.totals, self.bell)
         self.outbox = Outbox(self.db, self.backbone, self.head, self.totals, self.bell)
-        self.judge = CurrentJudge(self.db, self.head, self.outbox, self.bell)
+        self.judge = CurrentJudge(db, self.backbone, self.head, self.outbox, self.bell)
         self.rounds = Rounds(
             self.db,
             self.backbone,

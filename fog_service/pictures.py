@@ -24,6 +24,11 @@ class Origin(NamedTuple):
     def __str__(self) -> str:
         return f"{self.camera}/{self.region}"
 
+    @property
+    def stream(self) -> str:
+        """Its name in the inbox."""
+        return f"camera:{self}"
+
 
 class Answer(NamedTuple):
     """What the model makes of a picture."""
@@ -44,6 +49,7 @@ class Answer(NamedTuple):
 
 
 NO_ANSWER = Answer()  # with no head yet, or no picture
+UNKNOWN = Answer(unknown=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +63,7 @@ class Picture:
     hash: bytes = b""  # its identity; see `hash_of`
     size: int = 0  # of the uploaded file
     time: float = 0.0  # of its frame, on the camera's own clock
+    blank: bool = False  # its whole frame shows nothing, as under a covered lens
     thumbnail: bytes = b""  # see features/likeness.py
     space: str = ""  # the fingerprint of the vector's feature space
     vector: Floats | None = None

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from fog_service.classifier.answers import Classifier
+from fog_service.classifier.judge import Judge
 from fog_service.node import Node
 from fog_service.store import disk_budget, files, rounds
 from fog_service.store.sending import outbox, packing
@@ -38,7 +39,7 @@ def readings(node: Node) -> Readings:
     return counts
 
 
-def status(node: Node) -> NodeStatus:
+def status(node: Node, judge: Judge) -> NodeStatus:
     with node.db.read() as connection:
         still_open, refused = rounds.open_images(connection), rounds.refusals(connection)
         unpacked = packing.is_due(connection) and not node.outbox.packed
@@ -53,7 +54,7 @@ def status(node: Node) -> NodeStatus:
         "outbox": counts["outbox.depth"] + unpacked,
         "refused": refused,
         "keeps_pictures": node.keeps_pictures,
-        "warnings": list(_warnings(node, counts)),
+        "warnings": [*_warnings(node, counts), *_lapses(judge)],
         "link": {"connected": link.connected, "address": link.address, "error": link.error},
         "profile": terms.profile.name if terms else None,
         "backbone": node.backbone.space.backbone if terms else None,
@@ -71,6 +72,15 @@ def _warnings(node: Node, counts: Readings) -> Iterator[str]:
             yield FORGETTING.format(counts["copies.forgotten"])
     except FullError:
         yield "The node's disk is full, so it takes no pictures. Free some space."
+
+
+def _lapses(judge: Judge) -> Iterator[str]:
+    for origin, known in judge.regions.items():
+        if lapsed := ", ".join(f"{name!r} ({count})" for name, count in known.lapsed.items()):
+            yield (
+                f"The region {origin} cannot use its lessons of {lapsed}: the node has neither"
+                " their features for the present backbone nor copies of them. Teach it again."
+            )
 
 
 def _describe(classifier: Classifier) -> NodeHead:

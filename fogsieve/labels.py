@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from fogsieve import limits
 from fogsieve.errors import InvalidError
@@ -54,6 +55,7 @@ def clean(label: str) -> str:
     return name
 
 
+@lru_cache(maxsize=2 * limits.CLASSES)
 def key(name: str) -> str:
     """What every spelling of one class has in common. `clean` a new label first.
 

@@ -28,5 +28,6 @@ CAMERAS = 256  # of one node
 REGIONS = 256  # of one camera
 NAME_CHARACTERS = 64  # of a camera or a region
 FRAME_BYTES = 32 * 2**20  # one picture from a camera
+LONGEST_SECONDS = 366 * 86_400  # of a region's hold, and a camera's longest silence
 EVENTS = 100_000  # kept on a node
 REQUESTS_AT_ONCE = 64  # of uploads, and of predictions

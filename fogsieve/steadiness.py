@@ -10,17 +10,20 @@ DEADLINE_SECONDS = 2.7
 SHORTEST_HOLD_SECONDS = 0.7
 # Half of the 3 s that a change may last, so that one noticed late is still there at the end.
 LONGEST_HOLD_SECONDS = 1.5
-# Where other answers take turns and none holds, the commonest counts after this long.
-LONGEST_ABSENCE_SECONDS = 3
+# Where other answers take turns and none holds, the commonest counts once the state has been
+# missed for the first of these, and any counts after the second.
+ABSENCE_SECONDS, LONGEST_ABSENCE_SECONDS = 2.2, 3
 
 
 class Steadiness:
     """Follows one region's answers. A new one counts once every look for a while has given it.
 
     That while is as long as the deadline allows, but between the shortest and the longest hold.
+    With a `hold`, the state instead ends once no look has given it for that many seconds.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, hold: float | None = None) -> None:
+        self._hold = hold
         self.since = self.due = math.inf  # when the new answer was first seen, and when it counts
         self._candidate: str | None = None
         self._looked = -math.inf
@@ -40,13 +43,16 @@ class Steadiness:
         if not self.waiting:
             self._left, self._votes = time, Counter()
         self._votes[label] += 1
-        if not self.waiting or label != self._candidate:
+        if self._hold is not None:
+            self.since, self.due = self._left, self._left + self._hold
+        elif not self.waiting or label != self._candidate:
             hold = min(self._looked + DEADLINE_SECONDS - time, LONGEST_HOLD_SECONDS)
             self._candidate, self.since = label, time
             self.due = time + max(hold, SHORTEST_HOLD_SECONDS)
         self._looked = time
-        is_overdue = time - self._left >= LONGEST_ABSENCE_SECONDS
-        if is_overdue and self._votes[label] == max(self._votes.values()):
+        is_commonest = self._votes[label] == max(self._votes.values())
+        longest = ABSENCE_SECONDS if is_commonest else LONGEST_ABSENCE_SECONDS
+        if self._hold is None and time - self._left >= longest:
             self.since = self._left
         elif not self.is_due(time):
             return False

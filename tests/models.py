@@ -74,6 +74,7 @@ class SiteModel:
     # Each picture's lessons, oldest first, as {ticket: the name taught, or None for no label}.
     lessons: dict = field(default_factory=lambda: defaultdict(dict))
     origins: dict = field(default_factory=dict)  # the region of each picture that was posted
+    ever_taught: set = field(default_factory=set)  # names
     inbox: set = field(default_factory=set)  # the pictures that came without a label
     dismissed: set = field(default_factory=set)
     # For each region, what the user has listed: a name, and the names of its class so far.
@@ -90,14 +91,20 @@ class SiteModel:
     def waiting(self):
         return {p: self.origins[p] for p in self.inbox - self.dismissed if not self.label(p)}
 
-    def listed(self, region):
-        """In alphabetical order; None for a region that allows every class."""
+    def listed(self, region, shown):
+        """In alphabetical order; None for a region that allows every class.
+
+        A class that was taught here and has left the head stays listed if its rounds were dropped,
+        and goes if it was deleted. This model cannot tell which, so for those it follows `shown`.
+        """
         if not self.lists.get(region):
             return None
         names = set()
         for name, former in self.lists[region]:
             if (found := self._find(name, *sorted(former))) or not former:
                 names.add(found[0] if found else name)
+            elif former & self.ever_taught and name in (shown or ()):
+                names.add(name)
         for picture in self._pictures_of(region):
             ticket, name = self.latest(picture)
             if name and (picture, ticket) not in self.unlisted:
@@ -111,6 +118,7 @@ class SiteModel:
 
     def teach(self, ticket, picture, name):
         self.lessons[picture][ticket] = name
+        self.ever_taught.add(name)
 
     def repeat(self, picture):
         self.unlisted.discard((picture, self.latest(picture)[0]))
@@ -134,6 +142,7 @@ class SiteModel:
             ticket, name = self.latest(picture)
             if old.get(ticket) and not name:  # its class was deleted
                 self.forget(picture)
+            self.ever_taught |= {name for _, name in pile}
         self.classes = [(name, set(names)) for name, names in classes]
         self._follow()
 

@@ -28,9 +28,10 @@ _BY_ID = {hash_of(number).hex(): number for number in range(2**BITS)}
 
 
 def frame(numbers):
-    """An image file that shows them side by side."""
-    stripes = 255 * np.unpackbits(np.array(list(numbers), np.uint8))
-    return encode(Image.fromarray(np.tile(stripes.repeat(SIDE // BITS), (SIDE, 1))))
+    """An image file that shows them side by side, above ground that stays where it is."""
+    stripes = 255 * np.unpackbits(np.array(list(numbers), np.uint8)).repeat(SIDE // BITS)
+    ground = np.random.default_rng(0).integers(0, 256, (SIDE, len(stripes)), np.uint8)
+    return encode(Image.fromarray(np.vstack([np.tile(stripes, (SIDE // 2, 1)), ground])))
 
 
 def seen(picture, number):

@@ -134,12 +134,25 @@ def test_from_adding_a_camera_to_its_first_event(browser, fleet):
         before = fleet.node.http.get(f"/v1/cameras/{MARKUP}/picture").content
         camera.picture = jpeg(scene("open"))
         eventually(lambda: fleet.node.http.get(f"/v1/cameras/{MARKUP}/picture").content != before)
-        browser.press("Teach gate #1 as another class", LONG, Keys.ENTER)
+        stale = browser.one("#picture").get_attribute("data-frame")
+        for _ in range(2):  # the first may have been on its way before the change
+            eventually(lambda old=stale: browser.one("#picture").get_attribute("data-frame") != old)
+            stale = browser.one("#picture").get_attribute("data-frame")
+        browser.press("Teach gate #1 as another class")
+        camera.picture = jpeg(scene("cat"))  # the lesson is about the frame at the click
+        browser.shows("#regions .pill", "unknown")
+        browser.one("dialog input").send_keys(LONG, Keys.ENTER)
+        browser.shows("#taught", f"Taught as {LONG}")
+        camera.picture = jpeg(scene("open"))
         browser.shows("#boxes", LONG)
         eventually(lambda: regions()["gate #1"]["classes"] == ["shut", LONG])
         camera.picture = jpeg(scene("shut"))
         browser.shows("#events", f"gate #1: shut (was {LONG})")
         assert browser.fits() and camera.PASSWORD not in browser.page_source
+        browser.press("Undo this lesson")
+        eventually(lambda: regions()["gate #1"]["lessons"] == {"shut": 1})
+        camera.picture = jpeg(scene(None, None))
+        browser.shows("#camera-notices", "The lens shows nothing")
     browser.shows("#camera-notices", "Offline")
 
     browser.get(fleet.server.url)

@@ -78,9 +78,10 @@ def watch(client: Client, cameras: dict[str, Broadcast], processes: list[int]) -
     }
 
 
-def cpu() -> report.Rows:
+def cpu(hold: float | None = None) -> report.Rows:
     """The whole node's CPU time and the script's, at the same time on the same stream."""
     rows = []
+    regions = {name: spec | {"hold": hold} for name, spec in REGIONS.items()}
     for scene, moving in (("mostly still", False), ("constant motion", True)):
         with stage(moving=moving) as (fleet, node, client, rtsp, recording):
             broadcast = fleet.enter_context(Broadcast(recording, rtsp.url("open")))
@@ -88,7 +89,7 @@ def cpu() -> report.Rows:
             script = fleet.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
             fleet.callback(script.kill)
             assert script.stdout.readline()
-            client.set_camera("yard", broadcast.url, regions=REGIONS)
+            client.set_camera("yard", broadcast.url, regions=regions)
             (ours, usual), events = watch(
                 client, {"yard": broadcast}, [node.process.pid, script.pid]
             )
@@ -96,6 +97,11 @@ def cpu() -> report.Rows:
         shares = {"script, % of a core": round(100 * usual, 1), "fogsieve": round(100 * ours, 1)}
         rows.append({"8 regions": scene, **shares, "× less": round(usual / ours, 1), **events})
     return rows
+
+
+def short_hold() -> report.Rows:
+    """The same with a hold of 1 s, for which every frame is decoded."""
+    return cpu(hold=1)
 
 
 def crowd() -> report.Rows:
@@ -202,5 +208,5 @@ def link() -> report.Rows:
     return rows
 
 
-parts = {part.__name__: part for part in (cpu, crowd, parking, link, endurance)}
-report.run("cameras", parts, usual=["cpu", "crowd", "parking", "link"])
+parts = {part.__name__: part for part in (cpu, short_hold, crowd, parking, link, endurance)}
+report.run("cameras", parts, usual=["cpu", "short_hold", "crowd", "parking", "link"])

@@ -110,8 +110,19 @@ tests:
       - {series: 'fogsieve_cameras_offline{node="barn", pod="b"}', values: 0x4 2x20}
       - {series: 'fogsieve_cameras_offline{node="shop"}', values: 0x9 1x7 0x7}
       - {series: 'fogsieve_cameras_overloaded{node="shop"}', values: 1x25}
+      - {series: 'fogsieve_cameras_moved{node="shop"}', values: 0x9 1x15}
+      - {series: 'fogsieve_cameras_frozen{node="shop"}', values: 0x25}
+      - {series: 'fogsieve_cameras_covered{node="shop"}', values: 0x1 1x2 0x21}
+      - {series: 'fogsieve_cameras_silent{node="shop"}', values: 0x9 1x15}
       - {series: fogsieve_warnings, values: 0x4 3x20}
     alert_rule_test:
+      - {alertname: FogsieveCameraUntrusted, eval_time: 8m, exp_alerts: []}
+      - alertname: FogsieveCameraUntrusted
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: shop}
+            exp_annotations:
+              summary: Node shop has cameras that are moved, frozen, covered or silent (2). `fogsieve camera list` there says which.
       - alertname: FogsieveCameraOffline
         eval_time: 17m
         exp_alerts:

@@ -67,6 +67,15 @@ groups:
         annotations:
           summary: Node {{ $labels.node }} has cameras offline ({{ $value }}). `fogsieve camera list` there says why.
 
+      - alert: FogsieveCameraUntrusted
+        expr: >
+          max by (node) (fogsieve_cameras_moved + fogsieve_cameras_frozen
+          + fogsieve_cameras_covered + fogsieve_cameras_silent) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} has cameras that are moved, frozen, covered or silent ({{ $value }}). `fogsieve camera list` there says which.
+
       - alert: FogsieveCamerasOverloaded
         expr: max by (node) (fogsieve_cameras_overloaded) == 1
         for: 10m

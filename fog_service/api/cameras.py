@@ -12,14 +12,23 @@ from fog_service.api.receiving import Receiver
 from fog_service.api.teaching import Round
 from fog_service.cameras.camera import Camera
 from fog_service.cameras.frames import WHOLE
+from fog_service.cameras.region import row_of
 from fog_service.cameras.site import Site
+from fog_service.features.likeness import is_blank
 from fog_service.node import Node
 from fog_service.pictures import Picture
 from fog_service.pipeline.learn import learn_region
 from fog_service.uploads.multipart_spool import OnlyNotesError
 from fogsieve import labels
 from fogsieve.errors import NotFoundError, UnauthorizedError
-from fogsieve.replies import CameraRow, CameraSpec, FrameAnswers, RegionSpec, Upload
+from fogsieve.replies import (
+    CameraRow,
+    CameraSpec,
+    FrameAnswers,
+    RegionEdit,
+    RegionLesson,
+    RegionSpec,
+)
 
 PICTURE_BODY = {
     "requestBody": {
@@ -30,6 +39,7 @@ PICTURE_BODY = {
 # A mistyped field would else be taken for one left out.
 with_config(extra="forbid")(CameraSpec)
 with_config(extra="forbid")(RegionSpec)
+with_config(extra="forbid")(RegionEdit)
 
 
 def routes(node: Node, site: Site) -> APIRouter:
@@ -42,7 +52,7 @@ def routes(node: Node, site: Site) -> APIRouter:
             async with receiver.receive_picture(request) as data:
                 return await camera.post(data)
         except OnlyNotesError:  # a heartbeat, which a camera would send again if it were refused
-            return {"regions": {name: region.row() for name, region in camera.regions.items()}}
+            return {"regions": {name: row_of(each.state) for name, each in camera.regions.items()}}
 
     @router.get("")
     async def list_cameras() -> list[CameraRow]:
@@ -59,9 +69,14 @@ def routes(node: Node, site: Site) -> APIRouter:
         """Forget a camera. Its events stay."""
         await site.delete(name)
 
+    @router.put("/{name}/confirmed")
+    async def confirm_regions(name: str) -> CameraRow:
+        """Say that the regions of a camera that has moved are right as they are drawn."""
+        return await site.put(site.camera(name).name, {}, confirms=True)
+
     @router.put("/{name}/regions/{region}")
-    async def put_region(name: str, region: str, spec: RegionSpec) -> CameraRow:
-        """Add or change one region, and keep the others."""
+    async def put_region(name: str, region: str, spec: RegionEdit) -> CameraRow:
+        """Add, change or rename one region, and keep the others."""
         return await site.put_region(name, region, spec)
 
     @router.delete("/{name}/regions/{region}")
@@ -87,20 +102,34 @@ def routes(node: Node, site: Site) -> APIRouter:
     async def picture(
         name: str, region: str | None = None, side: Annotated[int | None, Query(ge=16)] = None
     ) -> Response:
-        """The last frame looked at, or one region of it, as a JPEG of at most `side` pixels."""
-        box = WHOLE if region is None else site.region(name, region).box
-        data = await asyncio.to_thread(site.frame(name).jpeg, box, side)
-        return Response(data, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+        """The last frame looked at, or one region of it, as a JPEG of at most `side` pixels.
+
+        The header `Frame-Id` names the frame, for a lesson about it.
+        """
+        camera, frame = site.camera(name), site.frame(name)
+        box = WHOLE if region is None else camera.view.place(site.region(name, region).box)
+        data = await asyncio.to_thread(frame.jpeg, box, side)
+        site.shown.add(camera.name, frame)
+        headers = {"Cache-Control": "no-store", "Frame-Id": frame.id}
+        return Response(data, media_type="image/jpeg", headers=headers)
 
     @router.post("/{name}/regions/{region}/teach")
     async def teach(
-        name: str, region: str, label: Annotated[str, Body(embed=True)], round: Round = None
-    ) -> Upload:
-        """Add what the region shows now to a round, and the class to the region's list."""
-        label, place, frame = labels.clean(label), site.region(name, region), site.frame(name)
-        pixels = place.box.cut(await asyncio.to_thread(frame.pixels))
-        frame.release()
-        picture = Picture(str(place.origin), pixels, label, place.origin)
-        return await learn_region(node, picture, round)
+        name: str,
+        region: str,
+        label: Annotated[str, Body()],
+        frame: Annotated[str | None, Body(description="A picture's `Frame-Id`.")] = None,
+        round: Round = None,
+    ) -> RegionLesson:
+        """Teach what the region shows in that frame, or now. The class joins the region's list."""
+        label, (place, box, seen) = labels.clean(label), site.lesson(name, region, frame)
+        pixels = await asyncio.to_thread(seen.pixels)
+        seen.release()
+        origin, blank = place.origin, is_blank(pixels)
+        picture = Picture(str(origin), box.cut(pixels), label, origin, blank=blank)
+        reply = await learn_region(node, picture, round)
+        await site.camera(name).reconsider()
+        await site.events.store()
+        return reply
 
     return router

@@ -4,6 +4,7 @@ import asyncio
 
 from fastapi import APIRouter, Response
 
+from fog_service.inbox import audit
 from fog_service.inbox.inbox import Inbox
 from fog_service.node import Node
 from fog_service.status import status
@@ -15,9 +16,9 @@ def routes(node: Node, inbox: Inbox) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["look"])
 
     @router.get("/status")
-    def node_status() -> NodeStatus:
+    async def node_status() -> NodeStatus:
         """Totals, the head, the outbox and the link."""
-        return status(node)
+        return await asyncio.to_thread(status, node, await node.judge.get())
 
     @router.get("/quality")
     async def node_quality() -> Quality:
@@ -25,8 +26,12 @@ def routes(node: Node, inbox: Inbox) -> APIRouter:
         classes, name = node.head.require().head.classes, node.link.name or "this node"
         readings = await inbox.readings()
         scores = await asyncio.to_thread(node.head.scores)
-        doubted = await asyncio.to_thread(inbox.traffic.doubted, await node.judge.get())
-        return quality.assess(classes, {name: scores}, {name: readings}, doubted)
+        judge = await node.judge.get()
+        doubted = audit.doubted(await asyncio.to_thread(inbox.traffic.answered, judge))
+        regions = await node.db.reading(audit.by_region, inbox.traffic, judge)
+        return quality.assess(classes, {name: scores}, {name: readings}, doubted) | {
+            "regions": regions
+        }
 
     @router.get("/model.onnx", response_class=Response)
     def export_classifier() -> Response:

@@ -3,26 +3,26 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
-from typing import Any
 from urllib.parse import quote
 
 from fog_service.cameras import outlines
 from fog_service.cameras.frames import Box, Frame, Still
 from fog_service.cameras.looking import Looker
-from fog_service.cameras.region import Region
+from fog_service.cameras.recording import Recording
+from fog_service.cameras.region import Region, row_of
 from fog_service.cameras.sources.feed import Viewer
 from fog_service.cameras.sources.kinds import Source
+from fog_service.cameras.view import View
 from fog_service.cameras.watching import Watch
 from fog_service.classifier.judge import Judge
 from fog_service.events.log import EventLog
 from fog_service.node import Node
-from fog_service.pictures import NO_ANSWER, Answer, Origin, Picture
+from fog_service.pictures import Origin
 from fog_service.store import cameras as stored
 from fogsieve.errors import ConflictError
-from fogsieve.replies.cameras import CameraRow, FrameAnswers, RegionRow, RegionSpec
+from fogsieve.replies.cameras import CameraRow, CameraSpec, FrameAnswers, Problem, RegionRow
 
 log = logging.getLogger(__name__)
 
@@ -34,17 +34,33 @@ class Camera:
         self.name, self.secret = name, secret
         self.source: Source | None = None
         self.regions: dict[str, Region] = {}
+        self.view = View()
+        self.longest_silence: float | None = None
         self.online = False
         self.error: str | None = None
         self.frame: Frame | None = None  # the last that was looked at
         self._node, self._looker, self._events = node, looker, events
         self._lock = asyncio.Lock()  # held by whoever changes the regions
         self._watch: Watch | None = None
-        self._wants_every_frame = False
+        self._holding: asyncio.Task[None] | None = None
 
     @property
     def source_text(self) -> str | None:
         return self.source.text if self.source else None
+
+    @property
+    def problem(self) -> Problem | None:
+        """Why it cannot be trusted. One that is offline has an `error` instead."""
+        view, silence = self.view, None if self.source else self.longest_silence
+        if self.error:
+            return None
+        if silence and view.silent_seconds > silence:
+            return "silent"
+        if view.has_moved:
+            return "moved"
+        if view.blank and not any(region.state.label for region in self.regions.values()):
+            return "covered"
+        return "frozen" if view.is_frozen else None
 
     def row(self, judge: Judge) -> CameraRow:
         post_path = f"/v1/cameras/{quote(self.name, safe='')}/frames/{self.secret}"
@@ -54,6 +70,9 @@ class Camera:
             "post_path": None if self.source else post_path,
             "online": self.online,
             "error": self.error,
+            "problem": self.problem,
+            "shift": self.view.followed,
+            "longest_silence": self.longest_silence,
             "overloaded": self._looker.turns.overloaded,
             "regions": {name: _row(region, judge) for name, region in self.regions.items()},
         }
@@ -63,7 +82,7 @@ class Camera:
         has_posted = any(region.settled or region.since for region in self.regions.values())
         self.online = has_posted and not self.source
         if self.source:
-            viewer = Viewer(self._looker.turns, lambda: self._wants_every_frame, self._count_bytes)
+            viewer = Viewer(self._looker.turns, self._wants_every_frame, self._count_bytes)
             self._watch = Watch(self.source, viewer, self)
         self._events.note_change()
 
@@ -80,21 +99,29 @@ class Camera:
     def stop(self) -> None:
         if self._watch:
             self._watch.stop()
+        if self._holding:
+            self._holding.cancel()
 
     async def post(self, data: bytes) -> FrameAnswers:
-        """Take one picture, which is steady by itself."""
+        """Take one picture. It sets the states at once, except in regions that have a hold."""
         if self.source:
             raise ConflictError(
                 f"the node reads {self.name} from {self.source}; set its source to null to post"
             )
         frame = Still(data, time.monotonic())
         async with self._changing():
-            await self._looker.look_once(frame, list(self.regions.values()))
+            regions = list(self.regions.values())
+            pictures = await self._looker.look_once(frame, self.view, regions)
+            for region, picture in zip(regions, pictures, strict=True):
+                region.see(picture, frame.time) if region.hold else region.settle(picture)
             self._count_bytes(len(data))
             self._saw(frame)
-            answers = {name: region.row() for name, region in self.regions.items()}
+            if self._holding:
+                self._holding.cancel()
+            self._holding = asyncio.create_task(self._wait_out_holds())
         await self._events.store()
-        return {"regions": answers}
+        pairs = zip(regions, pictures, strict=True)
+        return {"regions": {region.origin.region: row_of(each.answer) for region, each in pairs}}
 
     async def reconsider(self) -> None:
         """Apply the node's present judge. A fault here is this camera's alone."""
@@ -104,23 +131,58 @@ class Camera:
         except Exception:
             log.exception("applying the model to camera %s failed", self.name)
 
-    async def redraw(self, source: str | None, specs: Mapping[str, RegionSpec] | None) -> None:
-        """Store and take up these regions. Those that stay keep their states, until judged anew."""
+    async def redraw(self, spec: CameraSpec, confirms: bool) -> None:
+        """Store and take up a whole spec. Regions that stay keep their states, until judged anew.
+
+        With `confirms`, the user has seen that the boxes are right for the present frames.
+        """
         async with self._changing():
-            drawn = outlines.of(specs, self.regions, await self._node.judge.get())
-            await self._node.db.writing(stored.save, self.name, source, self.secret, drawn)
+            old, view = self.regions, self.view
+            drawn = outlines.of(spec["regions"], old, await self._node.judge.get())
+            redrawn = {name for name, box, *_ in drawn if name not in old or box != old[name].box}
+            if (
+                anew := redrawn
+                or (confirms and view.has_moved)
+                or spec["source"] != self.source_text
+            ):
+                # The new boxes were drawn on the present frames, so the others are moved there too.
+                drawn = [
+                    o if o.name in redrawn else o._replace(box=view.place(Box(*o.box)))
+                    for o in drawn
+                ]
+            facts = {"source": spec["source"], "longest_silence": spec["longest_silence"]}
+            await self._node.db.writing(
+                stored.save, self.name, facts | {"secret": self.secret}, drawn
+            )
             self._node.judge.note_edit()
-            old, self.regions, moved = self.regions, {}, []
-            for name, box, _ in drawn:
-                region = old.get(name) or Region(Origin(self.name, name), Box(*box))
-                if name not in old or region.box != box:
+            self.longest_silence, self.regions, moved = spec["longest_silence"], {}, []
+            for name, box, _, hold in drawn:
+                region = self.regions[name] = old.get(name) or Region(
+                    Origin(self.name, name), Box(*box)
+                )
+                region.set_hold(hold)
+                if name in redrawn or box != region.box or (anew and view.has_moved):
                     region.move(Box(*box))
                     moved.append(region)
-                self.regions[name] = region
+            if anew:
+                view.begin_anew()
             await self._looker.reconsider(list(self.regions.values()))
             if moved and self.frame and not self.source:
-                await self._looker.look_once(self.frame, moved)
+                pictures = await self._looker.look_once(self.frame, view, moved)
+                for region, picture in zip(moved, pictures, strict=True):
+                    region.settle(picture)
         await self._events.store()
+
+    async def rename(self, region: Region, name: str) -> None:
+        if name in self.regions:
+            raise ConflictError(f"camera {self.name} has a region {name!r} already")
+        async with self._changing():
+            await self._events.store()
+            new = Origin(self.name, name)
+            await self._node.db.writing(stored.rename_region, region.origin, new)
+            self._node.judge.note_edit()
+            region.rename(new)
+            self.regions = {each.origin.region: each for each in self.regions.values()}
 
     async def start_afresh(self) -> None:
         async with self._changing():
@@ -129,7 +191,7 @@ class Camera:
 
     async def look(self, frame: Frame) -> None:
         async with self._changing():
-            await self._looker.look(frame, list(self.regions.values()))
+            await self._looker.look(frame, self.view, list(self.regions.values()))
             self._saw(frame)
 
     async def go_offline(self, reason: str) -> None:
@@ -141,6 +203,18 @@ class Camera:
             self.frame, self.online, self.error = None, False, reason
         self._events.note_change()
 
+    async def _wait_out_holds(self) -> None:
+        """A posted picture stands until the next, so its answer counts once the hold is over."""
+        while dues := [region.due for region in self.regions.values() if region.changing]:
+            await asyncio.sleep(min(dues) - time.monotonic())
+            async with self._changing():
+                for region in self.regions.values():
+                    if region.rival:
+                        region.see(region.rival, time.monotonic())
+
+    def _wants_every_frame(self) -> bool:
+        return any(region.wants_every_frame for region in self.regions.values())
+
     def _count_bytes(self, size: int) -> None:
         self._node.totals.add({"bytes.video": size})
 
@@ -148,50 +222,36 @@ class Camera:
         if not self.online:
             log.info("camera %s is online", self.name)
             self._events.note_change()
+        self.view.note(frame)
         self.frame, self.online, self.error = frame, True, None
 
     @asynccontextmanager
     async def _changing(self) -> AsyncIterator[None]:
         """Hold the regions, and afterwards record an event for each whose state has changed."""
         async with self._lock:
-            was_online, had_failed = self.online, self.error is not None
-            before = {region: (region.state, region.settled) for region in self.regions.values()}
+            was_online, had_failed, problem = self.online, self.error is not None, self.problem
+            recording = Recording(self._node, self._events, self.view, self.regions.values())
             try:
                 yield
             finally:
-                self._wants_every_frame = any(each.changing for each in self.regions.values())
                 is_gone, is_back = was_online and bool(self.error), had_failed and self.online
+                recording.view(self.name, self.view)
                 for region in self.regions.values():
                     # With no model, no state is on its way to tell that the camera is back.
                     is_news = is_gone or (is_back and not region.changing)
-                    self._record(region, *before.get(region, (NO_ANSWER, None)), is_news)
-
-    def _record(self, region: Region, old: Answer, last: Picture | None, is_news: bool) -> None:
-        """`old` and `last` are the state and the picture that it had before."""
-        is_event = is_news or not region.state.agrees_with(old)
-        # A posted picture may be the last for days, and new heads are applied to it.
-        picture = None if self.source else region.settled
-        if is_event or (not self.source and picture is not last):
-            if picture and not self._node.keeps_pictures:
-                picture = replace(picture, copy=None)
-            facts = region.origin, region.state, region.since, picture
-            self._events.note_state(region.origin, lambda db: stored.save_state(db, *facts))
-        if is_event:
-            self._node.totals.add({"cameras.events": 1})
-            self._events.record(self._event(region, old.label))
-
-    def _event(self, region: Region, previous: str | None) -> dict[str, Any]:
-        return {
-            **region.origin._asdict(),
-            **region.row(),
-            "time": region.since or time.time(),
-            "previous": previous,
-            "head": region.state.head,
-            "online": self.online or region.state != NO_ANSWER,
-        }
+                    recording.region(region, not self.source, self.online, is_news)
+                if self.problem != problem:
+                    self._events.note_change()
 
 
 def _row(region: Region, judge: Judge) -> RegionRow:
-    names = judge.lists.get(region.origin)
-    classes = None if names is None else list(names)
-    return {**region.row(), "since": region.since, "box": list(region.box), "classes": classes}
+    known = judge.of(region.origin)
+    return {
+        **row_of(region.state),
+        "since": region.since,
+        "box": list(region.box),
+        "classes": None if known.names is None else list(known.names),
+        "hold": region.hold,
+        "lessons": dict(known.lessons),
+        "lapsed": dict(known.lapsed),
+    }

@@ -1,6 +1,7 @@
 """A camera's picture: crops for the CNN, and thumbnails that show whether it is needed."""
 
 import io
+import secrets
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -38,7 +39,11 @@ WHOLE = Box(0, 0, 1, 1)
 class Frame:
     """Its methods take milliseconds, so call them in a thread."""
 
+    file: bytes | None = None  # of a snapshot
+    size = 0  # the bytes that it holds once it is released
+
     def __init__(self, time: float, regular: bool) -> None:
+        self.id = secrets.token_hex(8)
         self.time = time  # seconds, on a clock of the feed's own
         self.regular = regular  # for every region, not only for those that seem to be changing
 
@@ -70,7 +75,8 @@ class Still(Frame):
 
     def __init__(self, data: bytes, time: float, regular: bool = True) -> None:
         super().__init__(time, regular)
-        self._data = data
+        self._data = self.file = data
+        self.size = len(data)
         self._decoded: Pixels | None = None
 
     def pixels(self) -> Pixels:

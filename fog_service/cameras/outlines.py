@@ -25,6 +25,12 @@ def checked_name(text: str, what: str) -> str:
     )
 
 
+def checked_seconds(seconds: float | None, field: str) -> float | None:
+    if seconds is None or 0 <= seconds <= limits.LONGEST_SECONDS:
+        return seconds
+    raise InvalidError(f"`{field}` is null, or a number of seconds from 0 to a year")
+
+
 def unchanged(regions: Mapping[str, Region]) -> dict[str, RegionSpec]:
     return {name: {} for name in regions}
 
@@ -35,9 +41,7 @@ def with_region(
     """The first region replaces the camera's whole frame."""
     if (name := checked_name(name, "a region")) not in regions and "box" not in spec:
         raise InvalidError(f"a new region needs a box; this camera has {', '.join(regions)}")
-    is_undivided = [(each, region.box) for each, region in regions.items()] == [
-        (WHOLE_FRAME, WHOLE)
-    ]
+    is_undivided = list(regions) == [WHOLE_FRAME] and regions[WHOLE_FRAME].box == WHOLE
     return ({} if is_undivided else unchanged(regions)) | {name: spec}
 
 
@@ -56,9 +60,10 @@ def of(
         box = _box(name, spec["box"]) if "box" in spec else old.box if old else WHOLE
         listed = spec.get("classes") or []
         is_same = old and (
-            "classes" not in spec or (listed and (*listed,) == judge.lists.get(old.origin))
+            "classes" not in spec or (listed and (*listed,) == judge.of(old.origin).names)
         )
-        outlines[name] = Outline(name, box, None if is_same else _classes(listed))
+        hold = checked_seconds(spec.get("hold", old.hold if old else None), "hold")
+        outlines[name] = Outline(name, box, None if is_same else _classes(listed), hold)
     return list(outlines.values())
 
 

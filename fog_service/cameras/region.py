@@ -5,34 +5,49 @@ import time
 from dataclasses import replace
 
 from fog_service.cameras.frames import Box
-from fog_service.features.likeness import CHANGE_LEVELS, difference
-from fog_service.pictures import NO_ANSWER, Origin, Picture
+from fog_service.features.likeness import CHANGE_LEVELS, difference, is_noise
+from fog_service.pictures import NO_ANSWER, Answer, Origin, Picture
 from fogsieve.replies.cameras import RegionAnswer
 from fogsieve.steadiness import Steadiness
 
 # However still a region seems, the CNN sees it this often, for changes too faint for a thumbnail.
 REFRESH_SECONDS = 30
+# Looks are up to 2 s apart. A hold below the first of these needs every frame all the time, and
+# one below the second needs them while a change is under way.
+SHORT_HOLD_SECONDS, LONG_HOLD_SECONDS = 3, 30
 
 
 class Region:
     """Frames are compared with the last one that the CNN saw, so that slow drift adds up."""
 
-    def __init__(self, origin: Origin, box: Box) -> None:
-        self.origin, self.box = origin, box
+    def __init__(self, origin: Origin, box: Box, hold: float | None = None) -> None:
+        self.origin, self.box, self.hold = origin, box, hold
         self.state = NO_ANSWER
         self.since: float | None = None
         self.settled: Picture | None = None  # the last that agreed with the state
         self.rival: Picture | None = None  # the last of another answer, not yet steady
         self.basis: object = None  # of the judge that answered those two
-        self._steadiness = Steadiness()
+        self._anchor: Picture | None = None  # the one that began the state
+        self._steadiness = Steadiness(hold)
 
     @property
     def changing(self) -> bool:
         return self.rival is not None
 
-    def row(self) -> RegionAnswer:
-        state = self.state
-        return {"label": state.label, "confidence": state.confidence, "unknown": state.unknown}
+    @property
+    def wants_every_frame(self) -> bool:
+        if self.hold is None:
+            return self.changing
+        return self.hold < (LONG_HOLD_SECONDS if self.changing else SHORT_HOLD_SECONDS)
+
+    @property
+    def due(self) -> float:
+        """When the rival becomes the state, unless another picture comes first."""
+        return self._steadiness.due
+
+    def leaning(self, picture: Picture) -> Answer:
+        """The state, if only noise parts the picture from the one that began it."""
+        return self.state if self._anchor and is_noise(self._anchor, picture) else NO_ANSWER
 
     def recognise(self, thumbnail: bytes, at: float, regular: bool) -> Picture | None:
         """The picture whose answer holds for this one too, or None if the CNN must see it."""
@@ -62,19 +77,31 @@ class Region:
     def settle(self, picture: Picture) -> None:
         """Make this picture's answer the state."""
         if not picture.answer.agrees_with(self.state):
-            self.since = time.time()
+            self.since, self._anchor = time.time(), None
+        self._anchor = self._anchor or picture
         self.settled, self.rival, self.state = picture, None, picture.answer
 
     def revise(self, settled: Picture | None, rival: Picture | None) -> None:
         """Take the pictures in hand with new answers, and with no wait."""
+        self._anchor = None
         if settled:
             self.settle(settled)
         self.rival = rival
+        if rival and rival.answer.agrees_with(self.state):
+            self.see(rival, rival.time)
 
     def start_afresh(self) -> None:
         """The frames to come are of another stream. The state stands until they differ."""
-        self.rival, self._steadiness = None, Steadiness()
+        self.rival, self._steadiness = None, Steadiness(self.hold)
         self.settled = self.settled and replace(self.settled, thumbnail=b"")
+
+    def set_hold(self, hold: float | None) -> None:
+        if hold != self.hold:
+            self.hold, self.rival, self._steadiness = hold, None, Steadiness(hold)
+
+    def rename(self, origin: Origin) -> None:
+        self.origin, self.rival = origin, None
+        self.settled = self.settled and replace(self.settled, name=str(origin), origin=origin)
 
     def move(self, box: Box) -> None:
         self.start_afresh()
@@ -83,3 +110,7 @@ class Region:
     def go_offline(self) -> None:
         self.start_afresh()
         self.settled, self.state, self.since = None, NO_ANSWER, None
+
+
+def row_of(answer: Answer) -> RegionAnswer:
+    return {"label": answer.label, "confidence": answer.confidence, "unknown": answer.unknown}

@@ -8,9 +8,12 @@ from contextlib import asynccontextmanager, suppress
 from fog_service.cameras import outlines
 from fog_service.cameras.camera import Camera
 from fog_service.cameras.frames import Box, Frame
+from fog_service.cameras.knocks import Shift
 from fog_service.cameras.looking import Looker
 from fog_service.cameras.region import Region
+from fog_service.cameras.shown import ShownFrames
 from fog_service.cameras.sources.kinds import Source
+from fog_service.cameras.view import View
 from fog_service.classifier.judge import Judge
 from fog_service.events.log import EventLog
 from fog_service.events.outlet import Outlet
@@ -19,11 +22,12 @@ from fog_service.pictures import Origin, Picture
 from fog_service.store import cameras as stored
 from fogsieve import labels, limits
 from fogsieve.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
-from fogsieve.replies.cameras import CameraRow, CameraSpec, RegionSpec
+from fogsieve.link.counters import PROBLEMS
+from fogsieve.replies.cameras import CameraRow, CameraSpec, RegionEdit
 from fogsieve.service.tasks import race
 
 FIRST_FRAME_SECONDS = 9  # a little longer than an attempt that gets no answer
-GAUGE_SECONDS = 5  # an overload ends with no sign
+GAUGE_SECONDS = 2  # an overload ends, and a silence begins, with no sign
 WIPING_TRIES = 25  # of 0.2 s each; after those the clean-up does it
 
 
@@ -34,6 +38,7 @@ class Site:
         self.events = EventLog(node.db)
         self.outlets = self._outlets()
         self._looker = Looker(node, notice)
+        self.shown = ShownFrames()
         self._editing = asyncio.Lock()
         self._running = asyncio.Event()
         self._cameras: dict[str, Camera] = {}
@@ -42,11 +47,14 @@ class Site:
             for row, regions in stored.load(connection):
                 camera = self._cameras[row.name] = self._new_camera(row.name, row.secret)
                 camera.source = Source(row.source) if row.source else None
+                camera.view = View(row.reference, Shift(*row.shift or ()))
+                camera.longest_silence = row.longest_silence
                 for each in regions:
-                    region = Region(Origin(row.name, each.name), Box(*each.box))
+                    region = Region(Origin(row.name, each.name), Box(*each.box), each.hold)
                     region.state, region.since = stored.state_of(each)
                     region.settled = stored.last_picture(connection, each, space)
                     camera.regions[each.name] = region
+                    camera.view.blank |= bool(region.settled and region.settled.blank)
 
     async def run(self) -> None:
         """Watch the cameras, once the backbone is ready."""
@@ -82,7 +90,17 @@ class Site:
             raise ConflictError(f"there is no picture from {camera.name}: {reason}")
         return camera.frame
 
-    async def put(self, name: str, spec: CameraSpec) -> CameraRow:
+    def lesson(
+        self, camera_name: str, name: str, frame_id: str | None
+    ) -> tuple[Region, Box, Frame]:
+        """A region, and where it is in the frame with that id, or in the last one."""
+        camera, region = self.camera(camera_name), self.region(camera_name, name)
+        if camera.view.has_moved:
+            raise ConflictError(f"{camera.name} has moved: redraw or confirm its regions first")
+        frame = self.shown.get(camera.name, frame_id) if frame_id else self.frame(camera_name)
+        return region, camera.view.place(region.box), frame
+
+    async def put(self, name: str, spec: CameraSpec, confirms: bool = False) -> CameraRow:
         """Add or change a camera. A new source is tried before this returns."""
         name = outlines.checked_name(name, "a camera")
         async with self._edit():
@@ -90,10 +108,11 @@ class Site:
             if not old and len(self._cameras) >= limits.CAMERAS:
                 raise TooLargeError(f"a node may have at most {limits.CAMERAS} cameras")
             camera = old or self._new_camera(name, secrets.token_urlsafe(18))
-            old_text = camera.source_text
-            text = spec.get("source", old_text)
+            whole = _spec_of(camera) | spec
+            old_text, text = camera.source_text, whole["source"]
             source = None if text is None else Source(text)
-            await camera.redraw(text, spec.get("regions", outlines.unchanged(camera.regions)))
+            outlines.checked_seconds(whole["longest_silence"], "longest_silence")
+            await camera.redraw(whole, confirms or "regions" in spec)
             self._cameras[name] = camera
             is_retry = "source" in spec and camera.error is not None
             if dials := not old or text != old_text or is_retry:
@@ -112,7 +131,7 @@ class Site:
         self.events.note_change()
         await self._wipe_password()
 
-    async def put_region(self, camera_name: str, name: str, spec: RegionSpec | None) -> CameraRow:
+    async def put_region(self, camera_name: str, name: str, spec: RegionEdit | None) -> CameraRow:
         """Add, change or, with None, delete one region."""
         async with self._edit():
             camera = self.camera(camera_name)
@@ -121,7 +140,11 @@ class Site:
                 del regions[self.region(camera_name, name).origin.region]
             else:
                 regions = outlines.with_region(camera.regions, name, spec)
-            await camera.redraw(camera.source_text, regions)
+            new_name = outlines.checked_name((spec or {}).get("name", name), "a region")
+            confirms = bool(spec and "box" in spec)
+            await camera.redraw(_spec_of(camera) | {"regions": regions}, confirms)
+            if new_name != labels.clean(name):
+                await camera.rename(self.region(camera_name, name), new_name)
         return camera.row(await self._node.judge.get())
 
     @asynccontextmanager
@@ -160,14 +183,32 @@ class Site:
             await self._node.bell.until_changed(self._node.judge.basis, applied)
 
     async def _gauge(self) -> None:
+        told: dict[str, str | None] = {}
         while True:
-            cameras, seen = self._cameras.values(), self.events.changes
+            cameras = self._cameras.values()
+            if (problems := {each.name: each.problem for each in cameras if each.problem}) != told:
+                told = dict(problems)
+                self.events.note_change()
+                self._node.link.report_soon()
+            self.shown.forget_old()
+            seen, kinds = self.events.changes, list(told.values())
             self._node.totals.set(
                 {
                     "cameras.total": len(cameras),
                     "cameras.online": sum(camera.online for camera in cameras),
                     "cameras.offline": sum(camera.error is not None for camera in cameras),
                     "cameras.overloaded": self._looker.turns.overloaded,
+                    **{f"cameras.{kind}": kinds.count(kind) for kind in PROBLEMS},
                 }
             )
             await self.events.bell.until_changed(lambda: self.events.changes, seen, GAUGE_SECONDS)
+
+
+def _spec_of(camera: Camera) -> CameraSpec:
+    """One that changes nothing."""
+    regions = outlines.unchanged(camera.regions)
+    return {
+        "source": camera.source_text,
+        "regions": regions,
+        "longest_silence": camera.longest_silence,
+    }

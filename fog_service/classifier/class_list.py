@@ -3,7 +3,7 @@
 A list goes by names alone. Classes' ids cannot be trusted, since a restored server gives them anew.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from fogsieve import labels
@@ -30,11 +30,22 @@ class Entry(NamedTuple):
         return self if keys == set(self.keys) else Entry(self.name, sorted(keys))
 
 
-def names(entries: Sequence[Entry], classes: Classes) -> tuple[str, ...]:
-    """As they are now, with the classes yet to be taught and without those deleted."""
-    shown: dict[str, str] = {}
-    for entry in entries:
-        if (found := entry.find(classes)) or not entry.keys:
-            name = found.name if found else entry.name
-            shown.setdefault(labels.key(name), name)
-    return tuple(shown.values())
+def spellings(entries: Sequence[Entry], classes: Classes) -> dict[str, str]:
+    """What each entry's class is called now. One that the head lacks goes by its first spelling."""
+    first = {labels.key(entry.name): entry.name for entry in reversed(entries)}
+    found = {entry.name: entry.find(classes) for entry in reversed(entries)}
+    return {name: each.name if each else first[labels.key(name)] for name, each in found.items()}
+
+
+def names(entries: Sequence[Entry], classes: Classes, undeleted: Set[str]) -> tuple[str, ...]:
+    """As they are now, with the classes yet to be taught and without those deleted.
+
+    `undeleted` has the keys of classes that a head may lack for another reason.
+    """
+    name_of = spellings(entries, classes)
+    shown = (
+        name_of[entry.name]
+        for entry in entries
+        if entry.find(classes) or not entry.keys or not undeleted.isdisjoint(entry.keys)
+    )
+    return tuple(dict.fromkeys(shown))

@@ -26,6 +26,9 @@ class Topics:
     def camera_status(self, camera: str) -> str:
         return f"{self._prefix}/cameras/{_level(camera)}/status"
 
+    def problem(self, camera: str) -> str:
+        return f"{self._prefix}/cameras/{_level(camera)}/problem"
+
     def state(self, camera: str, region: str) -> str:
         return f"{self._prefix}/cameras/{_level(camera)}/{_level(region)}/state"
 
@@ -37,11 +40,12 @@ class Topics:
             for region, row in camera["regions"].items():
                 messages[self.state(name, region)] = row["label"] or UNKNOWN
             messages[self.camera_status(name)] = "online" if camera["online"] else "offline"
+            messages[self.problem(name)] = camera["problem"] or "ok"
             messages[f"{DISCOVERY}/{self._id(name)}/config"] = self._discovery(camera)
         return messages
 
     def _discovery(self, camera: CameraRow) -> str:
-        """The camera as a device, with a sensor for each region."""
+        """The camera as a device, with a sensor for each region and one for its problem."""
         name = camera["name"]
         sensors = {
             self._id(name, region): {
@@ -51,6 +55,14 @@ class Topics:
                 "state_topic": self.state(name, region),
             }
             for region in camera["regions"]
+        }
+        own = self._id(name, "/problem")  # no region has a / in its name
+        sensors[own] = {
+            "platform": "sensor",
+            "name": "problem",
+            "unique_id": own,
+            "state_topic": self.problem(name),
+            "entity_category": "diagnostic",
         }
         return json.dumps(
             {

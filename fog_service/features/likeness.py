@@ -7,14 +7,16 @@ are worth comparing.
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 from PIL import Image
 
 from fog_service.features import decoding
-from fog_service.pictures import Pixels
-from fogsieve.numerics.arrays import Floats, unit
+from fog_service.pictures import Picture, Pixels, vectors_of
+from fogsieve.errors import InvalidError
+from fogsieve.numerics.arrays import Floats, squared_distances, unit
 
 # A thumbnail samples a picture a little more finely than the CNN sees it, and averages the samples
 # in cells of 8×8, which leaves an eighth of a sensor's noise.
@@ -22,6 +24,11 @@ SAMPLES_A_SIDE, SAMPLES_A_CELL, FEWEST_CELLS_A_SIDE = 256, 8, 4
 COPY_SAMPLES_A_SIDE = 128  # fewer for the inbox, which stores its thumbnails
 # Of 255, in any one cell. Noise and recoding move a still scene's cells by up to about 4.
 CHANGE_LEVELS = 6
+# The squared distance between vectors of length 1 by which noise alone may move a picture.
+NOISE = 0.05
+# A frame is blank if nearly all its samples lie within the first levels of each other, or if its
+# cells are all darker than the second and lie within the third. A time stamp is among the rest.
+UNIFORM_LEVELS, DARK_LEVEL, DARK_RANGE, NEARLY_ALL = 2, 32, 16, (2, 98)
 SKETCH_VALUES = 128  # which keeps a distance to within about an eighth of itself
 
 
@@ -31,8 +38,11 @@ def thumbnail(planes: Sequence[Pixels]) -> bytes:
 
 
 def thumbnail_of_copy(copy: bytes) -> bytes:
-    image = Image.fromarray(decoding.decode(copy, COPY_SAMPLES_A_SIDE))
-    return thumbnail([np.asarray(image.convert("YCbCr"))])
+    """Empty if the copy is damaged."""
+    with suppress(InvalidError):
+        image = Image.fromarray(decoding.decode(copy, COPY_SAMPLES_A_SIDE))
+        return thumbnail([np.asarray(image.convert("YCbCr"))])
+    return b""
 
 
 def difference(one: bytes, other: bytes) -> float:
@@ -41,6 +51,36 @@ def difference(one: bytes, other: bytes) -> float:
         return math.inf
     gaps = np.frombuffer(one, np.uint8).astype(np.int16) - np.frombuffer(other, np.uint8)
     return float(np.abs(gaps).max())
+
+
+def is_blank(frame: Pixels) -> bool:
+    """A plain surface is not: it is lit, and has some shading or grain."""
+    samples = frame[:: math.ceil(frame.shape[0] / 96), :: math.ceil(frame.shape[1] / 96)]
+    low, high = np.percentile(samples.reshape(-1, 3), NEARLY_ALL, axis=0)
+    darkest, lightest = np.percentile(np.frombuffer(_cells(samples), np.uint8), NEARLY_ALL)
+    is_dark = lightest < DARK_LEVEL and lightest - darkest < DARK_RANGE
+    return bool(is_dark or (high - low).max() <= UNIFORM_LEVELS)
+
+
+def is_noise(one: Picture, other: Picture) -> bool:
+    """Whether their features differ by no more than noise makes them."""
+    if one.space != other.space or one.vector is None or other.vector is None:
+        return False
+    first, second = unit(vectors_of([one, other]))
+    return bool(np.square(first - second).sum() < NOISE)
+
+
+def without_overruled(lessons: Sequence[Picture]) -> list[Picture]:
+    """Of two lessons that give the very same scene different labels, the later is a correction."""
+    vectors, names = unit(vectors_of(lessons)), np.array([lesson.label for lesson in lessons])
+    rivals = np.triu((squared_distances(vectors, vectors) < NOISE) & (names[:, None] != names))
+    shown = cache(lambda n: thumbnail_of_copy(copy) if (copy := lessons[n].copy) else b"")
+    overruled = {
+        earlier
+        for earlier, later in np.argwhere(rivals).tolist()
+        if difference(shown(earlier), shown(later)) <= CHANGE_LEVELS
+    }
+    return [lesson for n, lesson in enumerate(lessons) if n not in overruled]
 
 
 def sketches(vectors: Floats) -> Floats:

@@ -2,20 +2,25 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
 from fog_service.classifier.answers import Classifier
 from fog_service.classifier.judge import Judge
-from fog_service.pictures import NO_ANSWER, Picture
+from fog_service.pictures import NO_ANSWER, Origin, Picture
 from fog_service.store import catalogue
 from fog_service.store.accuracy import FRESH
 from fog_service.store.schema import groups, images, inbox, marks
 from fogsieve import labels
 from fogsieve.link.quality import Headline
+from fogsieve.replies import RegionScore
+
+T = TypeVar("T")
+Key = TypeVar("Key")
 
 MOST_MARKS = 2_000
 TRAFFIC_PICTURES = 2_000  # the newest; their vectors take 10 MB
@@ -37,6 +42,7 @@ class Mark(NamedTuple):
     sampled: bool
     learned: int
     estimate: float | None
+    origin: Origin | None
 
 
 class Traffic:
@@ -49,35 +55,38 @@ class Traffic:
         self._answering = threading.Lock()
 
     def add(self, pictures: Iterable[Picture]) -> None:
-        for each in pictures:
-            self._new.append(Picture("", origin=each.origin, space=each.space, vector=each.vector))
+        self._new.extend([replace(each, copy=None) if each.copy else each for each in pictures])
 
-    def chances(self, judge: Judge) -> dict[str | None, list[float]]:
-        """By the judge's guess: the chance that each of those answers is right."""
+    def answered(self, judge: Judge) -> list[Picture]:
+        """Those that the judge has an answer for."""
         with self._answering:
             if judge is not self._judge:
                 self._answered = deque(judge.answer(self._answered), TRAFFIC_PICTURES)
             self._answered += judge.answer([self._new.popleft() for _ in range(len(self._new))])
-            self._judge, newest = judge, list(self._answered)
-        chances = defaultdict(list)
-        for each in newest:
-            if (answer := each.answer) != NO_ANSWER:
-                has_no_state = each.origin and answer.unknown
-                chances[answer.likeliest].append(0 if has_no_state else answer.confidence or 0)
-        return chances
+            self._judge = judge
+            return [each for each in self._answered if each.answer != NO_ANSWER]
 
-    def estimate(self, judge: Judge) -> tuple[int, float | None]:
-        """How many answers there are, and their mean chance of being right."""
-        every = [chance for some in self.chances(judge).values() for chance in some]
-        return len(every), fmean(every) if every else None
 
-    def doubted(self, judge: Judge) -> list[str]:
-        """The classes whose answers are unsure."""
-        return [
-            label
-            for label, some in self.chances(judge).items()
-            if label and len(some) >= DOUBTED_PICTURES and fmean(some) < DOUBTED_BELOW
-        ]
+def estimate(traffic: Sequence[Picture]) -> float | None:
+    """The answers' mean chance of being right. A region that is unknown has none."""
+    chances = [0 if p.origin and p.answer.unknown else p.answer.confidence or 0 for p in traffic]
+    return fmean(chances) if chances else None
+
+
+def doubted(traffic: Sequence[Picture]) -> list[str]:
+    """The classes whose answers are unsure."""
+    return [
+        label
+        for label, some in _grouped(traffic, lambda each: each.answer.likeliest).items()
+        if label and len(some) >= DOUBTED_PICTURES and (estimate(some) or 0) < DOUBTED_BELOW
+    ]
+
+
+def _grouped(items: Sequence[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
 
 
 def mark(connection: sa.Connection, pictures: Sequence[Picture], estimate: float | None) -> None:
@@ -98,7 +107,23 @@ def mark(connection: sa.Connection, pictures: Sequence[Picture], estimate: float
 def measure(connection: sa.Connection, traffic: Traffic, judge: Judge) -> Headline:
     if not (classifier := judge.classifier):
         return Headline()
-    return headline(*traffic.estimate(judge), _marks(connection, classifier), classifier.images)
+    answered, newest = traffic.answered(judge), _marks(connection, classifier)
+    return headline(len(answered), estimate(answered), newest, classifier.images)
+
+
+def by_region(connection: sa.Connection, traffic: Traffic, judge: Judge) -> list[RegionScore]:
+    """The same figure for each region alone. What others learn makes none of its marks lapse."""
+    answered = _grouped(traffic.answered(judge), lambda each: each.origin)
+    marked = _grouped(
+        _marks(connection, judge.classifier) if judge.classifier else [], lambda m: m.origin
+    )
+    scores = []
+    for origin in filter(None, judge.regions):
+        own, sample = answered.get(origin, []), [m for m in marked.get(origin, []) if m.sampled]
+        right = [each.right for each in sample[:ALWAYS_AUDITED]]
+        score = Headline(len(own), estimate(own) or 0, len(right), sum(right)).score()
+        scores.append(RegionScore(**score, camera=origin.camera, region=origin.region))
+    return scores
 
 
 def _marks(connection: sa.Connection, classifier: Classifier) -> list[Mark]:
@@ -106,14 +131,16 @@ def _marks(connection: sa.Connection, classifier: Classifier) -> list[Mark]:
 
     Answers that this head could no longer give are left out.
     """
-    query = sa.select(marks, groups.c.key).select_from(marks.join(images).join(groups))
+    query = sa.select(marks, groups.c.key, images.c.camera, images.c.region)
+    query = query.select_from(marks.join(images).join(groups))
     query = query.where(catalogue.IS_LABELLED, marks.c.space == classifier.head.space.fingerprint)
     found = []
     for row in connection.execute(query.order_by(marks.c.number.desc()).limit(MOST_MARKS)):
         guessed = classifier.by_key.get(labels.key(row.guess or ""))
         if guessed or not row.guess:
             right = guessed is not None and row.key in guessed.aliases
-            found.append(Mark(right, row.sampled, row.learned, row.estimate))
+            origin = row.camera and Origin(row.camera, row.region)
+            found.append(Mark(right, row.sampled, row.learned, row.estimate, origin))
     return found
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fog_service.pictures import Answer
+from fog_service.pictures import Answer, Picture
 from fogsieve.numerics.arrays import Floats, conditioned, unit
 
 POWER = 0.75  # see `conditioned`
@@ -36,6 +36,30 @@ class Pick:
     alike: list[int] = field(default_factory=list)  # pictures not picked, nearest first
 
 
+class Turns:
+    """Within a region, the class with the fewest lessons and picks has the next turn.
+
+    Otherwise a varied class, such as `person`, takes every pick from a plain one, such as `empty`.
+    """
+
+    def __init__(self, pictures: Sequence[Picture], lessons: Sequence[int]) -> None:
+        """`lessons` has, for each picture, how many its region has of the class that it seems."""
+        self._regions = np.array([str(each.origin or "") for each in pictures])
+        self._labels = np.array([each.answer.label or "" for each in pictures])
+        self._had = np.array(lessons, float)
+
+    def take(self, gains: Floats) -> int:
+        """The best pick, or in its place the best of its region's neediest class."""
+        best = int(gains.argmax())
+        if not self._regions[best]:
+            return best
+        own = (self._regions == self._regions[best]) & np.isfinite(gains)
+        neediest = own & (self._had == self._had[own].min())
+        pick = int(np.where(neediest, gains, -np.inf).argmax())
+        self._had[own & (self._labels == self._labels[pick])] += 1
+        return pick
+
+
 def doubts(guesses: Sequence[Answer], taught: Mapping[str, int]) -> Floats:
     """Each picture's weight, given how many pictures each class was taught with.
 
@@ -49,7 +73,12 @@ def doubts(guesses: Sequence[Answer], taught: Mapping[str, int]) -> Floats:
 
 
 def choose(
-    pool: Floats, labelled: Floats, weights: Floats, guesses: Sequence[Answer], count: int
+    pool: Floats,
+    labelled: Floats,
+    weights: Floats,
+    guesses: Sequence[Answer],
+    count: int,
+    turns: Turns | None = None,
 ) -> list[Pick]:
     """The best `count` of the pool's raw vectors (n, d) to label, best first."""
     if not len(pool):
@@ -59,7 +88,7 @@ def choose(
     centred = unit(plain - centre)
     cosines = centred @ centred.T
     to_labelled = (centred @ unit(labelled - centre).T).max(axis=1, initial=-np.inf)
-    picks = _cover(_kernel(cosines), _kernel(to_labelled), weights.astype(np.float32), count)
+    picks = _cover(_kernel(cosines), _kernel(to_labelled), weights.astype(np.float32), count, turns)
 
     unknown = np.array([each.unknown for each in guesses])
     _, answers = np.unique([each.likeliest or "" for each in guesses], return_inverse=True)
@@ -75,12 +104,14 @@ def _kernel(cosines: Floats) -> Floats:
     return np.exp(SHARPNESS * (cosines - 1))
 
 
-def _cover(kernel: Floats, covered: Floats, weights: Floats, count: int) -> list[int]:
+def _cover(
+    kernel: Floats, covered: Floats, weights: Floats, count: int, turns: Turns | None
+) -> list[int]:
     """Greedy picks. After each, only the pictures that it covers better change the gains."""
     gains = np.maximum(kernel - covered, 0) @ weights
     picks = []
     for _ in range(min(count, len(kernel))):
-        picks.append(pick := int(gains.argmax()))
+        picks.append(pick := turns.take(gains) if turns else int(gains.argmax()))
         better = np.flatnonzero(kernel[pick] > covered)
         taken = np.minimum(kernel[better], kernel[pick, better, None]) - covered[better, None]
         gains -= weights[better] @ np.maximum(taken, 0)

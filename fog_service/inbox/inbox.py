@@ -123,6 +123,9 @@ class Inbox:
     def _choose(self, pictures: list[Picture], stream: str, judge: Judge) -> list[intake.Choice]:
         alike = defaultdict(list)
         for each in judge.answer(pictures):
-            alike[f"camera:{each.origin}" if each.origin else stream, each.space].append(each)
+            alike[each.origin.stream if each.origin else stream, each.space].append(each)
         with self._node.db.read() as connection:
-            return [self._intake.choose(connection, own, some) for (own, _), some in alike.items()]
+            return [
+                self._intake.choose(connection, own, some, judge.of(some[0].origin).lacking)
+                for (own, _), some in alike.items()
+            ]

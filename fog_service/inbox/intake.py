@@ -7,7 +7,7 @@ a random sample aside, whatever the head makes of it.
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,8 +64,17 @@ class Intake:
     def __init__(self) -> None:
         self._sketches: dict[tuple[bytes, str], Floats] = {}  # by hash and feature space
 
-    def choose(self, connection: sa.Connection, stream: str, pictures: list[Picture]) -> Choice:
-        """The pictures have their answers, and share a feature space."""
+    def choose(
+        self,
+        connection: sa.Connection,
+        stream: str,
+        pictures: list[Picture],
+        lacking: Collection[str] = (),
+    ) -> Choice:
+        """The pictures have their answers, and share a feature space.
+
+        Those of the classes that their region is `lacking` are kept, however sure the model is.
+        """
         choice, new = Choice(stream), likeness.sketches(vectors_of(pictures))
         old = self._held(connection, stream, pictures[0].space)
         # The columns of the distances are the old pictures, and then the new ones.
@@ -88,7 +97,9 @@ class Intake:
                 choice.seen_again[twin] += 1
             elif not is_taught:
                 choice.distinct.append(picture)
-                if facts := _facts(picture, stream, float(distances[n, nearest].min(initial=1))):
+                if facts := _facts(
+                    picture, stream, lacking, float(distances[n, nearest].min(initial=1))
+                ):
                     choice.kept[picture] = facts | {"thumbnail": thumbnail}
                     thumbnails[picture.hash], is_held[len(old) + n] = thumbnail, True
         return choice
@@ -128,13 +139,15 @@ def _twin(
     return None
 
 
-def _facts(picture: Picture, stream: str, isolation: float) -> dict[str, Any] | None:
+def _facts(
+    picture: Picture, stream: str, lacking: Collection[str], isolation: float
+) -> dict[str, Any] | None:
     """Its columns in the inbox, if it is worth keeping."""
     answer, lot = picture.answer, random.random()
     is_traffic = picture.origin is not None or stream == PREDICTIONS
     sampled = is_traffic and answer != NO_ANSWER and lot < SAMPLED_SHARE
     is_dull = answer.lead >= SURE_LEAD and not answer.unknown and isolation < FAMILIAR
-    if is_traffic and is_dull and not sampled:
+    if is_traffic and is_dull and not sampled and answer.label not in lacking:
         return None
     return {"stream": stream, "lot": lot, "sampled": sampled, "isolation": isolation}
 

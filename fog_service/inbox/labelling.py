@@ -34,7 +34,7 @@ async def label(
         for row in named
     ]
     pictures = await asyncio.to_thread(judge.answer, pictures)
-    _, estimate = await asyncio.to_thread(inbox.traffic.estimate, judge)
+    estimate = audit.estimate(await asyncio.to_thread(inbox.traffic.answered, judge))
 
     def settle(connection: sa.Connection) -> None:
         waiting.set_dismissed(connection, [row.hash for row in named], False)

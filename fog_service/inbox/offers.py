@@ -65,9 +65,9 @@ def _chosen(
     # A scene that keeps coming back matters more, but must not drown the odd one.
     weights: Floats = np.array([shares[row.number] * (1 + np.log(row.seen)) for row in rows])
     pool = stacked((row.vector for row in rows), space)
-    picks = choosing.choose(
-        pool, labelled, choosing.doubts(answers, sizes) * weights, answers, count
-    )
+    had = [judge.of(each.origin).lessons.get(each.answer.label or "", 0) for each in pictures]
+    weights *= choosing.doubts(answers, sizes)
+    picks = choosing.choose(pool, labelled, weights, answers, count, choosing.Turns(pictures, had))
     return [
         {
             **_item(rows[pick.index], pictures[pick.index]),

@@ -17,7 +17,7 @@ from fog_service.link.head_receiver import HeadReceiver
 from fog_service.node import Node
 from fog_service.store import summaries
 from fog_service.store.sending import outbox, reconcile
-from fogsieve.errors import InvalidError, UnavailableError
+from fogsieve.errors import FullError, InvalidError, UnavailableError
 from fogsieve.link import chunks, counters, messages, quality
 from fogsieve.link.counters import Readings
 from fogsieve.link.quality import Scores
@@ -142,6 +142,8 @@ class NodeSession:
                 case "receipt":
                     self._receipts.put_nowait(message.receipt)
                 case "standing":
+                    with suppress(FullError):  # the next standing says it again
+                        await asyncio.to_thread(self._node.membership.hold, message.standing.held)
                     self._link.heard(message.standing)
                 case "dropped":
                     await self._node.outbox.take_back(message.dropped)

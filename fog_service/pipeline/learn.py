@@ -5,11 +5,11 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from fog_service.node import Node
-from fog_service.pictures import Item, Picture, hash_of, sort_out
+from fog_service.pictures import Item, Picture, Rejected, hash_of, sort_out
 from fog_service.pipeline.prefetch import Batches, prefetched
 from fog_service.store import catalogue
-from fogsieve.errors import ConflictError, FullError
-from fogsieve.replies import Rejection, Upload
+from fogsieve.errors import ConflictError, FullError, InvalidError
+from fogsieve.replies import RegionLesson, Rejection, Upload
 from fogsieve.replies.teaching import add_upload, no_upload
 
 
@@ -34,13 +34,17 @@ async def learn(
     return reply
 
 
-async def learn_region(node: Node, picture: Picture, ticket: str | None) -> Upload:
+async def learn_region(node: Node, picture: Picture, ticket: str | None) -> RegionLesson:
     """Teach the pixels of one region."""
     await asyncio.to_thread(node.disk_budget.make_room)
-    seen, _ = sort_out(await node.backbone.extractor.see([picture], with_copies=True, urgent=True))
-    seen = [replace(each, size=len(each.copy or b"")) for each in seen]
-    kept = seen if node.keeps_pictures else [replace(each, copy=None) for each in seen]
-    return await node.rounds.teach(ticket, (await node.judge.get()).answer(kept))
+    (seen,) = await node.backbone.extractor.see([picture], with_copies=True, urgent=True)
+    if isinstance(seen, Rejected):
+        raise InvalidError(seen.reason)
+    seen = replace(
+        seen, size=len(seen.copy or b""), copy=seen.copy if node.keeps_pictures else None
+    )
+    reply = await node.rounds.teach(ticket, (await node.judge.get()).answer([seen]))
+    return {**reply, "picture": seen.hash.hex()}
 
 
 async def _extract(

@@ -8,6 +8,7 @@ from fog_service.classifier.answers import Classifier
 from fog_service.classifier.class_list import Classes
 from fog_service.state.backbone import Backbone
 from fog_service.store import accuracy, files
+from fog_service.store.membership import Membership
 from fog_service.store.totals import Totals
 from fogsieve import labels
 from fogsieve.errors import ConflictError, FogsieveError, InvalidError
@@ -18,8 +19,11 @@ from fogsieve.service.tasks import Bell
 
 
 class CurrentHead:
-    def __init__(self, db: Sqlite, backbone: Backbone, totals: Totals, bell: Bell) -> None:
+    def __init__(
+        self, db: Sqlite, membership: Membership, backbone: Backbone, totals: Totals, bell: Bell
+    ) -> None:
         self._db, self._backbone, self._totals, self._bell = db, backbone, totals, bell
+        self._membership = membership
         self._file = db.path.with_name(files.HEAD)
         stored = files.read(self._file, Head.from_bytes)
         self._classifier = Classifier(stored) if stored else None
@@ -48,6 +52,11 @@ class CurrentHead:
     @property
     def version(self) -> int | None:
         return self._classifier.head.version if self._classifier else None
+
+    @property
+    def rolled_back_to(self) -> int | None:
+        """The version that the fleet is held at, as the server last said."""
+        return self.version if self._membership.held else None
 
     def require(self) -> Classifier:
         """The classifier, or else the reason why the node cannot predict now."""

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from fog_service.pictures import Picture, sort_out
 from fog_service.state.backbone import Backbone
 from fog_service.state.outbox import Outbox
-from fog_service.store import catalogue, summaries, waiting
+from fog_service.store import catalogue, region_lessons, summaries, waiting
 from fog_service.store.disk_budget import DiskBudget
 from fog_service.store.schema import images
 from fog_service.store.totals import commit_counts
@@ -51,11 +51,16 @@ class Recomputing:
         )
 
     def _lacking(self, connection: sa.Connection, space: FeatureSpace) -> list[int]:
-        """Taught pictures come first. The inbox's need only the space that the fleet is in."""
-        taught = summaries.to_compute(connection, space.fingerprint, BETWEEN_PARCELS)
-        if taught or space != self.backbone.wanted[0]:
-            return taught
-        return waiting.to_compute(connection, space.fingerprint, BETWEEN_PARCELS)
+        """Lessons come first. The inbox's pictures need only the space that the fleet is in."""
+        views = [
+            region_lessons,
+            summaries,
+            *([waiting] if space == self.backbone.wanted[0] else []),
+        ]
+        lacking = (
+            view.to_compute(connection, space.fingerprint, BETWEEN_PARCELS) for view in views
+        )
+        return next(filter(None, lacking), [])
 
     async def _compute(self, space: FeatureSpace, numbers: list[int]) -> None:
         for start in range(0, len(numbers), BATCH):

@@ -161,7 +161,8 @@ class Rounds:
 
     async def _conclude(self) -> None:
         rank = self._trained_rank()
-        began = await self._db.writing(rounds.conclude, rank, self._head.take_regressions())
+        version, regressions = self._head.version, self._head.take_regressions()
+        began = await self._db.writing(rounds.conclude, rank, version, regressions)
         if began:
             self._totals.observe("upload_to_head", max(0, time.time() - min(began)))
         self.learned_rank = rank

@@ -1,7 +1,7 @@
 """Cameras and their regions on disk."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from fog_service.classifier.class_list import Classes, Entry
 from fog_service.pictures import Answer, Origin, Picture
 from fog_service.store import catalogue
 from fog_service.store.catalogue import Row
-from fog_service.store.schema import cameras, groups, images, members, regions, vectors
+from fog_service.store.schema import cameras, images, inbox, members, regions, vectors
 from fogsieve.feature_space import FeatureSpace
 
 
@@ -22,6 +22,7 @@ class Outline(NamedTuple):
     name: str
     box: Sequence[float]
     classes: list[str] | None  # None leaves its list as it is
+    hold: float | None = None
 
 
 def load(connection: sa.Connection) -> list[tuple[Row, Sequence[Row]]]:
@@ -34,13 +35,12 @@ def load(connection: sa.Connection) -> list[tuple[Row, Sequence[Row]]]:
 
 
 def save(
-    connection: sa.Connection, name: str, source: str | None, secret: str, outlines: list[Outline]
+    connection: sa.Connection, name: str, facts: Mapping[str, object], outlines: list[Outline]
 ) -> None:
-    """Regions that stay keep their states."""
-    camera = insert(cameras).values(name=name, source=source, secret=secret)
-    connection.execute(camera.on_conflict_do_update(set_={"source": source}))
-    for position, (region, box, classes) in enumerate(outlines):
-        values = {"position": position, "box": box}
+    """`facts` are the camera's other columns. Regions that stay keep their states."""
+    connection.execute(insert(cameras).values(name=name, **facts).on_conflict_do_update(set_=facts))
+    for position, (region, box, classes, hold) in enumerate(outlines):
+        values = {"position": position, "box": box, "hold": hold}
         if classes is not None:
             values["classes"] = list(map(Entry, classes))
             its_own = sa.select(images.c.number).filter_by(camera=name, region=region)
@@ -49,6 +49,18 @@ def save(
         row = insert(regions).values(camera=name, name=region, **values)
         connection.execute(row.on_conflict_do_update(set_=values))
     _delete_regions(connection, name, but=[outline.name for outline in outlines])
+
+
+def rename_region(connection: sa.Connection, old: Origin, new: Origin) -> None:
+    """Its lessons and its pictures in the inbox go with it."""
+    connection.execute(regions.update().where(_is(old)).values(name=new.region))
+    its_own = images.update().filter_by(**old._asdict())
+    connection.execute(its_own.values(region=new.region, name=str(new)))
+    connection.execute(inbox.update().filter_by(stream=old.stream).values(stream=new.stream))
+
+
+def save_view(connection: sa.Connection, name: str, facts: Mapping[str, object]) -> None:
+    connection.execute(cameras.update().where(cameras.c.name == name), facts)
 
 
 def delete(connection: sa.Connection, name: str) -> None:
@@ -94,30 +106,16 @@ def last_picture(
 
 
 def listed(connection: sa.Connection) -> dict[Origin, list[Entry]]:
-    """What the user has listed, for each region that has a list."""
+    """What the user has listed, for each region."""
     rows = connection.execute(sa.select(regions.c.camera, regions.c.name, regions.c.classes))
-    return {Origin(*place): [Entry(*e) for e in entries] for *place, entries in rows if entries}
+    return {Origin(*place): [Entry(*e) for e in entries] for *place, entries in rows}
 
 
 def follow_classes(connection: sa.Connection, classes: Classes) -> None:
     for origin, entries in listed(connection).items():
         followed = [entry.follow(classes) for entry in entries]
-        connection.execute(regions.update().where(_is(origin)), {"classes": followed})
-
-
-def taught(connection: sa.Connection) -> dict[Origin, list[Entry]]:
-    """What each region has been taught since the user last set its list, oldest first."""
-    latest = (members.c.image == images.c.number) & (members.c.group == images.c.group)
-    query = (
-        sa.select(images.c.camera, images.c.region, groups.c.label)
-        .select_from(images.join(groups).join(members, latest))
-        .where(images.c.camera.is_not(None), catalogue.IS_LABELLED, members.c.lists)
-        .group_by(images.c.camera, images.c.region, groups.c.label)
-    )
-    found = defaultdict(list)
-    for camera, region, label in connection.execute(query.order_by(sa.func.min(groups.c.number))):
-        found[Origin(camera, region)].append(Entry(label))
-    return found
+        if followed != entries:
+            connection.execute(regions.update().where(_is(origin)), {"classes": followed})
 
 
 def _is(origin: Origin) -> sa.ColumnElement[bool]:

@@ -138,7 +138,13 @@ def _adds_to(record: Record | None, picture: Picture) -> bool:
 def _names(picture: Picture) -> dict[str, Any]:
     camera, region = picture.origin or (None, None)
     name = wire_names.shown(picture.name)
-    return {"hash": picture.hash, "name": name, "camera": camera, "region": region}
+    return {
+        "hash": picture.hash,
+        "name": name,
+        "camera": camera,
+        "region": region,
+        "blank": picture.blank,
+    }
 
 
 def keep_vectors(connection: sa.Connection, by_number: dict[int, Picture]) -> None:
@@ -161,6 +167,7 @@ def picture_of(row: Row) -> Picture:
         row.name or "",
         origin=row.camera and Origin(row.camera, row.region),
         hash=row.hash,
+        blank=row.blank,
         space=row.space or "",
         vector=row.vector and np.frombuffer(row.vector, "<f4"),
     )
@@ -217,5 +224,7 @@ def discard(connection: sa.Connection, which: Which) -> None:
 def forget_every_copy(connection: sa.Connection) -> None:
     """And the inbox with them. With none, it writes nothing, so the node starts on a full disk."""
     connection.execute(copies.delete().where(copies.c.image > 0))
+    referring = schema.cameras.update().where(schema.cameras.c.reference.is_not(None))
+    connection.execute(referring.values(reference=None))
     if connection.execute(inbox.delete().where(inbox.c.image > 0)).rowcount:
         discard(connection, sa.true())

@@ -25,6 +25,7 @@ class Stored(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="ba
     terms: bytes = b""  # the Terms message last heard
     spaces: bytes = b""  # and the Spaces message
     keeps_pictures: bool = True
+    held: bool = False  # the fleet is rolled back
 
 
 class Membership:
@@ -54,6 +55,13 @@ class Membership:
 
     def keep_pictures(self, keep: bool) -> None:
         self._change(keeps_pictures=keep)
+
+    @property
+    def held(self) -> bool:
+        return self._stored.held
+
+    def hold(self, held: bool) -> None:
+        self._change(held=held)
 
     def load(self) -> tuple[JoinToken, int]:
         """The invitation as it stands now, and this disk's id."""

@@ -98,9 +98,12 @@ def refusals(connection: sa.Connection) -> int:
 
 
 def conclude(
-    connection: sa.Connection, rank: int, regressions: Sequence[tuple[str, Collection[str]]]
+    connection: sa.Connection,
+    rank: int,
+    head: int | None,
+    regressions: Sequence[tuple[str, Collection[str]]],
 ) -> list[float]:
-    """Mark the rounds up to `rank` as learned, and return when those with pictures began.
+    """Mark the rounds up to `rank` as learned by that head, and return when they began.
 
     Each regression is a sentence, with the keys of the classes to blame. A round that taught one
     of those gets the sentence.
@@ -109,7 +112,7 @@ def conclude(
     for sentence, keys in regressions:
         to_blame = sa.exists().where(groups.c.round == rounds.c.number, groups.c.key.in_(keys))
         connection.execute(rounds.update().where(newly, to_blame).values(regression=sentence))
-    learn = rounds.update().where(newly).values(learned=True)
+    learn = rounds.update().where(newly).values(learned=True, head=head)
     concluded = connection.execute(learn.returning(rounds.c.opened, rounds.c.images))
     return [opened for opened, images in concluded if images]
 

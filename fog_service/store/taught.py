@@ -44,3 +44,15 @@ def require(connection: sa.Connection, hashes: Collection[bytes]) -> None:
     query = sa.select(images.c.hash).join(groups).where(_LIVE, images.c.hash.in_(hashes))
     for hash in set(hashes).difference(connection.scalars(query)):
         raise NotFoundError(f"the node has no taught picture {hash.hex()}")
+
+
+def undeleted(connection: sa.Connection, keys: Collection[str]) -> set[str]:
+    """Those of these classes that were taught here, and of whose deletion the node has not heard.
+
+    A head that lacks one of them is of a restored server, or its rounds were dropped.
+    """
+    query = sa.select(groups.c.key, groups.c.fate).where(groups.c.key.in_(keys))
+    last_fates = dict(
+        connection.execute(query.order_by(groups.c.fate != pb.DROPPED, "number")).all()
+    )
+    return {key for key, fate in last_fates.items() if fate in (pb.LIVE, pb.DROPPED)}

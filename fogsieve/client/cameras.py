@@ -20,8 +20,9 @@ from fogsieve.replies import (
     Event,
     FrameAnswers,
     OutletRow,
+    RegionEdit,
+    RegionLesson,
     RegionSpec,
-    Upload,
 )
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ class CameraMethods(Connection):
         source: str | EllipsisType | None = ...,
         *,
         regions: Mapping[str, RegionSpec] | None = None,
+        longest_silence: float | EllipsisType | None = ...,
     ) -> CameraRow:
         """Add or change a camera. What is left out stays; a source of None means that it posts.
 
@@ -50,6 +52,8 @@ class CameraMethods(Connection):
         spec: CameraSpec = {} if source is ... else {"source": source}
         if regions is not None:
             spec["regions"] = dict(regions)
+        if longest_silence is not ...:
+            spec["longest_silence"] = longest_silence
         row: CameraRow = self._call("PUT", _path(name), json=spec)
         return row
 
@@ -59,15 +63,28 @@ class CameraMethods(Connection):
         name: str,
         box: Sequence[float] | None = None,
         classes: Sequence[str] | None = None,
+        *,
+        hold: float | EllipsisType | None = ...,
+        rename: str | None = None,
     ) -> CameraRow:
         """Add or change one region, and keep the others. An empty `classes` allows every class.
 
-        The first region replaces the whole `frame` that a camera starts with.
+        The first region replaces the whole `frame` that a camera starts with. `hold` is the seconds
+        that a change must last, or None for the default. A renamed region keeps its lessons.
         """
-        spec: RegionSpec = {} if box is None else {"box": list(box)}
+        spec: RegionEdit = {} if box is None else {"box": list(box)}
         if classes is not None:
             spec["classes"] = list(classes)
+        if hold is not ...:
+            spec["hold"] = hold
+        if rename is not None:
+            spec["name"] = rename
         row: CameraRow = self._call("PUT", _path(camera, name), json=spec)
+        return row
+
+    def confirm_regions(self, camera: str) -> CameraRow:
+        """Say that the regions of a camera that has moved are right as they are drawn."""
+        row: CameraRow = self._call("PUT", f"{_path(camera)}/confirmed")
         return row
 
     def remove_region(self, camera: str, name: str) -> CameraRow:
@@ -90,21 +107,37 @@ class CameraMethods(Connection):
 
     def camera_picture(self, camera: str, region: str | None = None) -> bytes:
         """The last frame that the node looked at, or one region of it, as a JPEG."""
+        return self.camera_frame(camera, region)[1]
+
+    def camera_frame(self, camera: str, region: str | None = None) -> tuple[str, bytes]:
+        """The same, after the frame's id, by which `teach_region` can teach that very frame."""
         params = {"region": region} if region else {}
         response = self._send(self._request("GET", f"{_path(camera)}/picture", params=params))
         if not response.is_success:
             raise self._refusal(response)
-        return response.content
+        return response.headers.get("Frame-Id", ""), response.content
 
     def teach_region(
-        self, camera: str, region: str, label: str, *, round: str | None = None
-    ) -> Upload:
-        """Add what the region shows now to that round or the shared one; `close_round` follows."""
-        path = f"{_path(camera, region)}/teach"
-        upload: Upload = self._call(
-            "POST", path, json={"label": label}, params={"round": round} if round else {}
+        self,
+        camera: str,
+        region: str,
+        label: str,
+        *,
+        round: str | None = None,
+        frame: str | None = None,
+    ) -> RegionLesson:
+        """Teach what the region shows in that frame, or now. It answers by the lesson at once.
+
+        The picture also joins that round or the shared one, for the fleet; `close_round` follows.
+        """
+        body = {"label": label} | ({"frame": frame} if frame else {})
+        lesson: RegionLesson = self._call(
+            "POST",
+            f"{_path(camera, region)}/teach",
+            json=body,
+            params={"round": round} if round else {},
         )
-        return upload
+        return lesson
 
     def events(self, after: int = 0, *, last: int | None = None) -> list[Event]:
         """The stored events after that id, oldest first; or only the `last` few of them."""

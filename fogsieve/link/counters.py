@@ -9,7 +9,17 @@ Readings = Counter[str]
 
 IMAGE_STAGES = ("accepted", "duplicate", "rejected", "selected", "retained", "predicted")
 BYTE_STAGES = ("uploaded", "float32", "selected", "retained", "encoded", "video", "backbone")
-CAMERA_COUNTS = ("total", "online", "offline", "overloaded", "events", "answers", "unknown")
+PROBLEMS = ("moved", "frozen", "covered", "silent")
+CAMERA_COUNTS = (
+    "total",
+    "online",
+    "offline",
+    "overloaded",
+    "events",
+    "answers",
+    "unknown",
+    *PROBLEMS,
+)
 DIRECTIONS = ("sent", "received")
 TIMED_STAGES = ("decode", "cnn", "selection", "transfer", "upload_to_head")
 BUCKETS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 60, 300, 3600)
@@ -25,6 +35,10 @@ GAUGES = {
     "cameras.online": ("fogsieve_cameras_online", "Those that give pictures.", 1),
     "cameras.offline": ("fogsieve_cameras_offline", "Those that should, and do not.", 1),
     "cameras.overloaded": ("fogsieve_cameras_overloaded", "1 if the node looks too seldom.", 1),
+    "cameras.moved": ("fogsieve_cameras_moved", "Those knocked too far to follow.", 1),
+    "cameras.frozen": ("fogsieve_cameras_frozen", "Those whose snapshot never changes.", 1),
+    "cameras.covered": ("fogsieve_cameras_covered", "Those whose lens shows nothing.", 1),
+    "cameras.silent": ("fogsieve_cameras_silent", "Those that have stopped posting.", 1),
     "inbox.waiting": ("fogsieve_inbox_waiting", "Pictures that wait for a label.", 1),
 }
 # reading: (metric, meaning)
@@ -76,6 +90,10 @@ NUMBERS = {
     "cameras.answers": 109,
     "cameras.unknown": 110,
     "bytes.backbone": 111,  # exports from the server, which "received" leaves out
+    "cameras.moved": 112,
+    "cameras.frozen": 113,
+    "cameras.covered": 114,
+    "cameras.silent": 115,
     "inbox.waiting": 120,
     "traffic.pictures": 121,  # these five are a quality.Headline
     "traffic.estimate": 122,

@@ -8,13 +8,23 @@ from fogsieve.replies.cameras import (
     FrameAnswers,
     OutletRow,
     RegionAnswer,
+    RegionEdit,
+    RegionLesson,
     RegionRow,
     RegionSpec,
 )
 from fogsieve.replies.fleet import ClassRow, HeadRow, Invitation, NodeRow, RoundRow
 from fogsieve.replies.inbox import InboxItem, InboxOffer, TaughtClass, TaughtPicture, TaughtPictures
 from fogsieve.replies.predicting import ClassScore, Evaluation, Guess, Mistake, Predictions, Result
-from fogsieve.replies.quality import Confusion, NamedScore, NodeScore, Quality, Score, TrafficScore
+from fogsieve.replies.quality import (
+    Confusion,
+    NamedScore,
+    NodeScore,
+    Quality,
+    RegionScore,
+    Score,
+    TrafficScore,
+)
 from fogsieve.replies.status import Link, NodeHead, NodeStatus, ServerStatus, Training
 from fogsieve.replies.teaching import Closing, Lesson, Rejection, Unanswered, Upload
 
@@ -52,7 +62,10 @@ __all__ = [
     "Predictions",
     "Quality",
     "RegionAnswer",
+    "RegionEdit",
+    "RegionLesson",
     "RegionRow",
+    "RegionScore",
     "RegionSpec",
     "Rejection",
     "Result",

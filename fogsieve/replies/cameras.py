@@ -1,18 +1,26 @@
 """Cameras, their regions, and events. Times are Unix seconds."""
 
-from typing import NotRequired
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
+
+from fogsieve.replies.teaching import Upload
 
 
 class RegionSpec(TypedDict):
     box: NotRequired[list[float]]  # left, top, right, bottom, as fractions of the frame
     classes: NotRequired[list[str] | None]  # none: every class
+    hold: NotRequired[float | None]  # the seconds that a change must last; None: the default
+
+
+class RegionEdit(RegionSpec):
+    name: NotRequired[str]  # a new one
 
 
 class CameraSpec(TypedDict):
     source: NotRequired[str | None]  # None: the camera posts its frames
     regions: NotRequired[dict[str, RegionSpec] | None]  # all of them
+    longest_silence: NotRequired[float | None]  # in seconds, for a camera that posts
 
 
 class RegionAnswer(TypedDict):
@@ -25,6 +33,12 @@ class RegionRow(RegionAnswer):
     since: float | None
     box: list[float]
     classes: list[str] | None
+    hold: float | None
+    lessons: dict[str, int]  # its own, by class
+    lapsed: dict[str, int]  # those that a change of backbone has lost, for want of a copy
+
+
+Problem = Literal["moved", "frozen", "covered", "silent"]
 
 
 class CameraRow(TypedDict):
@@ -33,12 +47,19 @@ class CameraRow(TypedDict):
     post_path: str | None  # where it may post without the API key
     online: bool
     error: str | None
+    problem: Problem | None  # why a camera that is online cannot be trusted
+    shift: list[float]  # how far right and down the regions have followed a knock
+    longest_silence: float | None
     overloaded: bool  # the node is looking less often than it should
     regions: dict[str, RegionRow]
 
 
 class FrameAnswers(TypedDict):
     regions: dict[str, RegionAnswer]
+
+
+class RegionLesson(Upload):
+    picture: str  # its id, by which it can be shown, relabelled or removed
 
 
 class Event(TypedDict):

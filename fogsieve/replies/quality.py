@@ -1,6 +1,6 @@
 """Accuracy as the nodes measure it."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -25,6 +25,11 @@ class NodeScore(TrafficScore):
     levelled_off: bool
 
 
+class RegionScore(TrafficScore):
+    camera: str
+    region: str
+
+
 class NamedScore(Score):
     name: str
 
@@ -43,3 +48,4 @@ class Quality(TypedDict):
     classes: list[NamedScore]
     nodes: list[NodeScore]
     confusions: list[Confusion]
+    regions: NotRequired[list[RegionScore]]  # a node's

@@ -106,7 +106,11 @@ class Site:
 
     def _expected(self):
         self.reader.read(self.client.events(after=0), self.clock.error)
-        return self.model.listed(REGION), self.model.waiting(), self.reader.states()
+        return (
+            self.model.listed(REGION, self._shown()[0]),
+            self.model.waiting(),
+            self.reader.states(),
+        )
 
     def _waiting(self):
         return {item["id"]: item["region"] for item in self.client.inbox(1_000)["items"]}

@@ -57,6 +57,18 @@ def test_a_stored_fleet_carries_on_where_it_stopped(sample, own_fleet):
     assert node.predict([picture("elk", 9)]) == ["elk"]
 
 
+def assert_holds(reply, earlier):
+    """It may have more fields than it had."""
+    if isinstance(earlier, dict):
+        for name, value in earlier.items():
+            assert_holds(reply[name], value)
+    elif isinstance(earlier, list):
+        for pair in zip(reply, earlier, strict=True):
+            assert_holds(*pair)
+    else:
+        assert reply == earlier
+
+
 def test_a_stored_site_answers_as_it_did_and_carries_on(own_fleet):
     unpack("2-site", own_fleet.folder)
     before = json.loads((FOLDER / "2-site" / "replies.json").read_text())
@@ -70,7 +82,9 @@ def test_a_stored_site_answers_as_it_did_and_carries_on(own_fleet):
         fields = ("id", "name", "camera", "region", "guess", "time", "seen", "sampled")
         return sorted([item[name] for name in fields] for item in client.inbox(99)["items"])
 
-    eventually(lambda: client.cameras() == before["cameras"])
+    eventually(lambda: client.cameras()[1]["error"])
+    assert_holds(client.cameras(), before["cameras"])
+    assert gate()["lessons"] == {"shut": 1, "open": 1}
     assert client.events() == before["events"]
     eventually(lambda: hook.events == before["events"])
     assert waiting() == before["inbox"]

@@ -158,7 +158,8 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(site=SITES, region=REGIONS, names=st.lists(NAMES, max_size=3, unique=True))
     def set_a_list(self, site, region, names):
-        if sorted(names) != self.sites[site].listed(region) or not names:  # else it is no change
+        shown = self.nodes[site].regions()[region]["classes"]
+        if sorted(names) != self.sites[site].listed(region, shown) or not names:  # else no change
             self.nodes[site].set_regions(
                 {name: {} for name in BOXES} | {region: {"classes": names}}
             )
@@ -326,7 +327,7 @@ class Fleet(RuleBasedStateMachine):
             for name, region in node.regions().items():
                 assert told.get(name, (None, False)) == (region["label"], region["unknown"])
                 listed = region["classes"] and sorted(region["classes"])
-                assert listed == model.listed(name), (site, name)
+                assert listed == model.listed(name, listed), (site, name)
             differences = node.waiting().items() ^ model.waiting().items()
             assert {picture for picture, _ in differences} <= self.inherited[site], site
 

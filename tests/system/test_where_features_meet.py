@@ -50,6 +50,8 @@ def test_a_dropped_rounds_pictures_wait_again_and_its_class_leaves_the_list(flee
         client.label_inbox(dict.fromkeys(before, "oops"))
         client.post_frame("slip", jpeg(scene("shut")))
         client.teach_region("slip", "gate", "opne")
+        client.post_frame("slip", jpeg(scene("ajar")))
+        client.teach_region("slip", "gate", "shut")  # which the user listed, and so must stay
         (number,) = client.close_round()["stored_as"]
         assert (len(before), gate(client)["classes"]) == (3, ["shut", "oops", "opne"])
 

@@ -13,6 +13,8 @@ const textField = (more) => el("input", { autocomplete: "off", autocapitalize: "
 const nameField = (more) => textField({ required: true, maxLength: 64, pattern: "[^\\/]*[^\\/.][^\\/]*", title: "A name without a /", ...more });
 const sourceField = (more) => textField({ placeholder: "rtsp://user:password@192.168.1.64/stream1", dir: "ltr", ...more });
 
+const secondsField = (value) => el("input", { type: "number", min: 0, step: "any", value: value ?? "" });
+
 async function connect(camera, source) {
   const row = await put(camera, { source: source.trim() || null });
   if (row.error) throw new Error(`Saved, but it gives no picture: ${row.error}`);
@@ -56,10 +58,26 @@ export const removeCamera = (camera) =>
 
 const regionPath = (camera, region) => `${pathOf(camera.name)}/regions/${encodeURIComponent(region)}`;
 
+// Where a box is in the present picture, after a knock that the node has followed.
+export const followed = ({ shift }, box) =>
+  (`${box}` === `${WHOLE}` ? box : box.map((edge, n) => Math.min(1, Math.max(0, edge + shift[n % 2]))));
+
+export const confirmRegions = (camera) => api(`${pathOf(camera.name)}/confirmed`, { method: "PUT" });
+
+export const changeSilence = (camera) =>
+  ask({
+    title: `How long may “${camera.name}” stay silent?`,
+    text: "If it posts nothing for longer, the node reports that as a problem.",
+    fields: [["Seconds (empty: for ever)", secondsField(camera.longest_silence)]],
+    action: "Save",
+    submit: (seconds) => put(camera.name, { longest_silence: Number(seconds) || null }),
+  });
+
 export const isUndivided = ({ regions }) => Object.keys(regions).join() === "frame" && `${regions.frame.box}` === `${WHOLE}`;
 
-// Adds a region if `region` is null. The box may be one that was just drawn.
-export function editRegion(camera, region, box = WHOLE) {
+// Adds a region if `region` is null. `drawn` is a box that was just drawn.
+export function editRegion(camera, region, drawn) {
+  const box = drawn ?? (region ? followed(camera, camera.regions[region].box) : WHOLE);
   const classes = camera.regions[region]?.classes ?? [];
   const edges = box.map((edge) => +(100 * edge).toFixed(2)).join(" ");
   return ask({
@@ -68,17 +86,17 @@ export function editRegion(camera, region, box = WHOLE) {
       ["Name", nameField({ value: region ?? "", placeholder: "gate" })],
       ["Classes that can appear here, one a line (empty: any)", el("textarea", { rows: 3, value: classes.join("\n"), placeholder: "open\nshut" })],
       ["Left, top, right and bottom, in percent", textField({ value: edges, required: true })],
+      ["Seconds that a change must last (empty: the usual 1 to 3)", secondsField(camera.regions[region]?.hold)],
     ],
     action: "Save",
-    async submit(typed, lines, percents) {
+    submit(typed, lines, percents, hold) {
       const name = typed.normalize().trim().replace(/\s+/g, " ");
       if (name !== region && !isUndivided(camera) && Object.hasOwn(camera.regions, name)) throw new Error("There is a region of that name already.");
-      const spec = { box: percents === edges ? box : percents.trim().split(/[\s,]+/).map((edge) => edge / 100) };
-      if (lines !== classes.join("\n") || name !== region) spec.classes = lines.split("\n").filter((line) => line.trim());
-      const before = Object.keys(camera.regions);
-      const { regions } = await api(regionPath(camera, name), { method: "PUT", json: spec });
-      const isRenamed = region && name !== region && Object.keys(regions).length > before.length;
-      if (isRenamed) await api(regionPath(camera, region), { method: "DELETE" });
+      const spec = { name, hold: hold === "" ? null : Number(hold) };
+      if (percents !== edges) spec.box = percents.trim().split(/[\s,]+/).map((edge) => edge / 100);
+      else if (drawn || !region) spec.box = box;
+      if (lines !== classes.join("\n")) spec.classes = lines.split("\n").filter((line) => line.trim());
+      return api(regionPath(camera, region ?? name), { method: "PUT", json: spec });
     },
   });
 }

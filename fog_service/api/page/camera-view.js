@@ -2,12 +2,15 @@
 
 import { request } from "../shared/api.js";
 import { $, draw, el, name } from "../shared/view.js";
-import { pathOf } from "./camera-actions.js";
+import { followed, pathOf } from "./camera-actions.js";
 
 const LONGEST_SIDE = 1280;
 const SMALLEST_BOX = 0.01; // of the frame; anything less was a click
 
-let shown = null;
+let shown = null; // a camera's name
+
+// The id of the frame that the user is looking at.
+export const frameShown = () => $("picture").dataset.frame;
 
 export const stateText = ({ label, unknown }) => label ?? (unknown ? "unknown" : null);
 
@@ -15,13 +18,22 @@ export async function showPicture(camera) {
   const picture = $("picture");
   if (shown !== camera.name) picture.hidden = true;
   shown = camera.name;
-  draw("boxes", Object.entries(camera.regions).map(([region, row]) => [region, row.box, row.label, row.unknown]), (rows) => rows.map(box));
-  const blob = camera.online &&
-    await request(`${pathOf(camera.name)}/picture?side=${LONGEST_SIDE}`).then((reply) => reply.blob(), () => null);
+  draw("boxes", Object.entries(camera.regions).map(([region, row]) => [region, followed(camera, row.box), row.label, row.unknown]), (rows) => rows.map(box));
+  const reply = camera.online && await request(`${pathOf(camera.name)}/picture?side=${LONGEST_SIDE}`).catch(() => null);
+  const blob = reply && await reply.blob();
   if (shown !== camera.name) return;
   URL.revokeObjectURL(picture.src);
+  picture.onload = () => (picture.dataset.frame = reply.headers.get("Frame-Id"));
   if (blob) picture.src = URL.createObjectURL(blob);
   picture.hidden = !blob;
+}
+
+// The region as the user sees it now. It is cut out here, since the node may keep no pictures.
+export function cutOut([left, top, right, bottom]) {
+  const { naturalWidth: width, naturalHeight: height } = $("picture");
+  const canvas = el("canvas", { className: "cut-out", width: Math.ceil(width * (right - left)), height: Math.ceil(height * (bottom - top)) });
+  canvas.getContext("2d").drawImage($("picture"), -width * left, -height * top);
+  return canvas;
 }
 
 function box([region, edges, label, unknown]) {

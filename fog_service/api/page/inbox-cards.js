@@ -1,6 +1,6 @@
 // The inbox's cards. Each holds one picture, or a few that look alike and get one label together.
 
-import { el, name, quiet } from "../shared/view.js";
+import { el, name, quiet, when } from "../shared/view.js";
 import { ownName } from "./files.js";
 import { fill, newCard, picture } from "./pictures.js";
 
@@ -11,7 +11,7 @@ export function cardsOf(items) {
   const groups = new Map();
   for (const item of items) groups.set(item.group, [...(groups.get(item.group) ?? []), item]);
   const cards = [...groups.values()].map((members) => {
-    const alike = members.flatMap((item) => item.alike.map((id) => ({ ...item, id, name: "a look-alike", camera: null, confidence: null })));
+    const alike = members.flatMap((item) => item.alike.map((id) => ({ ...item, id, name: "a look-alike", camera: null, confidence: null, time: null })));
     return cardOf([...members, ...alike].slice(0, MOST_IN_A_CARD));
   });
   return cards.sort((a, b) => (b.ids.length > 1) - (a.ids.length > 1)); // the wide ones first, so that rows fill
@@ -34,7 +34,8 @@ function cardOf(members) {
     el("div", { className: "source" },
       others.length
         ? [quiet(`${members.length} alike · `, name(source)), el("button", { type: "button", onclick: split }, "Split")]
-        : quiet(item.sampled && "Random check · ", name(source))));
+        : quiet(item.sampled && "Random check · ", name(source))),
+    item.camera && item.time && el("div", { className: "source" }, quiet(when(item.time, { second: "2-digit" }))));
   card.title = ownName(item.name);
   card.classList.toggle("group", others.length > 0);
   return decide(Object.assign(card, { item, ids: members.map(({ id }) => id) }), undefined);

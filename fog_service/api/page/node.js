@@ -34,5 +34,5 @@ const refresh = poll(async () => {
     ? accuracyCard(quality, keeps && el("div", {}, el("button", { type: "button", onclick: askSample }, "Measure it…")))
     : empty("It appears once there is a model, and pictures to classify.")));
   showTeaching(status);
-  await Promise.all([showCameras(labels, () => refresh()), showInbox(status), showClasses(status, quality)]);
+  await Promise.all([showCameras(labels, quality, () => refresh()), showInbox(status), showClasses(status, quality)]);
 }, 2);

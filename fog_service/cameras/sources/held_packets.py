@@ -36,6 +36,7 @@ class VideoFrame(Frame):
     def __init__(self, frame: av.VideoFrame, time: float, regular: bool) -> None:
         super().__init__(time, regular)
         self._frame = frame
+        self.size = sum(plane.buffer_size for plane in frame.planes)
         self._converting = threading.Lock()  # PyAV converts through state kept in the frame
 
     def pixels(self) -> Pixels:

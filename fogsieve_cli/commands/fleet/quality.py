@@ -31,6 +31,9 @@ def quality(
         _show_uploads(report)
     if len(report["nodes"]) > 1:
         table(["node", "accuracy"], ([n["name"], _headline(n)] for n in report["nodes"]))
+    if regions := [each for each in report.get("regions", ()) if each["kind"]]:
+        rows = ([each["camera"], each["region"], _headline(each)] for each in regions)
+        table(["camera", "region", "accuracy"], rows)
     say(f"Accuracy: {_headline(report['overall'])}.")
     if report["levelled_off"]:
         say("More labels of the same kind have stopped helping.")

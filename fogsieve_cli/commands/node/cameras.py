@@ -14,6 +14,12 @@ from fogsieve_cli.options import Ca, Fog, Json
 from fogsieve_cli.output import emit_json, listing, say, table, warn, when
 
 RECENT_EVENTS = 100
+ADVICE = {
+    "moved": "put it back, redraw its regions, or run `fogsieve camera confirm` if they are right",
+    "frozen": "its snapshot has been the same for ten minutes; restart it",
+    "covered": "its lens shows nothing; clear it, or teach its regions what this picture means",
+    "silent": "it has posted nothing for longer than its longest silence",
+}
 
 camera = typer.Typer(help="Add cameras, and mark what to watch in them.", no_args_is_help=True)
 
@@ -35,13 +41,18 @@ def add(
     posts: Annotated[
         bool, typer.Option("--posts", help="Forget its source, and have it post from now on.")
     ] = False,
+    longest_silence: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="SECONDS", help="Call it silent after so long; 0 for never."),
+    ] = None,
     fog: Fog = FOG_URL,
     ca: Ca = None,
     json: Json = False,
 ) -> None:
     """Add a camera, or change its source."""
     with fogsieve.Client(fog, ca=ca) as client:
-        row = client.set_camera(name, None if posts else source or ...)
+        silence = ... if longest_silence is None else longest_silence or None
+        row = client.set_camera(name, None if posts else source or ..., longest_silence=silence)
     if json:
         emit_json(row)
     if row["error"]:
@@ -79,6 +90,11 @@ def region(
     any_class: Annotated[
         bool, typer.Option("--any-class", envvar="FOGSIEVE_ANY_CLASS", help="Drop its list.")
     ] = False,
+    hold: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="How long a change must last.")
+    ] = None,
+    default_hold: Annotated[bool, typer.Option("--default-hold", help="Drop its hold.")] = False,
+    rename: Annotated[str | None, typer.Option(metavar="NAME", help="Its new name.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Remove the region.")] = False,
     fog: Fog = FOG_URL,
     ca: Ca = None,
@@ -95,11 +111,20 @@ def region(
         if remove:
             row = client.remove_region(name, region)
         else:
-            row = client.set_region(name, region, edges, [] if any_class else classes or None)
+            listed = [] if any_class else classes or None
+            held = None if default_hold else ... if hold is None else hold
+            row = client.set_region(name, region, edges, listed, hold=held, rename=rename)
     if json:
         emit_json(row)
     else:
         _show_cameras([row], client.url)
+
+
+@camera.command()
+def confirm(name: Name, fog: Fog = FOG_URL, ca: Ca = None) -> None:
+    """Say that a camera which has moved has its regions in the right places."""
+    with fogsieve.Client(fog, ca=ca) as client:
+        _show_cameras([client.confirm_regions(name)], client.url)
 
 
 @camera.command("list")
@@ -129,18 +154,23 @@ def teach(
     name: Name,
     region: RegionName,
     label: Annotated[str, typer.Argument(metavar="CLASS", help="What the region shows now.")],
+    frame: Annotated[
+        str | None, typer.Option(metavar="ID", help="The frame that `camera picture` saved.")
+    ] = None,
     fog: Fog = FOG_URL,
     ca: Ca = None,
     json: Json = False,
 ) -> None:
     """Teach what a region shows now, and wait until it is learned."""
     with fogsieve.Client(fog, ca=ca) as client:
-        upload = client.teach_region(name, region, label, round=secrets.token_hex(8))
+        upload = client.teach_region(name, region, label, round=secrets.token_hex(8), frame=frame)
         closing = client.close_round(round=upload["round"])
     if json:
         emit_json({**upload, **closing})
     else:
         say(f"{closing['state'].capitalize()}: {closing['reason'] or f'{region} shows {label}'}.")
+        if picture := upload.get("picture"):  # a site may upgrade later
+            say(f"To undo it: fogsieve pictures remove {picture}")
     for warning in closing["warnings"]:
         warn(warning)
     if closing["state"] == "refused":
@@ -159,7 +189,9 @@ def picture(
 ) -> None:
     """Save the last frame that the node looked at."""
     with fogsieve.Client(fog, ca=ca) as client:
-        file.write_bytes(client.camera_picture(name, region))
+        frame, data = client.camera_frame(name, region)
+    file.write_bytes(data)
+    say(f"Saved. To teach this very frame, give `camera teach` the option --frame {frame}")
 
 
 @camera.command()
@@ -232,7 +264,7 @@ def _show_cameras(cameras: list[CameraRow], url: str) -> None:
         say("No cameras. Add one with `fogsieve camera add NAME SOURCE`.")
         return
     table(
-        ["camera", "region", "state", "since", "box", "classes"],
+        ["camera", "region", "state", "since", "box", "classes", "lessons"],
         (
             [
                 row["name"],
@@ -241,12 +273,15 @@ def _show_cameras(cameras: list[CameraRow], url: str) -> None:
                 when(each["since"]) if each["since"] else "",
                 " ".join(f"{edge:g}" for edge in each["box"]),
                 "any" if each["classes"] is None else listing(each["classes"], most=5),
+                listing([f"{n} {label}" for label, n in each.get("lessons", {}).items()], most=5),
             ]
             for row in cameras
             for name, each in row["regions"].items()
         ),
     )
     for row in cameras:
+        if problem := row.get("problem"):  # a site may upgrade later
+            warn(f"{row['name']} is {problem}: {ADVICE[problem]}")
         if row["error"]:
             say(f"{row['name']} is offline: {row['error']}")
         elif row["post_path"]:

@@ -3,6 +3,7 @@
 import { count, el, name, number, pill, quiet, when } from "../shared/view.js";
 
 const LOW_ACCURACY = 0.8;
+const PROBLEMS = ["moved", "frozen", "covered", "silent"];
 
 // Each reason is [tone, text], the gravest first.
 function reasons(node, score) {
@@ -13,6 +14,7 @@ function reasons(node, score) {
     node.problem && ["bad", `${node.problem[0].toUpperCase()}${node.problem.slice(1)}.`],
     !node.online && (node.last_seen ? ["bad", `Offline since ${when(node.last_seen)}.`] : ["warn", "Invited, but it has never connected."]),
     node.online && offline > 0 && ["bad", `${count(offline, "camera")} offline.`],
+    ...PROBLEMS.map((problem) => node.online && node.cameras[problem] > 0 && ["bad", `${count(node.cameras[problem], "camera")} ${problem}.`]),
     node.online && overloaded > 0 && ["warn", "Overloaded: it may miss short changes."],
     !node.online && node.outbox > 0 && ["warn", `It had ${count(node.outbox, "round")} yet to send.`],
     isWeak && ["warn", `Only ${score.kind === "estimate" ? "about " : ""}${Math.round(100 * score.accuracy)}% right.${waiting}`],

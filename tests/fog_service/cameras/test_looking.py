@@ -15,6 +15,7 @@ from fog_service.cameras.looking import Looker
 from fog_service.cameras.region import Region
 from fog_service.cameras.sources.held_packets import HeldPackets, Packet
 from fog_service.cameras.turns import Turns
+from fog_service.cameras.view import View
 from fog_service.classifier.answers import Classifier
 from fog_service.classifier.judge import Judge
 from fog_service.features.backbones import default_cache
@@ -39,7 +40,7 @@ def parts(running_fleet):
     extractor = Extractor("default", cache=default_cache(), device="cpu")
 
     async def judge():
-        return Judge(Classifier(head))
+        return Judge(Classifier(head), head.space.fingerprint)
 
     yield {
         "backbone": SimpleNamespace(extractor=extractor, space=extractor.space),
@@ -54,11 +55,15 @@ def film(*shots):
     return [FRAMES[kind][number % 3] for number, kind in enumerate(kinds)]
 
 
-def watch(parts, frames, *encoding, damaged=(), turn_every=1):
+def watch(parts, frames, *encoding, damaged=(), turn_every=1, hold=None):
     """The gate's states as (time, label), and counts of the work done."""
     counts, states = Counter(), []
     looker = Looker(SimpleNamespace(**parts, totals=SimpleNamespace(add=counts.update)), len)
-    gate, yard = (Region(Origin("", ""), Box(*box)) for box in (LEFT, RIGHT))
+    gate, yard = Region(Origin("", ""), Box(*LEFT), hold), Region(Origin("", ""), Box(*RIGHT))
+    view = View()
+
+    def wants_every_frame():
+        return gate.wants_every_frame or yard.wants_every_frame
 
     async def play(container):
         stream = container.streams.video[0]
@@ -80,9 +85,9 @@ def watch(parts, frames, *encoding, damaged=(), turn_every=1):
                 packet.update(bytes(packet)[:8].ljust(packet.size, b"\xff"))
             packet.pts, packet.dts = round(1000 * time), None
             held.add(Packet(packet, time, key))
-            while number % turn_every == 0 and held.is_due(gate.changing or yard.changing):
-                if frame := held.take(gate.changing or yard.changing):
-                    await looker.look(frame, [gate, yard])
+            while number % turn_every == 0 and held.is_due(wants_every_frame()):
+                if frame := held.take(wants_every_frame()):
+                    await looker.look(frame, view, [gate, yard])
                     counts["most behind"] = max(counts["most behind"], number / FPS - frame.time)
                 if gate.since != state:
                     state = gate.since
@@ -122,6 +127,19 @@ def test_blinking_in_step_with_the_key_frames_makes_no_event(parts, period):
     blinks = [("shut", period / 2 / FPS), ("open", period / 2 / FPS)] * (80 // period)
     states, _ = watch(parts, film(("open", 4), *blinks))
     assert [label for _, label in states] == ["open"]
+
+
+@pytest.mark.parametrize("hold", [0, 0.5, 1.5, 5])
+def test_a_change_counts_once_it_has_lasted_its_regions_hold(parts, hold):
+    generator, shots, expected = random.Random(hold), [("open", 7.3)], ["open"]
+    late = 0 if hold < 3 else 2  # a long hold begins at a key frame
+    for _ in range(3):
+        if hold:
+            shots += [("shut", hold - 0.2), ("open", hold + generator.randint(25, 45) / FPS)]
+        shots += [("shut", hold + late + 0.1), ("open", hold + generator.randint(25, 45) / FPS)]
+        expected += ["shut", "open"]
+    states, _ = watch(parts, film(*shots), hold=hold)
+    assert [label for _, label in states] == expected
 
 
 def test_a_state_ends_although_no_other_answer_holds(parts):

@@ -58,6 +58,7 @@ def test_events_arrive_in_order_through_outages_and_a_crash(own_fleet, tmp_path,
     assert [(s["name"], retained[s["state_topic"]]) for s in sensors] == [
         ("gate", "unknown"),
         ("yard", "wall"),
+        ("problem", "ok"),
     ]
     announced = len(heard(config))
     subscriber.publish("homeassistant/status", "online")
