@@ -11,14 +11,14 @@ from tests.sites import Site
 # While the file exists, no region of a camera whose name begins with "bad" can take a state.
 FAULT = """
 import os
-from fog_service.cameras import region, watching
+from fog_service.cameras import region
 
 def settle(self, *args, settle=region.Region.settle):
     if self.origin.camera.startswith("bad") and os.path.exists({switch!r}):
         raise ZeroDivisionError
     settle(self, *args)
 
-region.Region.settle, watching.GRACE_SECONDS = settle, 0
+region.Region.settle = settle
 """
 
 
@@ -52,7 +52,7 @@ def test_one_cameras_fault_stops_neither_the_node_nor_other_cameras(node):
         node.teach(taught)
         show("open", "good poster", "good stream")
         eventually(lambda: "applying the model to camera bad poster failed" in node.log.read_text())
-        assert "ZeroDivisionError" in eventually(lambda: camera("bad stream")["error"])
+        eventually(lambda: "looking at camera bad stream failed" in node.log.read_text())
         assert node.http.post("/v1/cameras/bad poster/frames", content=shut).is_server_error
 
         site.routes["/still.jpg"] = shut
