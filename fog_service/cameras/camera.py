@@ -77,13 +77,14 @@ class Camera:
             "regions": {name: _row(region, judge) for name, region in self.regions.items()},
         }
 
-    def start(self) -> None:
+    def start(self, is_new_source: bool = False) -> None:
+        has_state = any(region.settled or region.since for region in self.regions.values())
         # A camera that has posted a picture is not expected to post another.
-        has_posted = any(region.settled or region.since for region in self.regions.values())
-        self.online = has_posted and not self.source
+        self.online = has_state and not self.source
         if self.source:
             viewer = Viewer(self._looker.turns, self._wants_every_frame, self._count_bytes)
-            self._watch = Watch(self.source, viewer, self)
+            has_worked = not is_new_source and (has_state or self.view.reference is not None)
+            self._watch = Watch(self.source, viewer, self, has_worked)
         self._events.note_change()
 
     async def restart(self, source: Source | None) -> None:
@@ -94,7 +95,7 @@ class Camera:
                 for region in self.regions.values():
                     region.go_offline()
             self.source, self.frame, self.error = source, None, None
-            self.start()
+            self.start(is_new_source=True)
 
     def stop(self) -> None:
         if self._watch:

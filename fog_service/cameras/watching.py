@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Iterator
 from contextlib import aclosing
 from typing import Protocol
 
@@ -37,8 +36,14 @@ class Watched(Protocol):
 class Watch:
     """It runs from when it is made until it is stopped, whatever fails."""
 
-    def __init__(self, source: Source, viewer: Viewer, camera: Watched) -> None:
+    def __init__(
+        self, source: Source, viewer: Viewer, camera: Watched, has_worked: bool = False
+    ) -> None:
+        """`has_worked` says that the source gave frames before the node was last started."""
         self._source, self._viewer, self._camera = source, viewer, camera
+        # A password that can be read in two ways makes two wrong logins a try, so it has fewer.
+        early_pauses = DOUBTED_PAUSE_SECONDS[len(source.logins) - 1 :]
+        self._doubted_pauses = iter(early_pauses if has_worked else ())
         self._last_seen = -math.inf
         self._giving_up: asyncio.Task[None] | None = None
         self._watching = asyncio.create_task(self._watch())
@@ -49,7 +54,6 @@ class Watch:
 
     async def _watch(self) -> None:
         pause = PAUSE_SECONDS[0]
-        doubted_pauses: Iterator[float] = iter(())
         while True:
             try:
                 await self._camera.start_afresh()
@@ -58,9 +62,9 @@ class Watch:
                         await self._camera.look(frame)
                         self._keep_hoping()
                         self._last_seen, pause = time.monotonic(), PAUSE_SECONDS[0]
-                        doubted_pauses = iter(DOUBTED_PAUSE_SECONDS)
+                        self._doubted_pauses = iter(DOUBTED_PAUSE_SECONDS)
             except UnauthorizedError as error:
-                pause = next(doubted_pauses, REFUSED_PAUSE_SECONDS)
+                pause = next(self._doubted_pauses, REFUSED_PAUSE_SECONDS)
                 self._failed(f"{error.with_traceback(None)}; {_next_login(pause)}")
             except FogsieveError as error:
                 # The traceback is in a cycle with the connection's frames, and would keep them.

@@ -23,7 +23,7 @@ class Source:
         self._url = None
         if not DEVICE.fullmatch(text):
             self._url = SecretUrl.parse(text, ("rtsp", "rtsps", "http", "https"), USAGE)
-        self._logins = self._url.logins() if self._url else [("", "")]
+        self.logins = self._url.logins() if self._url else [("", "")]
         self.pace = Pace()
 
     def __str__(self) -> str:
@@ -31,15 +31,15 @@ class Source:
 
     async def frames(self, viewer: Viewer) -> AsyncGenerator[Frame, None]:
         """One connection's frames. It ends with a FogsieveError that holds no password."""
-        for login in self._logins:
+        for login in self.logins:
             self.pace.connect()
             try:
                 async with aclosing(self._open(login, viewer)) as frames:
                     async for frame in frames:
-                        self._logins = [login]  # a wrong one counts towards a camera's lock-out
+                        self.logins = [login]  # a wrong one counts towards a camera's lock-out
                         yield frame
             except UnauthorizedError:
-                if login == self._logins[-1]:
+                if login == self.logins[-1]:
                     raise
 
     def _open(self, login: tuple[str, str], viewer: Viewer) -> AsyncGenerator[Frame, None]:
