@@ -63,8 +63,13 @@ class Run:
             self.taught += [self.frames[id] for id in items]
 
     def score(self, right: float = 0, down: float = 0) -> dict[str, float]:
-        """On the test frames, or else on those not taught. An unknown region is wrong."""
+        """On the test frames, or else on those not taught. An unknown region is wrong.
+
+        Regions that a shift pushes over the frame's edge are left out.
+        """
         footage, pairs, moved = self.footage, [], []
+        shifted = {name: np.add(box, 2 * [right, down]) for name, box in footage.boxes.items()}
+        in_view = [name for name, box in shifted.items() if box.min() >= 0 and box.max() <= 1]
         for frame in footage.test or sorted(footage.truth.keys() - set(self.taught)):
             data = (footage.folder / frame).read_bytes()
             if right or down:
@@ -72,7 +77,7 @@ class Run:
                 shift = round(right * image.width), round(down * image.height)
                 data = encode(image.rotate(0, translate=shift), "JPEG", quality=95)
             answers = self.client.post_frame("camera", data)["regions"]
-            pairs += [(each["label"], footage.truth[frame][name]) for name, each in answers.items()]
+            pairs += [(answers[name]["label"], footage.truth[frame][name]) for name in in_view]
             moved.append(self.client.cameras()[0]["problem"] == "moved")
         return {
             "right": 100 * mean(label == true for label, true in pairs),

@@ -76,17 +76,25 @@ class Looker:
     async def _examine(
         self, frame: Frame, pixels: Pixels, view: View, regions: Sequence[Region], lean: bool
     ) -> list[Picture]:
-        """Run the CNN and the judge on these regions, unless the camera has moved."""
-        cuts = [view.place(region.box).cut(pixels) for region in regions]
-        crops = [
-            Picture(
-                str(region.origin), cut, origin=region.origin, time=frame.time, blank=view.blank
+        """Run the CNN and the judge on these regions. Those that are out of view are unknown."""
+        results = {
+            r: Picture(
+                str(r.origin), origin=r.origin, time=frame.time, blank=view.blank, answer=UNKNOWN
             )
-            for region, cut in zip(regions, cuts, strict=True)
-        ]
-        if view.has_moved:
-            return [replace(crop, data=b"", answer=UNKNOWN) for crop in crops]
-        step, items = max(1, PIXELS_AT_ONCE // max(cut[..., 0].size for cut in cuts)), []
+            for r in regions
+        }
+        if cuts := {r: view.place(r.box).cut(pixels) for r in regions if view.shows(r.box)}:
+            crops = [replace(results[r], data=cut, answer=NO_ANSWER) for r, cut in cuts.items()]
+            seen = await self._see(crops, largest=max(cut[..., 0].size for cut in cuts.values()))
+            answered = await _answer(await self._node.judge.get(), seen, list(cuts), lean)
+            answers = [each.answer for each in answered if each.answer != NO_ANSWER]
+            unknown = sum(answer.unknown for answer in answers)
+            self._node.totals.add({"cameras.answers": len(answers), "cameras.unknown": unknown})
+            results |= zip(cuts, answered, strict=True)
+        return list(results.values())
+
+    async def _see(self, crops: list[Picture], largest: int) -> list[Picture]:
+        step, items = max(1, PIXELS_AT_ONCE // largest), []
         for start in range(0, len(crops), step):
             some = crops[start : start + step]
             items += await self._node.backbone.extractor.see(some, with_copies=True, urgent=True)
@@ -94,11 +102,7 @@ class Looker:
         if rejections:
             raise InvalidError(rejections[0]["reason"])
         self._notice(seen)
-        answered = await _answer(await self._node.judge.get(), seen, regions, lean)
-        answers = [each.answer for each in answered if each.answer != NO_ANSWER]
-        unknown = sum(answer.unknown for answer in answers)
-        self._node.totals.add({"cameras.answers": len(answers), "cameras.unknown": unknown})
-        return answered
+        return seen
 
 
 async def _inspect(frame: Frame, view: View, regions: Sequence[Region]) -> Pixels:

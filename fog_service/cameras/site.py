@@ -95,7 +95,7 @@ class Site:
     ) -> tuple[Region, Box, Frame]:
         """A region, and where it is in the frame with that id, or in the last one."""
         camera, region = self.camera(camera_name), self.region(camera_name, name)
-        if camera.view.has_moved:
+        if not camera.view.shows(region.box):
             raise ConflictError(f"{camera.name} has moved: redraw or confirm its regions first")
         frame = self.shown.get(camera.name, frame_id) if frame_id else self.frame(camera_name)
         return region, camera.view.place(region.box), frame

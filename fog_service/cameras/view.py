@@ -49,6 +49,12 @@ class View:
         moved = np.clip(np.add(box, 2 * self.followed), 0, 1).tolist()
         return Box(*moved) if moved[0] < moved[2] and moved[1] < moved[3] else box
 
+    def shows(self, box: Box) -> bool:
+        """Whether the camera is where it can be followed, with most of that box in its frame."""
+        before, after = np.array(box), np.clip(np.add(box, 2 * self.followed), 0, 1)
+        share = np.prod((after[2:] - after[:2]) / (before[2:] - before[:2]))
+        return not self.has_moved and bool(share > 0.5)
+
     def begin_anew(self) -> None:
         """The boxes are right for the frames to come."""
         self.reference, self.shift = None, Shift()

@@ -103,7 +103,7 @@ function tools([camera, address]) {
   return [
     button("Draw a region", null, () => setDrawing({ region: null }), { className: "primary" }),
     button("Source", `Change the source of ${camera}`, () => actions.changeSource(current())),
-    !address && button("Silence", `Set the longest silence of ${camera}`, () => actions.changeSilence(current())),
+    !address && button("Longest silence", `Set the longest silence of ${camera}`, () => actions.changeSilence(current())),
     button("Remove", `Remove ${camera}`, () => actions.removeCamera(current()), { className: "danger" }),
     address && quiet(address),
   ];

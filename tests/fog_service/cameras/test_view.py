@@ -51,6 +51,17 @@ def test_dusk_snow_a_sliding_door_and_other_pictures_move_nothing(seed):
     assert after(door(0), door(0.07)).shift == after(door(0), door(0.2)).shift == (0, 0)
 
 
+def test_a_region_that_is_pushed_mostly_out_of_the_frame_is_not_shown():
+    view = after(framed(1), framed(1, down=-0.09))
+    tops = (0.0, 0.02, 0.06, 0.5)
+    assert [view.shows(Box(0.4, top, 0.6, top + 0.08)) for top in tops] == [
+        False,
+        False,
+        True,
+        True,
+    ]
+
+
 def test_a_node_that_stores_no_reference_keeps_its_shift_and_follows_the_next():
     view = View(None, after(framed(3), framed(3, 0.05)).shift)
     for frame, right in ((framed(3, 0.05), 0.05), (framed(3, -0.04), -0.04)):
