@@ -72,7 +72,9 @@ def routes(node: Node, site: Site) -> APIRouter:
     @router.put("/{name}/confirmed")
     async def confirm_regions(name: str) -> CameraRow:
         """Say that the regions of a camera that has moved are right as they are drawn."""
-        return await site.put(site.camera(name).name, {}, confirms=True)
+        camera = site.camera(name)
+        boxes = {name: RegionSpec(box=list(each.box)) for name, each in camera.regions.items()}
+        return await site.put(camera.name, {"regions": boxes})
 
     @router.put("/{name}/regions/{region}")
     async def put_region(name: str, region: str, spec: RegionEdit) -> CameraRow:
@@ -107,7 +109,7 @@ def routes(node: Node, site: Site) -> APIRouter:
         The header `Frame-Id` names the frame, for a lesson about it.
         """
         camera, frame = site.camera(name), site.frame(name)
-        box = WHOLE if region is None else camera.view.place(site.region(name, region).box)
+        box = WHOLE if region is None else site.region(name, region).place(frame.shift)
         data = await asyncio.to_thread(frame.jpeg, box, side)
         site.shown.add(camera.name, frame)
         headers = {"Cache-Control": "no-store", "Frame-Id": frame.id}

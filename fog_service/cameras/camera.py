@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from fog_service.cameras import outlines
 from fog_service.cameras.frames import Box, Frame, Still
+from fog_service.cameras.knocks import Shift
 from fog_service.cameras.looking import Looker
 from fog_service.cameras.recording import Recording
 from fog_service.cameras.region import Region, row_of
@@ -25,6 +26,8 @@ from fogsieve.errors import ConflictError
 from fogsieve.replies.cameras import CameraRow, CameraSpec, FrameAnswers, Problem, RegionRow
 
 log = logging.getLogger(__name__)
+
+HOLD_TICK_SECONDS = 0.2
 
 
 class Camera:
@@ -49,6 +52,10 @@ class Camera:
         return self.source.text if self.source else None
 
     @property
+    def has_moved(self) -> bool:
+        return any(region.has_moved(self.view.shift) for region in self.regions.values())
+
+    @property
     def problem(self) -> Problem | None:
         """Why it cannot be trusted. One that is offline has an `error` instead."""
         view, silence = self.view, None if self.source else self.longest_silence
@@ -56,9 +63,9 @@ class Camera:
             return None
         if silence and view.silent_seconds > silence:
             return "silent"
-        if view.has_moved:
+        if self.has_moved:
             return "moved"
-        if view.blank and not any(region.state.label for region in self.regions.values()):
+        if view.blank and not any(region.latest.label for region in self.regions.values()):
             return "covered"
         return "frozen" if view.is_frozen else None
 
@@ -71,10 +78,11 @@ class Camera:
             "online": self.online,
             "error": self.error,
             "problem": self.problem,
-            "shift": self.view.followed,
             "longest_silence": self.longest_silence,
             "overloaded": self._looker.turns.overloaded,
-            "regions": {name: _row(region, judge) for name, region in self.regions.items()},
+            "regions": {
+                name: _row(region, judge, self.view.shift) for name, region in self.regions.items()
+            },
         }
 
     def start(self, is_new_source: bool = False) -> None:
@@ -117,9 +125,6 @@ class Camera:
                 region.see(picture, frame.time) if region.hold else region.settle(picture)
             self._count_bytes(len(data))
             self._saw(frame)
-            if self._holding:
-                self._holding.cancel()
-            self._holding = asyncio.create_task(self._wait_out_holds())
         await self._events.store()
         pairs = zip(regions, pictures, strict=True)
         return {"regions": {region.origin.region: row_of(each.answer) for region, each in pairs}}
@@ -132,41 +137,26 @@ class Camera:
         except Exception:
             log.exception("applying the model to camera %s failed", self.name)
 
-    async def redraw(self, spec: CameraSpec, confirms: bool) -> None:
-        """Store and take up a whole spec. Regions that stay keep their states, until judged anew.
-
-        With `confirms`, the user has seen that the boxes are right for the present frames.
-        """
+    async def redraw(self, spec: CameraSpec) -> None:
+        """Store and take up a whole spec. Regions keep their states, until they are judged anew."""
         async with self._changing():
             old, view = self.regions, self.view
-            drawn = outlines.of(spec["regions"], old, await self._node.judge.get())
-            redrawn = {name for name, box, *_ in drawn if name not in old or box != old[name].box}
-            if (
-                anew := redrawn
-                or (confirms and view.has_moved)
-                or spec["source"] != self.source_text
-            ):
-                # The new boxes were drawn on the present frames, so the others are moved there too.
-                drawn = [
-                    o if o.name in redrawn else o._replace(box=view.place(Box(*o.box)))
-                    for o in drawn
-                ]
+            drawn = outlines.of(spec["regions"], old, await self._node.judge.get(), view.shift)
             facts = {"source": spec["source"], "longest_silence": spec["longest_silence"]}
             await self._node.db.writing(
                 stored.save, self.name, facts | {"secret": self.secret}, drawn
             )
             self._node.judge.note_edit()
             self.longest_silence, self.regions, moved = spec["longest_silence"], {}, []
-            for name, box, _, hold in drawn:
-                region = self.regions[name] = old.get(name) or Region(
-                    Origin(self.name, name), Box(*box)
-                )
+            for name, box, _, hold, drawn_at in drawn:
+                region = old.get(name) or Region(Origin(self.name, name), Box(*box))
                 region.set_hold(hold)
-                if name in redrawn or box != region.box or (anew and view.has_moved):
-                    region.move(Box(*box))
+                if name not in old or (box, drawn_at) != (region.box, region.drawn_at):
+                    region.move(Box(*box), Shift(*drawn_at))
                     moved.append(region)
-            if anew:
-                view.begin_anew()
+                self.regions[name] = region
+            if moved and not self.has_moved:
+                view.reference = None  # the next frame is a fresher one
             await self._looker.reconsider(list(self.regions.values()))
             if moved and self.frame and not self.source:
                 pictures = await self._looker.look_once(self.frame, view, moved)
@@ -175,8 +165,6 @@ class Camera:
         await self._events.store()
 
     async def rename(self, region: Region, name: str) -> None:
-        if name in self.regions:
-            raise ConflictError(f"camera {self.name} has a region {name!r} already")
         async with self._changing():
             await self._events.store()
             new = Origin(self.name, name)
@@ -206,8 +194,8 @@ class Camera:
 
     async def _wait_out_holds(self) -> None:
         """A posted picture stands until the next, so its answer counts once the hold is over."""
-        while dues := [region.due for region in self.regions.values() if region.changing]:
-            await asyncio.sleep(min(dues) - time.monotonic())
+        while any(region.changing for region in self.regions.values()):
+            await asyncio.sleep(HOLD_TICK_SECONDS)
             async with self._changing():
                 for region in self.regions.values():
                     if region.rival:
@@ -241,17 +229,21 @@ class Camera:
                     # With no model, no state is on its way to tell that the camera is back.
                     is_news = is_gone or (is_back and not region.changing)
                     recording.region(region, not self.source, self.online, is_news)
+                is_waiting = self._holding and not self._holding.done()
+                if not self.source and not is_waiting:
+                    self._holding = asyncio.create_task(self._wait_out_holds())
                 if self.problem != problem:
                     self._events.note_change()
 
 
-def _row(region: Region, judge: Judge) -> RegionRow:
+def _row(region: Region, judge: Judge, shift: Shift) -> RegionRow:
     known = judge.of(region.origin)
     return {
         **row_of(region.state),
         "since": region.since,
         "box": list(region.box),
         "classes": None if known.names is None else list(known.names),
+        "shift": region.followed(shift),
         "hold": region.hold,
         "lessons": dict(known.lessons),
         "lapsed": dict(known.lapsed),

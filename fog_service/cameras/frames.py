@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from fog_service.cameras.knocks import STILL
 from fog_service.features import likeness
 from fog_service.features.decoding import decode_whole
 from fog_service.pictures import Pixels
@@ -21,6 +22,10 @@ class Box(NamedTuple):
     top: float
     right: float
     bottom: float
+
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
 
     def cut(self, pixels: Pixels) -> Pixels:
         """A view of at least one pixel."""
@@ -40,6 +45,7 @@ class Frame:
     """Its methods take milliseconds, so call them in a thread."""
 
     file: bytes | None = None  # of a snapshot
+    shift = STILL  # of its camera, once it has been looked at
     size = 0  # the bytes that it holds once it is released
 
     def __init__(self, time: float, regular: bool) -> None:

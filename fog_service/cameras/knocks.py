@@ -31,6 +31,15 @@ class Shift(NamedTuple):
     def fractions(self) -> list[float]:
         return [self.right / WIDTH, self.down / HEIGHT]
 
+    def plus(self, other: "Shift") -> "Shift":
+        return Shift(self.right + other.right, self.down + other.down)
+
+    def less(self, other: "Shift") -> "Shift":
+        return Shift(self.right - other.right, self.down - other.down)
+
+
+STILL = Shift()
+
 
 def grey(pixels: Pixels) -> Pixels:
     step = max(1, min(pixels.shape[0] // (2 * HEIGHT), pixels.shape[1] // (2 * WIDTH)))
@@ -38,7 +47,7 @@ def grey(pixels: Pixels) -> Pixels:
     return np.asarray(green.resize((WIDTH, HEIGHT), Image.Resampling.BOX))
 
 
-def shifted(picture: Pixels | Floats, by: Shift) -> Floats:
+def _shifted(picture: Pixels | Floats, by: Shift) -> Floats:
     """What leaves at one edge comes in at the other."""
     return np.roll(picture, (by.down, by.right), (0, 1)).astype(np.float32)
 
@@ -54,14 +63,14 @@ def find(reference: Pixels, picture: Pixels, last: Shift) -> Shift:
     rows = slice(max(0, best.down), HEIGHT + min(0, best.down))
     columns = slice(max(0, best.right), WIDTH + min(0, best.right))
     pairs = zip(
-        *(_quarters(each[rows, columns]) for each in (shifted(reference, best), picture)),
+        *(_quarters(each[rows, columns]) for each in (_shifted(reference, best), picture)),
         strict=True,
     )
-    clear = sum(_near(_correlation(*pair), Shift(), 1) > CLEAR_IN_QUARTERS for pair in pairs)
-    at_best, at_last = (_rim_agreement(shifted(reference, by), picture) for by in (best, last))
+    clear = sum(_near(_correlation(*pair), STILL, 1) > CLEAR_IN_QUARTERS for pair in pairs)
+    at_best, at_last = (_rim_agreement(_shifted(reference, by), picture) for by in (best, last))
     if clear < 3 or at_best <= at_last:
         return last
-    return Shift() if max(map(abs, best)) <= SWAY else best
+    return STILL if max(map(abs, best)) <= SWAY else best
 
 
 def _correlation(one: Pixels | Floats, other: Pixels | Floats) -> Floats:

@@ -27,7 +27,9 @@ class Looker:
         """Show the regions one frame of a stream."""
         due = [region for region in regions if frame.regular or region.wants_every_frame]
         async with self.turns.take():
-            thumbnails = await asyncio.to_thread(frame.thumbnails, [view.place(r.box) for r in due])
+            thumbnails = await asyncio.to_thread(
+                frame.thumbnails, [r.place(view.shift) for r in due]
+            )
             changed = {}
             for region, thumbnail in zip(due, thumbnails, strict=True):
                 if known := region.recognise(thumbnail, frame.time, frame.regular):
@@ -83,7 +85,9 @@ class Looker:
             )
             for r in regions
         }
-        if cuts := {r: view.place(r.box).cut(pixels) for r in regions if view.shows(r.box)}:
+        if cuts := {
+            r: r.place(view.shift).cut(pixels) for r in regions if r.is_in_view(view.shift)
+        }:
             crops = [replace(results[r], data=cut, answer=NO_ANSWER) for r, cut in cuts.items()]
             seen = await self._see(crops, largest=max(cut[..., 0].size for cut in cuts.values()))
             answered = await _answer(await self._node.judge.get(), seen, list(cuts), lean)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from fog_service.cameras.frames import WHOLE, Box
+from fog_service.cameras.knocks import Shift
 from fog_service.cameras.region import Region
 from fog_service.classifier.judge import Judge
 from fog_service.store.cameras import Outline
@@ -46,9 +47,12 @@ def with_region(
 
 
 def of(
-    specs: Mapping[str, RegionSpec] | None, regions: Mapping[str, Region], judge: Judge
+    specs: Mapping[str, RegionSpec] | None,
+    regions: Mapping[str, Region],
+    judge: Judge,
+    shift: Shift,
 ) -> list[Outline]:
-    """What a region's spec leaves out stays as it is."""
+    """What a region's spec leaves out stays as it is. `shift` is the camera's at present."""
     specs = specs or {WHOLE_FRAME: {"box": list(WHOLE)}}
     if len(specs) > limits.REGIONS:
         raise TooLargeError(f"a camera may have at most {limits.REGIONS} regions")
@@ -63,7 +67,10 @@ def of(
             "classes" not in spec or (listed and (*listed,) == judge.of(old.origin).names)
         )
         hold = checked_seconds(spec.get("hold", old.hold if old else None), "hold")
-        outlines[name] = Outline(name, box, None if is_same else _classes(listed), hold)
+        # The same box again confirms a region that has moved, and leaves one that is followed.
+        is_kept = old and old.box == box and not ("box" in spec and old.has_moved(shift))
+        drawn_at = old.drawn_at if old and is_kept else shift
+        outlines[name] = Outline(name, box, None if is_same else _classes(listed), hold, drawn_at)
     return list(outlines.values())
 
 

@@ -19,12 +19,14 @@ class Recording:
     def __init__(self, node: Node, events: EventLog, view: View, regions: Iterable[Region]) -> None:
         self._node, self._events = node, events
         self._view = view.reference, view.shift
-        self._regions = {region: (region.state, region.settled) for region in regions}
+        self._regions = {
+            region: (region.state, region.rival or region.settled) for region in regions
+        }
 
     def view(self, camera: str, view: View) -> None:
         if (view.reference, view.shift) != self._view:
             reference = view.reference if self._node.keeps_pictures else None
-            facts = {"reference": reference, "shift": view.shift}
+            facts = {"reference": reference, "shifts": [view.base, view.shift]}
             self._events.note_state(camera, partial(stored.save_view, name=camera, facts=facts))
 
     def region(self, region: Region, posts: bool, online: bool, is_news: bool) -> None:
@@ -33,12 +35,13 @@ class Recording:
         state, since, origin = region.state, region.since, region.origin
         is_event = is_news or not state.agrees_with(old)
         # A posted picture may be the last for days, and new models are applied to it.
-        picture = region.settled if posts else None
+        picture = (region.rival or region.settled) if posts else None
         if is_event or (posts and picture is not last):
             if picture and not self._node.keeps_pictures:
                 picture = replace(picture, copy=None)
+            facts = {**row_of(state), "head": state.head, "since": since, "waits": region.changing}
             self._events.note_state(
-                origin, lambda db: stored.save_state(db, origin, state, since, picture)
+                origin, lambda db: stored.save_state(db, origin, facts, picture)
             )
         if is_event:
             self._node.totals.add({"cameras.events": 1})

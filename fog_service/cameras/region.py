@@ -4,7 +4,10 @@ import math
 import time
 from dataclasses import replace
 
-from fog_service.cameras.frames import Box
+import numpy as np
+
+from fog_service.cameras.frames import WHOLE, Box
+from fog_service.cameras.knocks import HEIGHT, STILL, Shift
 from fog_service.features.likeness import CHANGE_LEVELS, difference, is_noise
 from fog_service.pictures import NO_ANSWER, Answer, Origin, Picture
 from fogsieve.replies.cameras import RegionAnswer
@@ -12,6 +15,8 @@ from fogsieve.steadiness import Steadiness
 
 # However still a region seems, the CNN sees it this often, for changes too faint for a thumbnail.
 REFRESH_SECONDS = 30
+# Of the frame: a tenth, and one pixel for its rounding. A region follows no larger shift.
+FOLLOWED_SHARE = 0.1 + 1 / HEIGHT
 # Looks are up to 2 s apart. A hold below the first of these needs every frame all the time, and
 # one below the second needs them while a change is under way.
 SHORT_HOLD_SECONDS, LONG_HOLD_SECONDS = 3, 30
@@ -22,6 +27,7 @@ class Region:
 
     def __init__(self, origin: Origin, box: Box, hold: float | None = None) -> None:
         self.origin, self.box, self.hold = origin, box, hold
+        self.drawn_at = STILL  # the camera's shift when the box was drawn or confirmed
         self.state = NO_ANSWER
         self.since: float | None = None
         self.settled: Picture | None = None  # the last that agreed with the state
@@ -41,9 +47,28 @@ class Region:
         return self.hold < (LONG_HOLD_SECONDS if self.changing else SHORT_HOLD_SECONDS)
 
     @property
-    def due(self) -> float:
-        """When the rival becomes the state, unless another picture comes first."""
-        return self._steadiness.due
+    def latest(self) -> Answer:
+        """That of its last picture, steady or not."""
+        return self.rival.answer if self.rival else self.state
+
+    def has_moved(self, shift: Shift) -> bool:
+        """Whether the camera, at that shift, is too far off for the box to follow."""
+        return (
+            self.box != WHOLE
+            and max(map(abs, shift.less(self.drawn_at).fractions)) > FOLLOWED_SHARE
+        )
+
+    def followed(self, shift: Shift) -> list[float]:
+        """How far right and down it is from where it was drawn."""
+        stays = self.box == WHOLE or self.has_moved(shift)
+        return (STILL if stays else shift.less(self.drawn_at)).fractions
+
+    def place(self, shift: Shift) -> Box:
+        """Where it is at that shift. What has left the frame is cut off."""
+        return Box(*np.clip(np.add(self.box, 2 * self.followed(shift)), 0, 1).tolist())
+
+    def is_in_view(self, shift: Shift) -> bool:
+        return not self.has_moved(shift) and self.place(shift).area > self.box.area / 2
 
     def leaning(self, picture: Picture) -> Answer:
         """The state, if only noise parts the picture from the one that began it."""
@@ -66,7 +91,7 @@ class Region:
 
     def see(self, picture: Picture, at: float) -> None:
         """Take in one frame of a stream."""
-        if picture.answer.agrees_with(self.state):
+        if picture.answer.agrees_with(self.state) or picture.vector is None:  # as out of view
             self._steadiness.same(at)
             self.settle(picture)
         elif self._steadiness.different(picture.answer.label, at):
@@ -97,15 +122,16 @@ class Region:
 
     def set_hold(self, hold: float | None) -> None:
         if hold != self.hold:
-            self.hold, self.rival, self._steadiness = hold, None, Steadiness(hold)
+            self.hold, self._steadiness = hold, Steadiness(hold)
 
     def rename(self, origin: Origin) -> None:
-        self.origin, self.rival = origin, None
+        self.origin = origin
+        self.rival = self.rival and replace(self.rival, name=str(origin), origin=origin)
         self.settled = self.settled and replace(self.settled, name=str(origin), origin=origin)
 
-    def move(self, box: Box) -> None:
+    def move(self, box: Box, drawn_at: Shift) -> None:
         self.start_afresh()
-        self.box, self.settled = box, None
+        self.box, self.drawn_at, self.settled = box, drawn_at, None
 
     def go_offline(self) -> None:
         self.start_afresh()

@@ -47,14 +47,16 @@ class Site:
             for row, regions in stored.load(connection):
                 camera = self._cameras[row.name] = self._new_camera(row.name, row.secret)
                 camera.source = Source(row.source) if row.source else None
-                camera.view = View(row.reference, Shift(*row.shift or ()))
+                camera.view = View(row.reference, *(Shift(*each) for each in row.shifts or ()))
                 camera.longest_silence = row.longest_silence
                 for each in regions:
                     region = Region(Origin(row.name, each.name), Box(*each.box), each.hold)
-                    region.state, region.since = stored.state_of(each)
-                    region.settled = stored.last_picture(connection, each, space)
+                    region.drawn_at = Shift(*each.drawn_at or ())
+                    region.state, region.since, waits = stored.state_of(each)
+                    picture = stored.last_picture(connection, each, space)
+                    region.settled, region.rival = (None, picture) if waits else (picture, None)
                     camera.regions[each.name] = region
-                    camera.view.blank |= bool(region.settled and region.settled.blank)
+                    camera.view.blank |= bool(picture and picture.blank)
 
     async def run(self) -> None:
         """Watch the cameras, once the backbone is ready."""
@@ -95,12 +97,12 @@ class Site:
     ) -> tuple[Region, Box, Frame]:
         """A region, and where it is in the frame with that id, or in the last one."""
         camera, region = self.camera(camera_name), self.region(camera_name, name)
-        if not camera.view.shows(region.box):
-            raise ConflictError(f"{camera.name} has moved: redraw or confirm its regions first")
         frame = self.shown.get(camera.name, frame_id) if frame_id else self.frame(camera_name)
-        return region, camera.view.place(region.box), frame
+        if not region.is_in_view(frame.shift):
+            raise ConflictError(f"{camera.name} has moved: redraw or confirm its regions first")
+        return region, region.place(frame.shift), frame
 
-    async def put(self, name: str, spec: CameraSpec, confirms: bool = False) -> CameraRow:
+    async def put(self, name: str, spec: CameraSpec) -> CameraRow:
         """Add or change a camera. A new source is tried before this returns."""
         name = outlines.checked_name(name, "a camera")
         async with self._edit():
@@ -112,7 +114,7 @@ class Site:
             old_text, text = camera.source_text, whole["source"]
             source = None if text is None else Source(text)
             outlines.checked_seconds(whole["longest_silence"], "longest_silence")
-            await camera.redraw(whole, confirms or "regions" in spec)
+            await camera.redraw(whole)
             self._cameras[name] = camera
             is_retry = "source" in spec and camera.error is not None
             if dials := not old or text != old_text or is_retry:
@@ -141,9 +143,11 @@ class Site:
             else:
                 regions = outlines.with_region(camera.regions, name, spec)
             new_name = outlines.checked_name((spec or {}).get("name", name), "a region")
-            confirms = bool(spec and "box" in spec)
-            await camera.redraw(_spec_of(camera) | {"regions": regions}, confirms)
-            if new_name != labels.clean(name):
+            is_renamed = new_name != labels.clean(name)
+            if is_renamed and new_name in camera.regions:
+                raise ConflictError(f"camera {camera.name} has a region {new_name!r} already")
+            await camera.redraw(_spec_of(camera) | {"regions": regions})
+            if is_renamed:
                 await camera.rename(self.region(camera_name, name), new_name)
         return camera.row(await self._node.judge.get())
 

@@ -92,13 +92,17 @@ class Judge:
         return state._replace(likeliest=name) if is_allowed else UNKNOWN
 
     def _answers(self, known: Knowledge, pictures: list[Picture], state: Answer) -> list[Answer]:
-        fleets = [UNKNOWN] * len(pictures)
-        if self.classifier and not known.is_complete:
-            fleets = _of_head(self.classifier, known.names, pictures, state)
-        answers = fleets
+        def of_head(some: list[Picture], state: Answer) -> list[Answer]:
+            if self.classifier and not known.is_complete:
+                return _of_head(self.classifier, known.names, some, state)
+            return [UNKNOWN] * len(some)
+
+        answers = of_head(pictures, state)
         if known.model:
             verdicts = known.model.verdicts(pictures)
-            answers = [_choose(known, *each, state) for each in zip(verdicts, fleets, strict=True)]
+            on_lessons = of_head([verdict.nearest for verdict in verdicts], NO_ANSWER)
+            columns = zip(verdicts, answers, on_lessons, strict=True)
+            answers = [_choose(known, *each, state) for each in columns]
         if not (classifier := self.classifier):
             return answers
         return [
@@ -106,13 +110,18 @@ class Judge:
         ]
 
 
-def _choose(known: Knowledge, own: Verdict, fleets: Answer, state: Answer) -> Answer:
-    """The head has a say only about a picture that is like none of the region's lessons."""
+def _choose(
+    known: Knowledge, own: Verdict, fleets: Answer, on_lesson: Answer, state: Answer
+) -> Answer:
+    """`fleets` and `on_lesson` are the head's answers for the picture and its nearest lesson."""
     assert known.model
-    if fleets.label and not own.is_like:
-        # A list says which classes the region still lacks. Without one, its own come first.
-        is_lacking = known.names is not None and fleets.label not in known.model.classes
-        if is_lacking or not own.is_in_reach:
+    if fleets.label:
+        # A list says which classes the region lacks. Without one, so does having only one class.
+        may_lack = known.names is not None or len(known.model.classes) == 1
+        is_lacking = may_lack and fleets.label not in known.model.classes
+        # A small thing leaves a picture like a lesson. A head that knows that lesson may see it.
+        is_believed = not own.is_like or (on_lesson.label == own.nearest.label and not own.is_same)
+        if not own.is_in_reach or (is_lacking and is_believed):
             return fleets
     doubt = 1 if own.is_in_reach else MOST_SURE_OF_UNKNOWN / 2
     return _best(

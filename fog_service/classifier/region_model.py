@@ -9,6 +9,7 @@ light by 0.3 to 0.8, and a picture from elsewhere is about 1.3 away.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +19,15 @@ from fogsieve.numerics.arrays import Floats, log_softmax, squared_distances, uni
 
 RIDGE = 0.003
 SHARPNESS = 7  # from scores to odds; this makes the confidence fit the accuracy
-LIKE = 0.2  # the distance within which a picture is like a lesson
+SAME, LIKE = 0.02, 0.2  # the distances within which a picture is a lesson, and is like one
 # Past REACH + FEW_LESSONS / n from every lesson, where n is its class's lessons, it is unknown.
 REACH, FEW_LESSONS = 0.8, 0.2
 
 
 class Verdict(NamedTuple):
     probabilities: Floats  # of the model's classes
+    nearest: Picture  # of the lessons
+    is_same: bool  # as that one, but for noise
     is_like: bool  # one of the lessons
     is_in_reach: bool
 
@@ -35,6 +38,7 @@ class RegionModel:
         names, owners = np.unique([lesson.label or "" for lesson in lessons], return_inverse=True)
         self.classes: list[str] = names.tolist()
         self._lessons, self._owners = unit(vectors_of(lessons)), owners
+        self._pictures = [replace(lesson, copy=None) for lesson in lessons]
         self._blank = np.array([lesson.blank for lesson in lessons])
         # With one class it has no measure of how far a class may stretch.
         self._reaches = (
@@ -54,12 +58,14 @@ class RegionModel:
         return list(map(self._verdict, pictures, scores, distances))
 
     def _verdict(self, picture: Picture, scores: Floats, distances: Floats) -> Verdict:
-        is_like, is_in_reach = distances.min() < LIKE, (distances < self._reaches).any()
+        nearest, distance = int(distances.argmin()), float(distances.min())
         if picture.blank and self._blank.any():
-            # The features of a blank frame are mostly noise, so any blank lesson is like it.
-            nearest = np.where(self._blank, distances, np.inf).argmin()
-            scores, is_like = np.eye(len(self.classes))[self._owners[nearest]], True
-        (probabilities,) = np.exp(log_softmax(SHARPNESS * scores[None]))
-        return Verdict(
-            probabilities, bool(is_like), bool(is_like if picture.blank else is_in_reach)
-        )
+            # The features of a blank frame are mostly noise, so it is the same as any blank lesson.
+            nearest, distance = int(np.where(self._blank, distances, np.inf).argmin()), 0
+            scores = np.eye(len(self.classes))[self._owners[nearest]]
+        (chances,) = np.exp(log_softmax(SHARPNESS * scores[None]))
+        if len(self.classes) == 1:  # which has no rival to measure its doubt by
+            chances = chances * max(0, 1 - distance)
+        is_in_reach = distance < LIKE or (not picture.blank and (distances < self._reaches).any())
+        facts = distance < SAME, distance < LIKE, bool(is_in_reach)
+        return Verdict(chances, self._pictures[nearest], *facts)

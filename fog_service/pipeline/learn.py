@@ -43,8 +43,12 @@ async def learn_region(node: Node, picture: Picture, ticket: str | None) -> Regi
     seen = replace(
         seen, size=len(seen.copy or b""), copy=seen.copy if node.keeps_pictures else None
     )
+    known = (await node.db.reading(catalogue.records, [seen.hash], seen.space)).get(seen.hash)
+    previous = (
+        node.head.name_of(known.label) if known and known.label and known.is_labelled else None
+    )
     reply = await node.rounds.teach(ticket, (await node.judge.get()).answer([seen]))
-    return {**reply, "picture": seen.hash.hex()}
+    return {**reply, "picture": seen.hash.hex(), "previous": previous}
 
 
 async def _extract(

@@ -22,7 +22,8 @@ class Outline(NamedTuple):
     name: str
     box: Sequence[float]
     classes: list[str] | None  # None leaves its list as it is
-    hold: float | None = None
+    hold: float | None
+    drawn_at: Sequence[int]
 
 
 def load(connection: sa.Connection) -> list[tuple[Row, Sequence[Row]]]:
@@ -39,8 +40,8 @@ def save(
 ) -> None:
     """`facts` are the camera's other columns. Regions that stay keep their states."""
     connection.execute(insert(cameras).values(name=name, **facts).on_conflict_do_update(set_=facts))
-    for position, (region, box, classes, hold) in enumerate(outlines):
-        values = {"position": position, "box": box, "hold": hold}
+    for position, (region, box, classes, hold, drawn_at) in enumerate(outlines):
+        values = {"position": position, "box": box, "hold": hold, "drawn_at": drawn_at}
         if classes is not None:
             values["classes"] = list(map(Entry, classes))
             its_own = sa.select(images.c.number).filter_by(camera=name, region=region)
@@ -69,27 +70,21 @@ def delete(connection: sa.Connection, name: str) -> None:
 
 
 def save_state(
-    connection: sa.Connection,
-    origin: Origin,
-    state: Answer,
-    since: float | None,
-    picture: Picture | None,
+    connection: sa.Connection, origin: Origin, state: Mapping[str, object], picture: Picture | None
 ) -> None:
     """`picture` is the last one that was posted. It takes the place of the one before."""
     if old := connection.execute(sa.select(regions.c.image).where(_is(origin))).first():
         record = picture and catalogue.keep(connection, [picture]).get(picture.hash)
         image = record and record.number
-        facts = {"label": state.label, "confidence": state.confidence, "unknown": state.unknown}
-        values = {"state": facts | {"head": state.head, "since": since}, "image": image}
-        connection.execute(regions.update().where(_is(origin)), values)
+        connection.execute(regions.update().where(_is(origin)), {"state": state, "image": image})
         catalogue.discard(connection, images.c.number == old.image)
 
 
-def state_of(region: Row) -> tuple[Answer, float | None]:
-    """And since when it has stood."""
+def state_of(region: Row) -> tuple[Answer, float | None, bool]:
+    """And since when it has stood, and whether the last picture still waits out the hold."""
     state = defaultdict(lambda: None, region.state or {})
     facts = state["label"], state["confidence"], bool(state["unknown"]), state["head"]
-    return Answer(*facts), state["since"]
+    return Answer(*facts), state["since"], bool(state["waits"])
 
 
 def last_picture(

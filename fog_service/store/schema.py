@@ -203,7 +203,7 @@ cameras = Table(
     Column("secret", Text, nullable=False),
     Column("longest_silence", Double),  # in seconds
     Column("reference", LargeBinary),  # these two are those of a cameras.view.View
-    Column("shift", JSON),
+    Column("shifts", JSON),  # its base and its shift
 )
 
 regions = Table(
@@ -214,6 +214,7 @@ regions = Table(
     Column("position", Integer, nullable=False),
     Column("box", JSON, nullable=False),
     Column("classes", JSON, nullable=False, default=[]),  # each a class_list.Entry
+    Column("drawn_at", JSON),  # the camera's shift then
     Column("hold", Double),  # in seconds; null for the default
     Column("state", JSON),
     # The last posted picture, to which new heads are applied.

@@ -33,6 +33,7 @@ class RegionRow(RegionAnswer):
     since: float | None
     box: list[float]
     classes: list[str] | None
+    shift: list[float]  # how far right and down it has followed a knock
     hold: float | None
     lessons: dict[str, int]  # its own, by class
     lapsed: dict[str, int]  # those that a change of backbone has lost, for want of a copy
@@ -48,7 +49,6 @@ class CameraRow(TypedDict):
     online: bool
     error: str | None
     problem: Problem | None  # why a camera that is online cannot be trusted
-    shift: list[float]  # how far right and down the regions have followed a knock
     longest_silence: float | None
     overloaded: bool  # the node is looking less often than it should
     regions: dict[str, RegionRow]
@@ -60,6 +60,7 @@ class FrameAnswers(TypedDict):
 
 class RegionLesson(Upload):
     picture: str  # its id, by which it can be shown, relabelled or removed
+    previous: str | None  # its label until now; giving it that again undoes the lesson
 
 
 class Event(TypedDict):

@@ -58,9 +58,8 @@ export const removeCamera = (camera) =>
 
 const regionPath = (camera, region) => `${pathOf(camera.name)}/regions/${encodeURIComponent(region)}`;
 
-// Where a box is in the present picture, after a knock that the node has followed.
-export const followed = ({ shift }, box) =>
-  (`${box}` === `${WHOLE}` ? box : box.map((edge, n) => Math.min(1, Math.max(0, edge + shift[n % 2]))));
+// Where a region is in the present picture, after a knock that it has followed.
+export const followed = ({ box, shift }) => box.map((edge, n) => Math.min(1, Math.max(0, edge + shift[n % 2])));
 
 export const confirmRegions = (camera) => api(`${pathOf(camera.name)}/confirmed`, { method: "PUT" });
 
@@ -77,7 +76,7 @@ export const isUndivided = ({ regions }) => Object.keys(regions).join() === "fra
 
 // Adds a region if `region` is null. `drawn` is a box that was just drawn.
 export function editRegion(camera, region, drawn) {
-  const box = drawn ?? (region ? followed(camera, camera.regions[region].box) : WHOLE);
+  const box = drawn ?? (region ? followed(camera.regions[region]) : WHOLE);
   const classes = camera.regions[region]?.classes ?? [];
   const edges = box.map((edge) => +(100 * edge).toFixed(2)).join(" ");
   return ask({

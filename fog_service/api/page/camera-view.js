@@ -18,7 +18,7 @@ export async function showPicture(camera) {
   const picture = $("picture");
   if (shown !== camera.name) picture.hidden = true;
   shown = camera.name;
-  draw("boxes", Object.entries(camera.regions).map(([region, row]) => [region, followed(camera, row.box), row.label, row.unknown]), (rows) => rows.map(box));
+  draw("boxes", Object.entries(camera.regions).map(([region, row]) => [region, followed(row), row.label, row.unknown]), (rows) => rows.map(box));
   const reply = camera.online && await request(`${pathOf(camera.name)}/picture?side=${LONGEST_SIDE}`).catch(() => null);
   const blob = reply && await reply.blob();
   if (shown !== camera.name) return;

@@ -146,7 +146,7 @@ function figures({ name: camera, regions }, region) {
 // The lesson is about the frame on the screen at the click, however long `chooseLabel` then takes.
 async function teach(region, chooseLabel) {
   const [camera, frame] = [current(), frameShown()];
-  const seen = cutOut(actions.followed(camera, camera.regions[region].box));
+  const seen = cutOut(actions.followed(camera.regions[region]));
   const label = await chooseLabel();
   if (!label) return;
   const progress = el("div", { className: "stack" });
@@ -156,7 +156,8 @@ async function teach(region, chooseLabel) {
     const path = `${actions.pathOf(camera.name)}/regions/${encodeURIComponent(region)}/teach?round=${newRound()}`;
     const lesson = await api(path, { method: "POST", json: { label, frame } });
     $("taught").prepend(el("div", { className: "row" },
-      seen, el("span", {}, "Taught as ", el("strong", {}, name(label))), button("Undo", "Undo this lesson", () => undo(lesson.picture))));
+      seen, el("span", {}, "Taught as ", el("strong", {}, name(label))),
+      lesson.accepted > 0 && button("Undo", "Undo this lesson", () => undo(lesson))));
     refresh();
     await learnAndTell(lesson, tell);
   } catch (error) {
@@ -164,9 +165,9 @@ async function teach(region, chooseLabel) {
   }
 }
 
-async function undo(picture) {
+async function undo({ picture, previous }) {
   const round = newRound();
-  const undone = api(`pictures/labels?round=${round}`, { method: "POST", json: { labels: { [picture]: null } } })
+  const undone = api(`pictures/labels?round=${round}`, { method: "POST", json: { labels: { [picture]: previous } } })
     .then(() => api(`rounds?round=${round}`, { method: "POST" }));
   $("taught").replaceChildren(await undone.then(() => notice("good", "The lesson is undone."), (error) => notice("bad", error.message)));
 }

@@ -37,10 +37,11 @@ CREATE TABLE marks (
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE CASCADE);
 CREATE TABLE cameras (
     name TEXT NOT NULL PRIMARY KEY, source TEXT, secret TEXT NOT NULL, longest_silence DOUBLE,
-    reference BLOB, shift JSON);
+    reference BLOB, shifts JSON);
 CREATE TABLE regions (
     camera TEXT NOT NULL, name TEXT NOT NULL, position INTEGER NOT NULL, box JSON NOT NULL,
-    classes JSON NOT NULL, hold DOUBLE, state JSON, image INTEGER, PRIMARY KEY (camera, name),
+    classes JSON NOT NULL, drawn_at JSON, hold DOUBLE, state JSON, image INTEGER,
+    PRIMARY KEY (camera, name),
     FOREIGN KEY (camera) REFERENCES cameras (name) ON DELETE CASCADE,
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE SET NULL);
 CREATE TABLE events (

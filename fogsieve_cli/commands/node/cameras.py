@@ -1,6 +1,7 @@
 """`fogsieve camera …` and `fogsieve events`."""
 
 import secrets
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -169,8 +170,9 @@ def teach(
         emit_json({**upload, **closing})
     else:
         say(f"{closing['state'].capitalize()}: {closing['reason'] or f'{region} shows {label}'}.")
-        if picture := upload.get("picture"):  # a site may upgrade later
-            say(f"To undo it: fogsieve pictures remove {picture}")
+        if (picture := upload.get("picture")) and upload["accepted"]:  # a site may upgrade later
+            verb = ["relabel", "--", upload["previous"]] if upload["previous"] else ["remove"]
+            say(f"To undo it: {shlex.join(['fogsieve', 'pictures', *verb, picture])}")
     for warning in closing["warnings"]:
         warn(warning)
     if closing["state"] == "refused":

@@ -1,21 +1,27 @@
 """Regions' own lessons and cameras' problems, through the node's routes."""
 
+import io
 import sqlite3
 from collections import Counter
 from contextlib import closing
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from fogsieve import Admin, Client
 from fogsieve.errors import ConflictError, InvalidError
 from tests.cameras import LEFT, jpeg, scene
 from tests.fleet import eventually
 from tests.inboxes import empty_inbox
-from tests.pictures import pictures
+from tests.pictures import drawing, pictures
 from tests.scenery import DOOR, framed
 
 BLACK = np.zeros((128, 256, 3), np.uint8)
+
+
+def pixels(file):
+    return np.asarray(Image.open(io.BytesIO(file)).resize((16, 16)), float)
 
 
 class Door:
@@ -82,6 +88,12 @@ def test_the_frame_that_was_shown_is_the_one_taught_and_that_can_be_undone(door)
     lesson = door.client.teach_region("door", "gate", "cat", frame=frame)
     assert [door.gate()["label"], door.post("cat")] == ["empty", "cat"]
     assert door.client.picture(lesson["picture"])
+    again = door.client.teach_region("door", "gate", "empty", frame=frame)
+    assert (again["picture"], lesson["previous"], again["previous"]) == (
+        lesson["picture"],
+        None,
+        "cat",
+    )
     door.client.relabel({lesson["picture"]: None})
     assert door.gate()["lessons"] == {"empty": 1}
     with pytest.raises(ConflictError, match="no longer has that frame"):
@@ -136,11 +148,21 @@ def test_regions_follow_a_knock_and_past_a_tenth_wait_for_the_user(door):
         "open",
         "shut",
     ]
-    assert door.camera()["shift"] == pytest.approx([0.09, -0.05], abs=0.005)
+    assert door.gate()["shift"] == pytest.approx([0.09, -0.05], abs=0.005)
     assert (door.camera()["problem"], door.gate()["box"]) == (None, DOOR)
+
+    # A frame is taught with the shift that it came with.
+    frame, _ = door.client.camera_frame("door")
+    door.post(framed(0, shows="open"))
+    door.client.teach_region("door", "gate", "shut", frame=frame)
+    shown = door.client.picture(next(door.client.pictures("shut"))["id"])
+    assert np.abs(pixels(shown) - pixels(jpeg(np.asarray(drawing("shut"))))).mean() < 12
 
     assert (door.post(framed(0, 0.2, shows="open")), door.gate()["unknown"]) == (None, True)
     assert door.camera()["problem"] == "moved"
+    door.client.set_camera("door", regions={"gate": {"hold": 0}, "sky": {"box": [0, 0, 0.3, 0.3]}})
+    assert (door.camera()["problem"], door.gate()["unknown"]) == ("moved", True)
+    door.client.remove_region("door", "sky")
     with pytest.raises(ConflictError, match="redraw or confirm"):
         door.client.teach_region("door", "gate", "open")
     door.client.set_region("door", "gate", np.add(DOOR, [0.2, 0, 0.2, 0]).tolist())
@@ -156,7 +178,6 @@ def test_a_posted_change_waits_out_its_hold_and_a_silent_camera_says_so(door):
     door.client.set_region("door", "gate", hold=3600)
     assert (door.post("open"), door.gate()["label"]) == ("open", "shut")
     door.client.set_region("door", "gate", hold=0.2)
-    door.post("open")
     eventually(lambda: door.gate()["label"] == "open")
     door.client.set_camera("door", longest_silence=0.2)
     eventually(lambda: door.camera()["problem"] == "silent")
@@ -190,6 +211,7 @@ def test_lessons_and_knocks_outlast_a_restart_and_a_move_or_are_named(own_fleet)
     for node, door in zip(nodes, doors, strict=True):
         for label in ("open", "shut"):
             door.teach(label, framed(0, shows=label))
+        door.client.set_region("door", "gate", hold=3600)
         door.post(framed(0, 0.08, shows="open"))
         node.close_round()
         node.stop()
@@ -197,6 +219,9 @@ def test_lessons_and_knocks_outlast_a_restart_and_a_move_or_are_named(own_fleet)
             ((reference,),) = db.execute("SELECT reference FROM cameras")
         assert bool(reference) == (node is nodes[0])
         node.start()
+        assert door.gate()["label"] == "shut"
+        door.client.set_region("door", "gate", hold=0)
+        eventually(lambda door=door: door.gate()["label"] == "open")
         assert door.post(framed(0, 0.08, shows="shut")) == "shut"
 
     Admin(server.url).change_backbone("fast", accept_loss=["off"])

@@ -9,11 +9,14 @@ from hypothesis import strategies as st
 
 from fog_service.cameras import view as views
 from fog_service.cameras.frames import Box, Still
+from fog_service.cameras.region import Region
 from fog_service.cameras.view import View
 from fog_service.features.likeness import is_blank
+from fog_service.pictures import Origin
 from tests.scenery import HEIGHT, WIDTH, dusk, framed, snow
 
 BOX = Box(0.4, 0.4, 0.6, 0.6)
+GATE = Region(Origin("door", "gate"), BOX)
 
 
 def after(*frames):
@@ -27,15 +30,15 @@ def after(*frames):
 @given(st.integers(0, 99), st.floats(-0.1, 0.1), st.floats(-0.1, 0.1))
 def test_a_region_follows_a_shift_of_up_to_a_tenth_whatever_the_light(seed, right, down):
     view = after(framed(seed), dusk(framed(seed, right, down)))
-    assert not view.has_moved
-    assert view.place(BOX) == pytest.approx(np.add(BOX, 2 * [right, down]), abs=0.018)
+    assert not GATE.has_moved(view.shift)
+    assert GATE.place(view.shift) == pytest.approx(np.add(BOX, 2 * [right, down]), abs=0.018)
 
 
 @pytest.mark.parametrize("shift", [(0.13, 0), (0, -0.2), (-0.25, 0.15)])
 def test_a_larger_shift_is_a_move_until_the_camera_is_put_back(shift):
     frames = framed(1), framed(1, *shift), framed(2)
-    assert after(*frames).has_moved and after(*frames).place(BOX) == BOX
-    assert not after(*frames, framed(1)).has_moved
+    assert GATE.has_moved(moved := after(*frames).shift) and GATE.place(moved) == BOX
+    assert not GATE.has_moved(after(*frames, framed(1)).shift)
 
 
 @settings(max_examples=15)
@@ -54,7 +57,9 @@ def test_dusk_snow_a_sliding_door_and_other_pictures_move_nothing(seed):
 def test_a_region_that_is_pushed_mostly_out_of_the_frame_is_not_shown():
     view = after(framed(1), framed(1, down=-0.09))
     tops = (0.0, 0.02, 0.06, 0.5)
-    assert [view.shows(Box(0.4, top, 0.6, top + 0.08)) for top in tops] == [
+    assert [
+        Region(GATE.origin, Box(0.4, top, 0.6, top + 0.08)).is_in_view(view.shift) for top in tops
+    ] == [
         False,
         False,
         True,
@@ -63,10 +68,10 @@ def test_a_region_that_is_pushed_mostly_out_of_the_frame_is_not_shown():
 
 
 def test_a_node_that_stores_no_reference_keeps_its_shift_and_follows_the_next():
-    view = View(None, after(framed(3), framed(3, 0.05)).shift)
+    view = View(shift=after(framed(3), framed(3, 0.05)).shift)
     for frame, right in ((framed(3, 0.05), 0.05), (framed(3, -0.04), -0.04)):
         asyncio.run(view.inspect(frame, follow=True))
-        assert view.followed == pytest.approx([right, 0], abs=0.005)
+        assert GATE.followed(view.shift) == pytest.approx([right, 0], abs=0.005)
 
 
 @pytest.mark.parametrize(

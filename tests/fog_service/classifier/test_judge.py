@@ -98,6 +98,16 @@ def test_the_fleet_supplies_the_classes_that_a_region_lacks(seed, taught):
     assert labels([*map(world.picture, NAMES)], lessons, NAMES, head) == [*NAMES]
 
 
+@given(SEEDS, st.sampled_from([None, NAMES]))
+def test_one_lesson_does_not_hide_a_small_thing_that_the_fleet_knows(seed, names):
+    world = World(seed)
+    lesson, speck = world.picture("shut"), world.direction()
+    walker = replace(lesson, vector=lesson.vector + 0.3 * speck)
+    head = world.head(shut=0.1 * world.scene, open=speck - speck @ lesson.vector * lesson.vector)
+    assert labels([walker, lesson], [lesson], names, head) == ["open", "shut"]
+    assert answers([walker], [lesson], names)[0].confidence < 0.97
+
+
 @given(SEEDS, st.sets(st.sampled_from(NAMES)), st.sampled_from([None, NAMES]))
 def test_a_blank_frame_is_unknown_unless_the_region_was_taught_one(seed, taught, names):
     world = World(seed)
