@@ -108,8 +108,9 @@ def routes(node: Node, site: Site) -> APIRouter:
 
         The header `Frame-Id` names the frame, for a lesson about it.
         """
+        part = None if region is None else site.region(name, region)
         camera, frame = site.camera(name), site.frame(name)
-        box = WHOLE if region is None else site.region(name, region).place(frame.shift)
+        box = part.place(frame.shift) if part else WHOLE
         data = await asyncio.to_thread(frame.jpeg, box, side)
         site.shown.add(camera.name, frame)
         headers = {"Cache-Control": "no-store", "Frame-Id": frame.id}
