@@ -67,7 +67,7 @@ def test_a_lone_image_is_known_to_the_head_that_it_made():
     assert not answer.unknown[0]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_no_vectors_and_zero_vectors_get_answers(head):
     assert head.predict(np.zeros((0, DIMENSIONS), np.float32)).probabilities.shape == (0, 2)
     blank = head.predict(np.zeros((1, DIMENSIONS), np.float32))

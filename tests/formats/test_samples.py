@@ -83,6 +83,8 @@ def test_a_stored_site_answers_as_it_did_and_carries_on(own_fleet):
         return sorted([item[name] for name in fields] for item in client.inbox(99)["items"])
 
     eventually(lambda: client.cameras()[1]["error"])
+    for region in before["cameras"][0]["regions"].values():
+        del region["confidence"]  # which now comes from its own lessons
     assert_holds(client.cameras(), before["cameras"])
     assert gate()["lessons"] == {"shut": 1, "open": 1}
     assert client.events() == before["events"]

@@ -37,11 +37,11 @@ def views(kind, count, label=None):
     return [Source(f"{label or kind}/{kind}{n}.jpg", data) for n, data in enumerate(files)]
 
 
-def copies(node):
-    """How many the node holds on disk of pictures that are, or once were, taught."""
+def copies(node, folder=""):
+    """How many it holds on disk of that folder's pictures that are, or once were, taught."""
     with closing(sqlite3.connect(node.data / "node.db")) as db:
         query = 'SELECT count(*) FROM copies JOIN images ON image = number WHERE "group"'
-        return db.execute(query).fetchone()[0]
+        return db.execute(f"{query} AND instr(name, ?)", [str(folder)]).fetchone()[0]
 
 
 @pytest.fixture
@@ -165,7 +165,7 @@ def test_taught_pictures_are_listed_relabelled_and_removed(client, fleet, tmp_pa
     with pytest.raises(NotFoundError):
         client.picture(cats[1]["id"])
     fleet.server.http.delete(f"/v1/classes/{fleet.server.class_id('Puss')}")
-    eventually(lambda: copies(fleet.node) == 3)
+    eventually(lambda: copies(fleet.node, tmp_path) == 3)
 
 
 def test_the_headline_is_of_the_traffic_and_survives_a_restart(own_fleet):

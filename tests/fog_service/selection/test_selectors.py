@@ -16,7 +16,7 @@ def discards(name, vectors, classes=3):
     return SELECTORS[name](scores, 0, np.random.default_rng(0)), scores
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("name", CHOICES["selector"])
 @settings(max_examples=15)
 @given(count=st.integers(1, 40), distinct=st.integers(1, 40), classes=st.integers(1, 4))

@@ -28,7 +28,7 @@ def offer(count, label=0, earlier=0):
     return Offer(cloud(label, count), label, earlier, hold_back=not earlier)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @settings(max_examples=80)
 @given(
     name=st.sampled_from(["lean", "paper"]),

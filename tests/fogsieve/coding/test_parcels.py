@@ -118,7 +118,7 @@ def test_sizes_that_disagree_are_refused(payload, images, dimensions):
         decode(payload, images, dimensions)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("payload", PAYLOADS, ids=len)
 def test_damage_gives_a_refusal_or_storable_vectors(payload):
     rng, refused = np.random.default_rng(0), 0

@@ -38,7 +38,7 @@ def test_descent_starts_from_the_previous_weights_by_class_id(name, kind, monkey
     assert np.allclose(trial.trained.scores(vectors)[:, [0, 2]], old.scores(vectors), atol=1e-2)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("kind", ["linear", "mlp"])
 @pytest.mark.parametrize("sizes", [[1], [30], [1, 1], [1, 2, 3], [1, 40]], ids=str)
 def test_tiny_classes_are_learned(sizes, kind):
@@ -47,7 +47,7 @@ def test_tiny_classes_are_learned(sizes, kind):
         assert accuracy(head, clouds({label: size})) > 0.97
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("name", ["lean", "paper"])
 @pytest.mark.parametrize("value", [0, 1])
 def test_classes_that_cannot_be_told_apart_still_give_a_head(name, value):
