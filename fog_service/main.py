@@ -104,7 +104,7 @@ def _serve(node: Node, listener: socket.socket) -> None:
     for topic in (predicting, looking, inbox_routes, taught):
         app.include_router(topic.routes(node, inbox))
     app.include_router(cameras.routes(node, site))
-    app.include_router(events.routes(site))
+    app.include_router(events.routes(node, site))
     with closing(node.backbone):
         rest.serve(app, listener, settings, work)
     node.totals.save()

@@ -1,62 +1,148 @@
 """The routes of events."""
 
-import json
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request, Response
-from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi import APIRouter, Body, Depends, Header, Path, Query, Response
+from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import AwareDatetime, FiniteFloat
+from starlette.datastructures import Headers
+from starlette.routing import Match
+from starlette.types import Scope
 
+from fog_service.api.teaching import Round
 from fog_service.cameras.site import Site
-from fog_service.events.log import EventLog
-from fogsieve.replies import Event, OutletRow
+from fog_service.node import Node
+from fog_service.pipeline.learn import learn_region
+from fog_service.store import event_pictures
+from fog_service.store.event_search import Filter
+from fogsieve import labels
+from fogsieve.errors import NotFoundError
+from fogsieve.replies import Event, OutletRow, RegionLesson
 
-STREAM = "text/event-stream"
+STREAM = EventSourceResponse.media_type
 PAGE_EVENTS, MOST_PAGE_EVENTS = 1000, 10_000
-HEARTBEAT_SECONDS = 15  # so that proxies keep a quiet stream open, and clients notice a dead one
 LARGEST_ID = 2**62
 
+Id = Annotated[int, Path(ge=0, le=LARGEST_ID)]
+Place = Annotated[int | None, Query(ge=0, le=LARGEST_ID, description="An event's id.")]
+Time = Annotated[
+    FiniteFloat | AwareDatetime | None,
+    Query(description="Unix seconds, or ISO 8601 with a time zone."),
+]
 
-def routes(site: Site) -> APIRouter:
-    router = APIRouter(prefix="/v1/events", tags=["cameras"])
+
+async def _filter(
+    camera: str = "",
+    region: str = "",
+    label: str = "",
+    since: Time = None,
+    until: Time = None,
+) -> Filter:
+    def name(text: str) -> str | None:
+        return labels.clean(text) if text else None
+
+    def seconds(time: Time) -> float | None:
+        return time if time is None or isinstance(time, float) else time.timestamp()
+
+    return Filter(name(camera), name(region), name(label), seconds(since), seconds(until))
+
+
+Only = Annotated[Filter, Depends(_filter)]
+
+
+class StreamRoute(APIRoute):
+    """It takes only the requests that ask for a stream, and so can share its path."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        is_asked_for = STREAM in Headers(scope=scope).get("accept", "")
+        return super().matches(scope) if is_asked_for else (Match.NONE, {})
+
+
+def routes(node: Node, site: Site) -> APIRouter:
+    router, events = APIRouter(prefix="/v1/events", tags=["cameras"]), site.events
+
+    async def asked_start(
+        only: Only,
+        after: Place = None,
+        last: Annotated[int | None, Query(ge=0, le=MOST_PAGE_EVENTS)] = None,
+    ) -> int | None:
+        return after if last is None else max(after or 0, await events.before_last(last, only))
+
+    async def stream_start(
+        after: Annotated[int | None, Depends(asked_start)],
+        last_event_id: Annotated[int | None, Header(ge=0, le=LARGEST_ID)] = None,
+    ) -> int:
+        """Settled before the reply begins, so that no event after that is missed."""
+        start = next(each for each in (last_event_id, after, events.newest) if each is not None)
+        # An id past the newest is of an event that was lost when the node was restored.
+        return min(start, events.newest)
+
+    async def stream_events(
+        only: Only, sent: Annotated[int, Depends(stream_start)]
+    ) -> AsyncIterator[ServerSentEvent]:
+        yield ServerSentEvent(comment="connected")
+        while True:
+            await events.bell.until(lambda: events.newest > sent)  # noqa: B023
+            newest = events.newest
+            while batch := await events.after(sent, PAGE_EVENTS, only):
+                for event in batch:
+                    yield ServerSentEvent(data=event, id=str(event["id"]))
+                sent = batch[-1]["id"]
+            sent = max(sent, newest)
+
+    router.add_api_route(
+        "",
+        stream_events,
+        response_class=EventSourceResponse,
+        route_class_override=StreamRoute,
+        include_in_schema=False,
+    )
 
     @router.get("", response_model=list[Event], responses={200: {"content": {STREAM: {}}}})
     async def list_events(
-        request: Request,
-        after: Annotated[int | None, Query(ge=0, le=LARGEST_ID)] = None,
-        last: Annotated[int | None, Query(ge=0, le=MOST_PAGE_EVENTS)] = None,
+        only: Only,
+        after: Annotated[int | None, Depends(asked_start)],
         limit: Annotated[int, Query(ge=1, le=MOST_PAGE_EVENTS)] = PAGE_EVENTS,
-        last_event_id: Annotated[int | None, Header(ge=0, le=LARGEST_ID)] = None,
     ) -> Response:
-        """Events, oldest first: those `after` an id, or the `last` few.
+        """The events that fit the filters, oldest first: those `after` an id, or the `last` few.
 
         With `Accept: text/event-stream` they come as a live stream, by default from now on.
         """
-        newest = site.events.newest
-        if last is not None:
-            after = max(after or 0, await site.events.before_last(last))
-        if STREAM not in request.headers.get("accept", ""):
-            return JSONResponse(await site.events.after(after or 0, limit))
-        start = next(each for each in (last_event_id, after, newest) if each is not None)
-        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        # An id past the newest is of an event that was lost when the node was restored.
-        return StreamingResponse(_stream(site.events, min(start, newest)), 200, headers, STREAM)
+        return JSONResponse(await events.after(after or 0, limit, only))
 
     @router.get("/outlets")
     async def list_outlets() -> list[OutletRow]:
         """The broker and the webhook, and how many events wait for each."""
         return [await outlet.row() for outlet in site.outlets]
 
+    def no_picture(id: int) -> NotFoundError:
+        reason = "" if node.keeps_pictures else ", since it runs with --keep-pictures off"
+        return NotFoundError(f"the node has no picture of the event {id}{reason}")
+
+    @router.get("/{id}/picture", response_class=Response)
+    async def event_picture(id: Id) -> Response:
+        """A small JPEG of the region at that event."""
+        if not (jpeg := await events.jpeg(id)):
+            raise no_picture(id)
+        return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+
+    @router.post("/{id}/label")
+    async def label_event(
+        id: Id, label: Annotated[str, Body(embed=True)], round: Round = None
+    ) -> RegionLesson:
+        """Teach the event's picture to its region. The event itself stays as it was."""
+        node.backbone.require_ready()
+        label, picture = labels.clean(label), await node.db.reading(event_pictures.find, id)
+        if not (picture and picture.origin and picture.copy):
+            raise no_picture(id)
+        site.region(*picture.origin)  # which refuses if the region is gone
+        reply = await learn_region(node, replace(picture, data=picture.copy, label=label), round)
+        await site.camera(picture.origin.camera).reconsider()
+        await events.store()
+        return reply
+
     return router
-
-
-async def _stream(events: EventLog, sent: int) -> AsyncIterator[str]:
-    yield ": connected\n\n"
-    while True:
-        await events.bell.until(lambda: events.newest > sent, HEARTBEAT_SECONDS)  # noqa: B023
-        if events.newest > sent:
-            batch = await events.after(sent, PAGE_EVENTS)
-            yield "".join(f"id: {event['id']}\ndata: {json.dumps(event)}\n\n" for event in batch)
-            sent = batch[-1]["id"]
-        else:
-            yield ": alive\n\n"

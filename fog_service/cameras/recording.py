@@ -53,5 +53,6 @@ class Recording:
                     "previous": old.label,
                     "head": state.head,
                     "online": online or state != NO_ANSWER,
-                }
+                },
+                region.settled if self._node.keeps_pictures else None,
             )

@@ -65,7 +65,8 @@ class Site:
                 camera.start()
             self._running.set()
             outlets = (outlet.run() for outlet in self.outlets)
-            await race(self._follow_judge(), self._gauge(), self.events.run(), *outlets)
+            fitting = self.events.keep_within(self._node.disk_budget)
+            await race(self._follow_judge(), self._gauge(), self.events.run(), fitting, *outlets)
         finally:
             for camera in self._cameras.values():
                 camera.stop()

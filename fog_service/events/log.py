@@ -5,10 +5,16 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, cast
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from fog_service.features import copies
+from fog_service.pictures import Picture
+from fog_service.store import event_pictures, event_search
+from fog_service.store.disk_budget import DiskBudget
+from fog_service.store.event_search import EVERY, Filter
 from fog_service.store.schema import events
 from fogsieve import limits
 from fogsieve.errors import FogsieveError
@@ -19,14 +25,20 @@ from fogsieve.service.tasks import Bell
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2
-MOST_UNSTORED = 10_000  # that wait in memory while the disk is full
+# While the disk is full, so many events wait in memory, and the newest have their pictures.
+MOST_UNSTORED, MOST_UNSTORED_PICTURES = 10_000, 500
 LATEST_CLOCK = 2**52  # in milliseconds; ids stay below 2^53 whatever the clock says
 
 Change = Callable[[sa.Connection], None]
 
 
+class Unstored(NamedTuple):
+    event: Mapping[str, Any]
+    picture: Picture | None = None
+
+
 class EventLog:
-    """The newest `limits.EVENTS` events. None is shown to anyone before it is on disk.
+    """The newest `limits.EVENTS` events. None is shown before it is on disk, with its picture.
 
     An event's id is the time in milliseconds, or the last id plus one if that is more. So ids never
     fall, and a node that is restored from an old copy does not use them again.
@@ -38,7 +50,7 @@ class EventLog:
         self.changes = 0  # how often an event was stored, or a camera changed without one
         self.error: str | None = None  # why events cannot be stored
         self.pushed_out = 0  # the id of the last event that made room for a newer one
-        self._unstored: deque[Mapping[str, Any]] = deque(maxlen=MOST_UNSTORED)
+        self._unstored: deque[Unstored] = deque(maxlen=MOST_UNSTORED)
         self._states: dict[Hashable, Change] = {}
         self._storing = asyncio.Lock()
         with db.read() as connection:
@@ -53,9 +65,9 @@ class EventLog:
         self.changes += 1
         self.bell.ring()
 
-    def record(self, event: Mapping[str, Any]) -> None:
+    def record(self, event: Mapping[str, Any], picture: Picture | None = None) -> None:
         """Have an event stored, which has no id yet. Its camera need not wait for the disk."""
-        self._unstored.append(event)
+        self._unstored.append(Unstored(event, picture if picture and picture.copy else None))
         self.bell.ring()
 
     def note_state(self, region: Hashable, save: Change) -> None:
@@ -73,16 +85,27 @@ class EventLog:
             await self.store()
             await asyncio.sleep(RETRY_SECONDS if self.error else 0)
 
-    async def after(self, event_id: int, limit: int) -> list[Event]:
-        """Oldest first."""
-        query = events.select().where(events.c.id > event_id).order_by(events.c.id).limit(limit)
-        return await self.db.reading(
-            lambda connection: [cast(Event, row._asdict()) for row in connection.execute(query)]
-        )
+    async def keep_within(self, budget: DiskBudget) -> None:
+        """Make room for events' pictures once they are stored, so that no event waits for that."""
+        while True:
+            seen = self.newest
+            with suppress(FogsieveError):
+                await asyncio.to_thread(budget.fit_unlabelled)
+            await self.bell.until_changed(lambda: self.newest, seen)
 
-    async def before_last(self, count: int) -> int:
+    async def after(self, event_id: int, limit: int, only: Filter = EVERY) -> list[Event]:
+        """Oldest first."""
+        return await self.db.reading(event_search.after, event_id, limit, only)
+
+    async def before_last(self, count: int, only: Filter = EVERY) -> int:
         """The id of the event before the last few, or 0."""
-        return await self.db.reading(_before_last, count)
+        return await self.db.reading(event_search.before_last, count, only)
+
+    async def jpeg(self, event_id: int) -> bytes | None:
+        """The event's picture, as people see it. None if the node has none."""
+        picture = await self.db.reading(event_pictures.find, event_id)
+        copy = picture.copy if picture else None
+        return await asyncio.to_thread(copies.viewable, copy) if copy else None
 
     async def count_after(self, event_id: int) -> int:
         query = sa.select(sa.func.count()).where(events.c.id > event_id)
@@ -102,12 +125,14 @@ class EventLog:
                 if not self.error:
                     log.error("events cannot be stored, and wait in memory: %r", error)
                 self.error = f"events cannot be stored: {error}"
-                self._unstored = deque([*rows, *self._unstored], MOST_UNSTORED)
+                older, newer = rows[:-MOST_UNSTORED_PICTURES], rows[-MOST_UNSTORED_PICTURES:]
+                bare = [Unstored(each.event) for each in older]
+                self._unstored = deque([*bare, *newer, *self._unstored], MOST_UNSTORED)
                 if isinstance(error, FogsieveError):  # else a state may be what cannot be stored
                     self._states = states | self._states
         self.note_change()
 
-    def _write(self, rows: Sequence[Mapping[str, Any]], states: Sequence[Change]) -> int:
+    def _write(self, rows: Sequence[Unstored], states: Sequence[Change]) -> int:
         """Gives the newest id."""
         with self.db.write(urgent=True) as connection:
             for save in states:
@@ -115,13 +140,13 @@ class EventLog:
             if not rows:
                 return self.newest
             first = max(self.newest + 1, min(int(1000 * time.time()), LATEST_CLOCK))
-            connection.execute(events.insert(), [{**r, "id": n} for n, r in enumerate(rows, first)])
-            if oldest := _before_last(connection, limits.EVENTS):
+            by_id = dict(enumerate(rows, first))
+            connection.execute(events.insert(), [{**r.event, "id": n} for n, r in by_id.items()])
+            for id, (_, picture) in by_id.items():
+                if picture:
+                    event_pictures.keep(connection, id, picture)
+            if oldest := event_search.before_last(connection, limits.EVENTS):
+                event_pictures.give_up_to(connection, oldest)
                 connection.execute(events.delete().where(events.c.id <= oldest))
                 self.pushed_out = oldest
         return first + len(rows) - 1
-
-
-def _before_last(connection: sa.Connection, count: int) -> int:
-    query = sa.select(events.c.id).order_by(events.c.id.desc()).offset(count).limit(1)
-    return connection.scalar(query) or 0

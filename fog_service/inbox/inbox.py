@@ -117,7 +117,7 @@ class Inbox:
         await node.db.writing(intake.store, choices)
         if any(choice.taught for choice in choices):
             node.outbox.pack_soon()
-        await asyncio.to_thread(node.disk_budget.fit_inbox)
+        await asyncio.to_thread(node.disk_budget.fit_unlabelled)
         return sum(len(choice.kept) for choice in choices)
 
     def _choose(self, pictures: list[Picture], stream: str, judge: Judge) -> list[intake.Choice]:

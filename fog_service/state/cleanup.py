@@ -2,7 +2,7 @@
 
 import asyncio
 
-from fog_service.store import catalogue, waiting
+from fog_service.store import catalogue, event_pictures, waiting
 from fog_service.store.totals import commit_counts
 from fogsieve.service.database import Sqlite
 
@@ -12,7 +12,7 @@ PAUSE_SECONDS = 300
 async def keep_clean(db: Sqlite) -> None:
     """Its pauses are the only clock by which pictures age, so a wrong date deletes nothing."""
     while True:
-        while await db.writing(waiting.expire):
+        while await db.writing(event_pictures.expire) or await db.writing(waiting.expire):
             pass
         await asyncio.to_thread(db.wipe_log)
         await asyncio.sleep(PAUSE_SECONDS)

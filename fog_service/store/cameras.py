@@ -12,7 +12,7 @@ from fog_service.classifier.class_list import Classes, Entry
 from fog_service.pictures import Answer, Origin, Picture
 from fog_service.store import catalogue
 from fog_service.store.catalogue import Row
-from fog_service.store.schema import cameras, images, inbox, members, regions, vectors
+from fog_service.store.schema import cameras, events, images, inbox, members, regions, vectors
 from fogsieve.feature_space import FeatureSpace
 
 
@@ -53,10 +53,11 @@ def save(
 
 
 def rename_region(connection: sa.Connection, old: Origin, new: Origin) -> None:
-    """Its lessons and its pictures in the inbox go with it."""
+    """Its lessons, its events and its pictures in the inbox go with it."""
     connection.execute(regions.update().where(_is(old)).values(name=new.region))
     its_own = images.update().filter_by(**old._asdict())
     connection.execute(its_own.values(region=new.region, name=str(new)))
+    connection.execute(events.update().filter_by(**old._asdict()).values(region=new.region))
     connection.execute(inbox.update().filter_by(stream=old.stream).values(stream=new.stream))
 
 

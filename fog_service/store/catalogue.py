@@ -1,7 +1,7 @@
 """The catalogue: one record of each picture, with its origin, its copy and its vectors.
 
-The inbox, a class's pictures and a region's lessons are views of it. A record lasts for as long as
-one of those has a use for it.
+The inbox, a class's pictures, a region's lessons and events' pictures are views of it. A record
+lasts for as long as one of those has a use for it.
 """
 
 import time
@@ -211,7 +211,8 @@ def leave_inbox(connection: sa.Connection, numbers: Collection[int]) -> None:
 
 def discard(connection: sa.Connection, which: Which) -> None:
     """Of those pictures, delete what nothing has a use for any more."""
-    unwanted = which & ~refers_to(inbox.c.image) & ~refers_to(schema.repeats.c.image)
+    users = (inbox, schema.repeats, schema.event_pictures)
+    unwanted = sa.and_(which, *(~refers_to(table.c.image) for table in users))
     # A removed picture keeps its record, since dropping the removal gives it its label back.
     taught = refers_to(members.c.image).where(
         groups.c.number == members.c.group, groups.c.fate != pb.DELETED
@@ -222,9 +223,13 @@ def discard(connection: sa.Connection, which: Which) -> None:
 
 
 def forget_every_copy(connection: sa.Connection) -> None:
-    """And the inbox with them. With none, it writes nothing, so the node starts on a full disk."""
+    """And the inbox and events' pictures with them.
+
+    With none, it writes nothing, so the node starts on a full disk.
+    """
     connection.execute(copies.delete().where(copies.c.image > 0))
     referring = schema.cameras.update().where(schema.cameras.c.reference.is_not(None))
     connection.execute(referring.values(reference=None))
-    if connection.execute(inbox.delete().where(inbox.c.image > 0)).rowcount:
-        discard(connection, sa.true())
+    for view in (inbox, schema.event_pictures):
+        if connection.execute(view.delete().where(view.c.image > 0)).rowcount:
+            discard(connection, sa.true())

@@ -1,15 +1,18 @@
-"""The disk budget: give up the inbox, copies and delivered vectors in turn, and refuse last."""
+"""The disk budget.
+
+It gives up events' pictures, the inbox, copies and delivered vectors in turn, and refuses last.
+"""
 
 import logging
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from fog_service.store import catalogue, waiting
+from fog_service.store import catalogue, event_pictures, waiting
 from fog_service.store.catalogue import Which, has_copy, has_vector
 from fog_service.store.membership import Membership
 from fog_service.store.schema import (
@@ -31,6 +34,8 @@ from fogsieve.service.database import Sqlite
 log = logging.getLogger(__name__)
 
 COPIES_AT_ONCE, VECTORS_AT_ONCE = 16, 256
+# The newest events' pictures outlast the inbox, since someone may be about to look at them.
+SPARED_EVENTS = 16
 # Left free on the disk, so that what was accepted can still be packed and acknowledged.
 RESERVE_BYTES = 128 * 2**20
 RESERVE_SHARE = 0.2  # of a very small disk
@@ -72,22 +77,34 @@ class DiskBudget:
 
     def make_room(self) -> None:
         """Return once there is room for another batch of images."""
-        while not self.room():
-            if not (self._shed_inbox() or self._forget()):
+        while not self._shed_for_room():
+            if not self._forget():
                 raise FullError(
                     "the node's outbox is full: uploads work again once it has delivered what it"
                     " holds, or with a larger --disk-budget"
                 )
 
-    def fit_inbox(self) -> None:
-        """The inbox's new pictures take the places of others in it, and of nothing else."""
-        while not self.room():
-            if not self._shed_inbox():
-                raise FullError("there is no room for an inbox: raise --disk-budget")
+    def fit_unlabelled(self) -> None:
+        """New pictures without a label take the places of older ones, and of nothing else."""
+        if not self._shed_for_room():
+            raise FullError("there is no room for an inbox: raise --disk-budget")
 
-    def _shed_inbox(self) -> bool:
+    def _shed_for_room(self) -> bool:
+        """Give up pictures that have no label until there is room. False if that is not enough."""
+        while True:
+            try:
+                if self.room():
+                    return True
+            except FullError:  # events come by themselves, so they must not fill a small disk
+                if not self._shed(_shed_old_events):
+                    raise
+            else:
+                if not self._shed(_shed_unlabelled):
+                    return False
+
+    def _shed(self, some: Callable[[sa.Connection], bool]) -> bool:
         with self._db.write() as connection:
-            return waiting.shed(connection, COPIES_AT_ONCE)
+            return some(connection)
 
     def _forget(self) -> bool:
         """Regions' lessons go last."""
@@ -108,6 +125,18 @@ class DiskBudget:
         if not self._warned:
             log.warning("the disk budget is spent: the oldest pictures' copies make room")
         self._warned = True
+
+
+def _shed_old_events(connection: sa.Connection) -> bool:
+    return event_pictures.shed(connection, COPIES_AT_ONCE, SPARED_EVENTS)
+
+
+def _shed_unlabelled(connection: sa.Connection) -> bool:
+    return (
+        _shed_old_events(connection)
+        or waiting.shed(connection, COPIES_AT_ONCE)
+        or event_pictures.shed(connection, 1)
+    )
 
 
 def _forget_unused_vectors(connection: sa.Connection, spaces: Collection[str]) -> bool:

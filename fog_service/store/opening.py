@@ -101,3 +101,5 @@ def _distrust_ledger(connection: sa.Connection) -> None:
     connection.execute(parcels.delete())
     connection.execute(link.update().values(last=None))
     connection.execute(inbox.delete().where(~catalogue.has_copy(inbox.c.image)))
+    # The pictures of lost events would else stay for ever.
+    catalogue.discard(connection, images.c.camera.is_not(None) & images.c.group.is_(None))

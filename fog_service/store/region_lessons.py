@@ -12,7 +12,7 @@ from fog_service.store import catalogue
 from fog_service.store.catalogue import has_copy, has_vector
 from fog_service.store.schema import groups, images, members, rounds
 
-_OF_REGIONS = images.c.camera.is_not(None)
+_OF_REGIONS = images.c.camera.is_not(None) & images.c.group.is_not(None)
 
 
 class Lesson(NamedTuple):

@@ -236,6 +236,14 @@ events = Table(
     Column("online", Boolean, nullable=False),
 )
 
+event_pictures = Table(
+    "event_pictures",
+    metadata,
+    Column("event", ForeignKey("events.id", ondelete="CASCADE"), primary_key=True),
+    Column("image", ForeignKey("images.number", ondelete="CASCADE"), nullable=False, index=True),
+    Column("stored", Integer, nullable=False),  # by the clock of `catalogue.RUNNING`
+)
+
 outlets = Table(
     "outlets",
     metadata,

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from fog_service.store import catalogue
 from fog_service.store.catalogue import IS_LABELLED, RUNNING, Which
-from fog_service.store.schema import copies, images, inbox, regions
+from fog_service.store.schema import copies, event_pictures, images, inbox, regions
 
 MOST_WAITING = 20_000  # about 600 MB
 MOST_DISMISSED = 5_000  # that are remembered, so that their twins are not asked about
@@ -67,6 +67,7 @@ def expire(connection: sa.Connection) -> bool:
         age > UNDO_SECONDS,
         catalogue.has_copy(images.c.number),
         ~catalogue.refers_to(regions.c.image),
+        ~catalogue.refers_to(event_pictures.c.image),
     )
     return (
         _drop(connection, unlabelled.where(age > KEPT_SECONDS))

@@ -1,34 +1,22 @@
-"""The client's calls for cameras and events."""
+"""The client's calls for cameras."""
 
-import json
-import logging
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import EllipsisType
 from urllib.parse import quote
 
-import httpx
-
 from fogsieve.client import inputs
 from fogsieve.client.connection import Connection
-from fogsieve.errors import BusyError, InvalidError, UnavailableError
+from fogsieve.errors import InvalidError
 from fogsieve.replies import (
     CameraRow,
     CameraSpec,
-    Event,
     FrameAnswers,
     OutletRow,
     RegionEdit,
     RegionLesson,
     RegionSpec,
 )
-
-log = logging.getLogger(__name__)
-
-STREAM_SILENCE_SECONDS = 40  # the node sends a sign of life every 15
-RECONNECT_SECONDS = 0.5
 
 
 class CameraMethods(Connection):
@@ -139,48 +127,10 @@ class CameraMethods(Connection):
         )
         return lesson
 
-    def events(self, after: int = 0, *, last: int | None = None) -> list[Event]:
-        """The stored events after that id, oldest first; or only the `last` few of them."""
-        found: list[Event] = []
-        params = {"after": after} if last is None else {"after": after, "last": last}
-        while page := self._call("GET", "/v1/events", params=params):
-            found += page
-            params = {"after": page[-1]["id"]}
-        return found
-
-    def follow_events(self, after: int | None = None) -> Iterator[Event]:
-        """Each event after that id, by default from this call on. Restarts lose none."""
-        if after is None:
-            after = max((event["id"] for event in self.events(last=1)), default=0)
-        return self._stream(after)
-
     def outlets(self) -> list[OutletRow]:
         """The broker and the webhook that events go to."""
         rows: list[OutletRow] = self._call("GET", "/v1/events/outlets")
         return rows
-
-    def _stream(self, after: int) -> Iterator[Event]:
-        while True:
-            headers = {"Accept": "text/event-stream", "Last-Event-ID": str(after)}
-            request = self._request("GET", "/v1/events", STREAM_SILENCE_SECONDS, headers=headers)
-            try:
-                response = self._send(request, stream=True)
-            except (BusyError, UnavailableError) as error:
-                if not self._has_answered:
-                    raise
-                log.warning("still following: %s", error)
-                time.sleep(RECONNECT_SECONDS)
-                continue
-            with closing(response):
-                if not response.is_success:
-                    raise self._refusal(response)
-                with suppress(httpx.TransportError):
-                    for line in response.iter_lines():
-                        if line.startswith("data:"):
-                            event: Event = json.loads(line.removeprefix("data:"))
-                            after = event["id"]
-                            yield event
-            time.sleep(RECONNECT_SECONDS)
 
 
 def _path(camera: str, region: str | None = None) -> str:

@@ -114,6 +114,12 @@ class Connection:
         except ValueError:
             raise self._stranger() from None
 
+    def _jpeg(self, path: str) -> bytes:
+        response = self._send(self._request("GET", path))
+        if not response.is_success:
+            raise self._refusal(response)
+        return response.content
+
     def _post_files(self, path: str, batch: Batch, listing: str, **options: Any) -> Any:
         """Post a batch, and put the files' own names back into the reply's `listing`."""
         streamed = batch.files[0].data is None

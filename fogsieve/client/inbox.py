@@ -115,12 +115,6 @@ class InboxMethods(Connection):
         reply: Upload = self._reply(response)
         return reply
 
-    def _jpeg(self, path: str) -> bytes:
-        response = self._send(self._request("GET", path))
-        if not response.is_success:
-            raise self._refusal(response)
-        return response.content
-
 
 def _frames(path: str) -> Iterator[Source]:
     for time, _, jpeg in video.samples(path, FRAME_SECONDS):

@@ -48,6 +48,11 @@ CREATE TABLE events (
     id INTEGER NOT NULL PRIMARY KEY, time DOUBLE NOT NULL, camera TEXT NOT NULL,
     region TEXT NOT NULL, label TEXT, previous TEXT, confidence DOUBLE, unknown BOOLEAN NOT NULL,
     head INTEGER, online BOOLEAN NOT NULL);
+CREATE TABLE event_pictures (
+    event INTEGER NOT NULL PRIMARY KEY, image INTEGER NOT NULL, stored INTEGER NOT NULL,
+    FOREIGN KEY (event) REFERENCES events (id) ON DELETE CASCADE,
+    FOREIGN KEY (image) REFERENCES images (number) ON DELETE CASCADE);
+CREATE INDEX ix_event_pictures_image ON event_pictures (image);
 CREATE TABLE outlets (
     name TEXT NOT NULL PRIMARY KEY, delivered INTEGER NOT NULL, notes JSON NOT NULL);
 CREATE INDEX ix_images_origin ON images (camera, region) WHERE camera IS NOT NULL;
