@@ -95,6 +95,12 @@ class SecretUrl:
         """Or in the query, as in ?user=admin&password=..."""
         return bool(re.search(_SECRET_FIELD, self.path, re.I))
 
+    @property
+    def login_text(self) -> str:
+        """Tells one login from another, wherever it is written. Empty if there is none."""
+        in_path = re.findall(rf"{_SECRET_FIELD}[^&;/_]*", self.path, re.I)
+        return " ".join(filter(None, [self.user, self.password, *in_path]))
+
     def logins(self) -> list[tuple[str, str]]:
         """The user and password with %XX decoded and, if that differs, as typed."""
         decoded = (unquote(self.user), unquote(self.password))

@@ -85,14 +85,14 @@ class Camera:
             },
         }
 
-    def start(self, is_new_source: bool = False) -> None:
+    def start(self, is_new_source: bool = False, at_once: bool = False) -> None:
         has_state = any(region.settled or region.since for region in self.regions.values())
         # A camera that has posted a picture is not expected to post another.
         self.online = has_state and not self.source
         if self.source:
             viewer = Viewer(self._looker.turns, self._wants_every_frame, self._count_bytes)
             has_worked = not is_new_source and (has_state or self.view.reference is not None)
-            self._watch = Watch(self.source, viewer, self, has_worked)
+            self._watch = Watch(self.source, viewer, self, has_worked, at_once)
         self._events.note_change()
 
     async def restart(self, source: Source | None) -> None:
@@ -102,8 +102,9 @@ class Camera:
             if self.source and not source:  # nothing may ever come to replace the stream's states
                 for region in self.regions.values():
                     region.go_offline()
+            had_source = self.source is not None
             self.source, self.frame, self.error = source, None, None
-            self.start(is_new_source=True)
+            self.start(is_new_source=True, at_once=had_source)
 
     def stop(self) -> None:
         if self._watch:

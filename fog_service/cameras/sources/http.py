@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 
 import httpx
@@ -20,6 +20,9 @@ from fogsieve.secret_urls import SecretUrl
 CLOSE_LOOK_SECONDS = 0.2  # between pictures, while a region seems to be changing
 RETRY_SECONDS = 1
 BAD_PICTURES = 3  # in a row: fewer are skipped, as a camera under load sends the odd one
+NO_PICTURES = "the camera sends data, but no whole JPEG or PNG picture: choose MJPEG there"
+
+Before = Callable[[], Awaitable[None]]  # awaited before each request but the first
 
 
 class _Newest:
@@ -40,10 +43,10 @@ class _Newest:
 
 
 async def frames(
-    url: SecretUrl, login: tuple[str, str], viewer: Viewer, pace: Pace
+    url: SecretUrl, login: tuple[str, str], viewer: Viewer, pace: Pace, before: Before
 ) -> AsyncGenerator[Frame, None]:
     newest = _Newest()
-    supply = asyncio.create_task(_supply(url, login, viewer, pace, newest))
+    supply = asyncio.create_task(_supply(url, login, viewer, pace, before, newest))
     looked, bad = -math.inf, 0
     try:
         while True:
@@ -63,17 +66,23 @@ async def frames(
 
 
 async def _supply(
-    url: SecretUrl, login: tuple[str, str], viewer: Viewer, pace: Pace, newest: _Newest
+    url: SecretUrl,
+    login: tuple[str, str],
+    viewer: Viewer,
+    pace: Pace,
+    before: Before,
+    newest: _Newest,
 ) -> None:
     """Ask for a snapshot whenever one is due, or read a stream and pass on those that are due."""
     last = -math.inf
+    response: httpx.Response | None = None
 
     def is_due() -> bool:
         gap = CLOSE_LOOK_SECONDS if viewer.wants_every_frame() else 1
         return time.monotonic() - last >= gap
 
     async def read_one_reply(requests: Requests) -> None:
-        nonlocal last
+        nonlocal last, response
         async with (
             asyncio.timeout(pace.seconds_left) as deadline,
             aclosing(await requests.get()) as response,
@@ -98,8 +107,10 @@ async def _supply(
                     await asyncio.sleep(RETRY_SECONDS)
                 while not is_due():
                     await asyncio.sleep(CLOSE_LOOK_SECONDS + 0.005)
+                await before()
     except TimeoutError:
-        newest.put(pace.silent())
+        is_other_data = response and response.num_bytes_downloaded and not pace.has_begun
+        newest.put(UnavailableError(NO_PICTURES) if is_other_data else pace.silent())
     except Exception as error:
         newest.put(_explained(url, error))
 

@@ -13,8 +13,12 @@ from fogsieve import limits
 from fogsieve.errors import UnavailableError
 from fogsieve.secret_urls import SecretUrl
 
-JPEG_START, JPEG_END, JPEG_SCAN = b"\xff\xd8\xff", b"\xff\xd9", b"\xff\xda"
-END_OR_START = re.compile(rb"\xff[\xd8\xd9]")
+JPEG_START, JPEG_SCAN, PNG_START = b"\xff\xd8\xff", b"\xff\xda", b"\x89PNG\r\n\x1a\n"
+START = re.compile(JPEG_START + b"|" + PNG_START)
+# A picture that was cut short ends where the next one starts.
+JPEG_END = re.compile(rb"\xff(?:(?P<whole>\xd9)|\xd8)")
+PNG_END = re.compile(rb"(?P<whole>IEND\xaeB`\x82)|" + PNG_START)
+MARK_BYTES = len(PNG_START)  # the longest of these
 OPENING_BYTES = 16  # tell a stream from a snapshot
 PART_OPENING = re.compile(rb"\s*(--|content-)", re.I)
 TEXT_BYTES = 2**16  # of a reply that is no picture, which are searched for the cause
@@ -30,7 +34,7 @@ REFUSAL = re.compile(
 
 async def pictures(response: httpx.Response, url: SecretUrl) -> AsyncIterator[bytes]:
     """A snapshot's one picture, or each of a stream's."""
-    body, stream, has_given = bytearray(), _JpegStream(), False
+    body, stream, has_given = bytearray(), _Stream(), False
     is_stream: bool | None = None
     async for chunk in response.aiter_bytes():
         if not has_given:
@@ -67,8 +71,8 @@ def _check_not_text(body: bytes, url: SecretUrl) -> None:
         raise UnavailableError("that URL is a web page: give the camera's snapshot or MJPEG URL")
 
 
-class _JpegStream:
-    """Finds each JPEG file in a stream by its own markers, whatever lies between the files."""
+class _Stream:
+    """Finds each JPEG or PNG file in a stream by its own markers, whatever lies between them."""
 
     def __init__(self) -> None:
         self.held = bytearray()
@@ -78,22 +82,22 @@ class _JpegStream:
     def add(self, chunk: bytes) -> Iterator[bytes]:
         self.held += chunk
         while self._find_start() and self._pass_headers():
-            if not (marker := END_OR_START.search(self.held, self._place)):
-                self._place = max(self._place, len(self.held) - 1)
+            ending = PNG_END if self.held.startswith(PNG_START) else JPEG_END
+            if not (marker := ending.search(self.held, self._place)):
+                self._place = max(self._place, len(self.held) - MARK_BYTES)
                 return
-            # A picture that was cut short ends where the next one starts.
-            end = marker.end() if marker[0] == JPEG_END else marker.start()
+            end = marker.end() if marker["whole"] else marker.start()
             picture, self._place = bytes(self.held[:end]), 0
             del self.held[:end]
             yield picture
 
     def _find_start(self) -> bool:
         if not self._place:
-            if (start := self.held.find(JPEG_START)) < 0:
-                del self.held[: -len(JPEG_START)]
+            if not (start := START.search(self.held)):
+                del self.held[:-MARK_BYTES]
                 return False
-            del self.held[:start]
-            self._place, self._in_headers = 2, True
+            del self.held[: start.start()]
+            self._place, self._in_headers = 2, self.held.startswith(JPEG_START)
         return True
 
     def _pass_headers(self) -> bool:
@@ -104,7 +108,7 @@ class _JpegStream:
                 return False
             if header.startswith(b"\xff\xff"):  # padding
                 self._place += 1
-            elif header[0] != 0xFF or header.startswith(JPEG_SCAN) or END_OR_START.match(header):
+            elif header[0] != 0xFF or header.startswith(JPEG_SCAN) or JPEG_END.match(header):
                 self._in_headers = False
             else:
                 self._place += 2 + int.from_bytes(header[2:])

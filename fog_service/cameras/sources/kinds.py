@@ -3,9 +3,11 @@
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 
 from fog_service.cameras.frames import Frame
 from fog_service.cameras.sources.feed import Viewer
+from fog_service.cameras.sources.hosts import Host, Login, host_at
 from fog_service.cameras.sources.pace import Pace
 from fogsieve.errors import UnauthorizedError
 from fogsieve.secret_urls import SecretUrl
@@ -24,6 +26,8 @@ class Source:
         if not DEVICE.fullmatch(text):
             self._url = SecretUrl.parse(text, ("rtsp", "rtsps", "http", "https"), USAGE)
         self.logins = self._url.logins() if self._url else [("", "")]
+        self.login_text = self._url.login_text if self._url else ""
+        self.host = host_at(str(self)) if self.login_text else Host()
         self.pace = Pace()
 
     def __str__(self) -> str:
@@ -51,7 +55,8 @@ class Source:
         if self._url.scheme.startswith("http"):
             from fog_service.cameras.sources import http
 
-            return http.frames(self._url, login, viewer, self.pace)
+            before_snapshot = partial(self.host.before_snapshot, Login(self.login_text, True))
+            return http.frames(self._url, login, viewer, self.pace, before_snapshot)
         from fog_service.cameras.sources import rtsp
 
         return rtsp.frames(self._url, login, viewer, self.pace)

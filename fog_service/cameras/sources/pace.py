@@ -1,55 +1,62 @@
 """How long to wait for a camera. Most give many frames a second, and some give two a minute."""
 
 import time
+from statistics import median_low
 
 from fogsieve.errors import UnavailableError
 
 SHORTEST_WAIT_SECONDS = 7
+ORDINARY_WAIT_SECONDS = 17  # at most, since an ordinary camera that stalls is offline within 20 s
 LONGEST_WAIT_SECONDS = 35  # for a stream's start, or frames 30 s apart, with some to spare
-# While the pace is not known. An ordinary camera that stalls must be offline within 20 s.
-TRIAL_WAIT_SECONDS = 17
-TRIAL_FRAMES, TRIAL_SECONDS = 4, 0.5  # fewer or quicker frames may be a restream's stored ones
+BURST_SECONDS = 0.5  # frames that come closer together count as one
 GAPS_WAITED = 2.5  # so that one frame may be lost
-MEMORY_SECONDS = 120  # of the longest gap between frames
+GAPS_REMEMBERED = 240
+SLOW_GAPS = 3  # of the last five, make a slow camera; fewer are an ordinary one's hiccups
 
 
 class Pace:
     """One source's, through all its connections. One thread may note frames while another asks."""
 
     def __init__(self) -> None:
-        self._gap, self._gap_noted = 0.0, 0.0
-        self._frames = 0
-        self._first = self._last = time.monotonic()
+        self._gaps: tuple[float, ...] = ()  # between bursts, newest first
+        self._bursts = 0  # of this connection
+        self._burst_began = self._last = time.monotonic()
         self._may_be_slow = False
 
     def connect(self) -> None:
         """The frames to come are of a new connection."""
-        if self._frames:
-            self._may_be_slow = self._is_on_trial and self.is_overdue
-        self._frames, self._last = 0, time.monotonic()
+        if self._bursts:
+            self._may_be_slow = self._bursts < SLOW_GAPS and self.is_overdue
+        self._bursts, self._last = 0, time.monotonic()
 
     def note_frame(self) -> None:
         now = time.monotonic()
-        if not self._frames:
-            self._first = now
-        elif (gap := now - self._last) >= self._gap / 2:
-            self._gap, self._gap_noted = max(gap, self._gap), now
-        elif now - self._gap_noted > MEMORY_SECONDS:
-            self._gap = gap
+        if not self._bursts:
+            self._may_be_slow |= now - self._last > ORDINARY_WAIT_SECONDS
+            self._bursts, self._burst_began = 1, now
+        elif now - self._burst_began >= BURST_SECONDS:
+            self._gaps = (now - self._last, *self._gaps)[:GAPS_REMEMBERED]
+            self._bursts, self._burst_began = self._bursts + 1, now
         self._last = now
-        self._frames += 1
 
     @property
     def usual_wait(self) -> float:
         """The longest silence that the frames so far make likely."""
-        return min(max(SHORTEST_WAIT_SECONDS, GAPS_WAITED * self._gap), LONGEST_WAIT_SECONDS)
+        gaps = self._gaps or (0,)
+        longest, usual = max(gaps), median_low(gaps[: 2 * SLOW_GAPS - 1])
+        return max(
+            SHORTEST_WAIT_SECONDS,
+            min(GAPS_WAITED * longest, ORDINARY_WAIT_SECONDS),
+            min(GAPS_WAITED * usual, LONGEST_WAIT_SECONDS),
+        )
 
     @property
     def patience(self) -> float:
-        """The longest silence to put up with now."""
-        if not self._frames or (self._is_on_trial and self._may_be_slow):
+        """The longest silence to put up with now. A new connection may have another pace."""
+        is_new = self._bursts <= SLOW_GAPS
+        if not self._bursts or (is_new and self._may_be_slow):
             return LONGEST_WAIT_SECONDS
-        return max(self.usual_wait, TRIAL_WAIT_SECONDS if self._is_on_trial else 0)
+        return max(self.usual_wait, ORDINARY_WAIT_SECONDS if is_new else 0)
 
     @property
     def seconds_left(self) -> float:
@@ -61,11 +68,7 @@ class Pace:
 
     @property
     def has_begun(self) -> bool:
-        return self._frames > 0
+        return self._bursts > 0
 
     def silent(self) -> UnavailableError:
         return UnavailableError(f"the camera has sent nothing for {self.patience:.0f} s")
-
-    @property
-    def _is_on_trial(self) -> bool:
-        return self._frames < TRIAL_FRAMES or self._last - self._first < TRIAL_SECONDS

@@ -4,6 +4,7 @@ import asyncio
 import io
 import random
 import ssl
+import time
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fog_service.cameras.sources import pace
 from fog_service.cameras.sources.http_replies import pictures
 from fogsieve.errors import UnauthorizedError, UnavailableError
 from fogsieve.secret_urls import SecretUrl
@@ -68,6 +70,27 @@ def test_a_stream_is_read_whatever_lies_between_its_pictures(kind):
     for seed, between in enumerate(betweens):
         body = b"".join(between + picture for picture in PICTURES)
         assert read(body, {"Content-Type": kind}, seed=seed) == PICTURES
+
+
+def test_a_stream_may_hold_png_pictures():
+    png = encode(Image.fromarray(PIXELS), "PNG")
+    like_jpeg = png[:-12] + b"\xff\xd8\xff\xd9" + png[-12:]
+    parts = [png, like_jpeg, PICTURE, png[:999] + b"\r\n--b\r\n\r\n", png]
+    body = b"".join(b"\r\n--b\r\n\r\n" + part for part in [*parts[:3], parts[3] + png])
+    for seed in range(5):
+        assert read(body, {"Content-Type": "multipart/x-mixed-replace"}, seed=seed) == parts
+
+
+def test_a_stream_of_other_pictures_is_not_called_silent(monkeypatch):
+    def answer(request):
+        request.reply(200, Content_Type="multipart/x-mixed-replace; boundary=b")
+        while camera.open:
+            request.wfile.write(b"--b\r\n\r\n" + encode(Image.new("RGB", (9, 9)), "BMP"))
+            time.sleep(0.05)
+
+    monkeypatch.setattr(pace, "LONGEST_WAIT_SECONDS", 2)
+    with ScriptedCamera(answer) as camera, pytest.raises(UnavailableError, match="JPEG or PNG"):
+        frames_of(f"http://{camera.address}/")
 
 
 @pytest.mark.parametrize("length", [3, 30, 300, 3000])
