@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from fogsieve import labels
@@ -14,13 +15,16 @@ TEST_EVERY = 5
 Classes = dict[str, list[Source]]  # by labels.key
 
 
-def own_data(folder: Path) -> tuple[Classes, Classes]:
+def own_data(
+    folder: Path, encoding: str | None = None, columns: str | None = None
+) -> tuple[Classes, Classes]:
+    read = partial(inputs.labelled, encoding=encoding, columns=columns)
     parts = {path.name.lower(): path for path in folder.glob("*/")}
     names = ("test", "testing", "val", "valid", "validation")
     test = next((parts[name] for name in names if name in parts), None)
     if test and "train" in parts:
-        return _by_class(inputs.labelled(parts["train"])), _by_class(inputs.labelled(test))
-    return hold_out(inputs.labelled(folder))
+        return _by_class(read(parts["train"])), _by_class(read(test))
+    return hold_out(read(folder))
 
 
 def hold_out(files: Iterable[Source]) -> tuple[Classes, Classes]:

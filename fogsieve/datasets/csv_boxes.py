@@ -1,6 +1,8 @@
 """The boxes in a table: in the columns that the user names, or under a known format's headings."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,6 +12,8 @@ from fogsieve.datasets.files import UnclearBoxesError
 from fogsieve.datasets.hints import BOXES, CENTRE, CORNERS, NAME_THE_COLUMNS, PICTURE_SIZE, TOP_LEFT
 from fogsieve.datasets.tables import Row, Table, flag, is_json
 from fogsieve.errors import InvalidError
+
+ROTATED = "it has a rotated box, and only upright ones are read"
 
 _FORMATS = {
     "xmin ymin xmax ymax": CORNERS,
@@ -28,7 +32,7 @@ _ANGLES = ("angle", "rotation", "theta")
 # How many unknown numbers a row may have. Three may be a circle, two beside corners a point or a
 # size, and one beside a size an angle.
 _SPARE_NUMBERS = {(): 2, CORNERS: 1, TOP_LEFT: 0, CENTRE: 0}
-_AXIS = re.compile(r"(?<![a-z])[xy](?:min|max)?(?![a-z])", re.I)
+_POINTS = ({"u", "v"}, {"row", "col"}, {"row", "column"})  # beside pairs such as `px` and `py`
 _NUMBER = re.compile(r"-?\.?\d++(?:[.,]\d*+)?(?:e-?\d+| ?px| ?%)?")
 # A place in one cell: four numbers in a row, two in brackets, or a number in JSON or after `x=`.
 _SHAPE = re.compile(
@@ -56,10 +60,10 @@ class Boxes(NamedTuple):
         if not (numbers := _numbers(row, self.edges)):
             return None
         if any(_numbers(row, self.angles)):
-            raise InvalidError("it has a rotated box, and only upright ones are read")
+            raise InvalidError(ROTATED)
         box = BOXES[self.kind](*numbers)
         width, height = _numbers(row, self.picture_size) or (0, 0)
-        has_size = min(width, height) >= LARGEST_FRACTION
+        has_size = min(abs(width), abs(height)) >= LARGEST_FRACTION
         if max(numbers) < LARGEST_FRACTION:
             if not has_size:
                 return box._replace(frame=FRACTIONS)
@@ -89,12 +93,19 @@ def require_no_others(table: Table, boxes: Boxes, unknown: Collection[int], labe
     if any(_SHAPE.search(cell) for cell in table.column(label) if not is_json(cell)):
         shapes.append(label)
     numbers = [n for n in unknown if any(map(_is_quantity, table.column(n)))]
-    has_axis = any(_AXIS.search(table.headings[n]) for n in numbers)
-    if shapes or has_axis or len(numbers) > _SPARE_NUMBERS[boxes.kind]:
+    has_a_point = _coordinates(table.keys) & {table.keys[n] for n in numbers}
+    if shapes or has_a_point or len(numbers) > _SPARE_NUMBERS[boxes.kind]:
         raise _unclear(f"the numbers in {table.listing(shapes or numbers)} may mark places", boxes)
     rows = _rows_of_numbers(table, boxes.edges)
     if any(max(row) < LARGEST_FRACTION for row in rows) and table.keys[boxes.edges[0]] == "x":
         raise _unclear("x and y in fractions may be a box's corner or its centre", boxes)
+
+
+def _coordinates(keys: list[str]) -> set[str]:
+    """The headings that come in pairs, as `px` and `py` do."""
+    twins = Counter(key.replace("y", "x") for key in set(keys))
+    pairs = (pair for pair in _POINTS if pair.issubset(keys))
+    return {key for key in keys if twins[key.replace("y", "x")] > 1}.union(*pairs)
 
 
 def _is_quantity(cell: str) -> bool:
@@ -112,10 +123,11 @@ def _unclear(cause: str, boxes: Boxes) -> UnclearBoxesError:
 
 def _is_size_of_boxes(table: Table, size: list[int], edges: list[int]) -> bool:
     """Whether a width and a height are the boxes' own, and not the pictures'."""
-    return size[0] in edges or all(
+    fits = {
         abs(right - left - width) <= 1 and abs(bottom - top - height) <= 1
         for left, top, right, bottom, width, height in _rows_of_numbers(table, edges + size)
-    )
+    }
+    return size[0] in edges or fits == {True}
 
 
 def _rows_of_numbers(table: Table, columns: Sequence[int]) -> list[list[float]]:
@@ -134,7 +146,8 @@ def _numbers(row: Row, columns: Sequence[int]) -> list[float]:
     has_commas = any("," in cell for cell in cells)
     if any(map(_THOUSANDS.fullmatch, cells)) and (has_commas or not has_decimals):
         raise InvalidError(f"its row ({'; '.join(cells)}) may mark thousands; write 1200, or 1.2")
-    try:
-        return [float(cell.replace(",", ".")) for cell in cells] if any(cells) else []
-    except ValueError:
-        raise InvalidError(f"its row has ({', '.join(cells)}) in place of numbers") from None
+    with suppress(ValueError):
+        numbers = [float(cell.replace(",", ".")) for cell in cells] if any(cells) else []
+        if all(map(math.isfinite, numbers)):
+            return numbers
+    raise InvalidError(f"its row has ({', '.join(cells)}) in place of numbers")

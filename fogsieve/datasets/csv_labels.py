@@ -193,7 +193,7 @@ def _from_label_studio(name: str, cell: str) -> list[Example]:
         for each in value:
             x, y, width, height = (float(each[key]) / 100 for key in ("x", "y", "width", "height"))
             if each.get("rotation"):
-                return [Example(name, error="it has a rotated box, and only upright ones are read")]
+                return [Example(name, error=csv_boxes.ROTATED)]
             box = Box(x, y, x + width, y + height, FRACTIONS)
             examples += [Example(name, str(label), box) for label in each["rectanglelabels"]]
     except (ValueError, LookupError, TypeError, RecursionError):

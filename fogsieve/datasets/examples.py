@@ -42,7 +42,7 @@ class Box(NamedTuple):
         """Its edges in an upright picture of that size, or an InvalidError if it does not fit."""
         across, down = self.frame or (width, height)
         if not all(map(math.isfinite, (*self[:4], across, down))):
-            raise InvalidError("the box is not four numbers")
+            raise InvalidError("the box is not four numbers, or its picture's size is not two")
         is_alike = math.isclose(across * height, down * width, rel_tol=SHAPE_TOLERANCE)
         is_turned = width != height and (across, down) == (height, width)
         if self.frame != FRACTIONS and (is_turned or not is_alike):

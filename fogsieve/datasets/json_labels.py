@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any
 
 from fogsieve.datasets.examples import LARGEST_FRACTION, Box, Example
@@ -31,29 +30,24 @@ def read(text: str, pictures: Sequence[str]) -> list[Example]:
 def _coco(document: dict[str, Any]) -> Iterator[Example]:
     classes = {str(each["id"]): _text(each["name"]) for each in document["categories"]}
     images = {str(each["id"]): each for each in document["images"]}
-
-    @cache  # once a picture, however many boxes it has
-    def name_and_size(image_id: str) -> tuple[str, tuple[float, float]]:
-        image = images[image_id]
-        size = float(image.get("width") or 0), float(image.get("height") or 0)
-        return str(image["file_name"]), size
+    names = {id: str(image["file_name"]) for id, image in images.items()}
 
     for annotation in document["annotations"]:
         image_id = str(annotation["image_id"])
         if image_id not in images or annotation.get("iscrowd"):  # a crowd is many things in one box
             continue
-        (name, size), category = name_and_size(image_id), str(annotation["category_id"])
-        if category not in classes:
-            yield Example(name, error=f"its category {category} is not among the categories")
-            continue
+        image, category = images[image_id], str(annotation["category_id"])
         try:
+            if category not in classes:
+                raise InvalidError(f"its category {category} is not among the categories")
             box = _coco_box(annotation)
         except InvalidError as error:
-            yield Example(name, error=str(error))
+            yield Example(names[image_id], error=str(error))
             continue
-        yield Example(
-            name, classes[category], box._replace(frame=size) if box and min(size) > 0 else box
-        )
+        size = float(image.get("width") or 0), float(image.get("height") or 0)
+        if box and all(size):
+            box = box._replace(frame=size)
+        yield Example(names[image_id], classes[category], box)
 
 
 def _coco_box(annotation: dict[str, Any]) -> Box | None:
@@ -100,7 +94,7 @@ def _text(label: object) -> str | None:
 def _impulse(files: list[dict[str, Any]]) -> Iterator[Example]:
     for file in files:
         name = str(file["path"])
-        if "boundingBoxes" in file and (boxes := file["boundingBoxes"]):
+        if boxes := file.get("boundingBoxes"):
             yield from _impulse_boxes(name, boxes)
         elif file["label"]["type"] == "label":
             yield Example(name, _text(file["label"]["label"]))

@@ -52,9 +52,11 @@ def discover(
         except NoLabelsError:
             continue
         except InvalidError as error:
-            # A lone folder may be no class, so a table that might say so cannot be passed over.
-            might_label = is_table and classes == 1 and isinstance(error, text.EncodingError)
-            if is_likely or might_label or isinstance(error, UnclearBoxesError):
+            # A lone folder may be no class, so a file that might say so cannot be passed over.
+            matters = is_likely and classes < 2
+            if isinstance(error, text.EncodingError):
+                matters = is_likely or (is_table and classes == 1)
+            if matters or isinstance(error, UnclearBoxesError):
                 found[path] = error
     return found
 

@@ -14,8 +14,18 @@ from fogsieve.datasets.text import NAME_THE_ENCODING, EncodingError, is_undecode
 from fogsieve.errors import InvalidError
 
 _NOT_IN_A_CLASS = "it is not in a class folder; move it into one, or give a label"
+_NO_NAMES = (
+    "this YOLO export numbers its classes, and no data.yaml or classes.txt names them "
+    "(write such a file, one name a line, and give it with --labels)"
+)
+_OTHER_NAMES = (
+    "YOLO's text files lie beside the pictures, and no data.yaml or classes.txt names "
+    "their classes as the folders do; give the names with --labels, one a line, or move "
+    "the text files away to teach whole pictures"
+)
 
 Said = list[Example] | InvalidError  # by a labels file, or why it cannot be read
+Folders = dict[str, str | None]  # each file's class folder
 
 
 def own_examples(files: Files, hints: Hints, splits: Collection[str]) -> list[Example]:
@@ -26,7 +36,7 @@ def own_examples(files: Files, hints: Hints, splits: Collection[str]) -> list[Ex
     """
     # `doubt` is what to say of the folders, should nothing else give labels.
     doubt = LayoutError(f"{files.root} holds no class folders")
-    folders: dict[str, str | None] = {}
+    folders: Folders = {}
     try:
         folders = class_labels(files.paths)
     except LayoutError as error:
@@ -42,26 +52,25 @@ def own_examples(files: Files, hints: Hints, splits: Collection[str]) -> list[Ex
                 f"cannot take labels from {files.name(path)} (to use the folders alone, move it "
                 f"away): {said}"
             )
-        if classes and len(found) == 1 and (crops := _crops_in_folders(said, folders, classes)):
+        is_alone = classes and len(found) == 1
+        if is_alone and isinstance(said, list) and (crops := _crops_in_folders(said, folders)):
             return crops
     if classes:
-        found = {path: said for path, said in found.items() if _overrules(said, folders, classes)}
+        found = {path: said for path, said in found.items() if _overrules(said, folders)}
     if found:
         return _by_the_one_file(files, found, classes, doubt, splits)
     if hints.columns:
         raise InvalidError(f"columns were named, but no table in {files.root} names its pictures")
     if not doubt.has_parts and yolo.is_export(files, beside=classes < 2):
-        return _by_yolo(files, hints, doubt)
+        if examples := labels_files.yolo_export(files, hints):
+            return _usable(examples)
+        raise LayoutError(_NO_NAMES, doubt.folders)
     if not classes:
         raise doubt
     if yolo.is_export(files, beside=True):
-        if crops := _crops_in_folders(labels_files.yolo_export(files, hints), folders, classes):
+        if crops := _crops_in_folders(labels_files.yolo_export(files, hints), folders):
             return crops
-        raise InvalidError(
-            "YOLO's text files lie beside the pictures, and no data.yaml or classes.txt names "
-            "their classes as the folders do; give the names with --labels, one a line, or move "
-            "the text files away to teach whole pictures"
-        )
+        raise InvalidError(_OTHER_NAMES)
     return [_in_folder(path, label) for path, label in folders.items()]
 
 
@@ -96,11 +105,9 @@ def _by_the_one_file(
         raise InvalidError(f"cannot take labels from {files.name(path)}: {error}") from None
 
 
-def _crops_in_folders(said: Said, folders: dict[str, str | None], classes: int) -> list[Example]:
+def _crops_in_folders(said: list[Example], folders: Folders) -> list[Example]:
     """The boxes of a labels file that agrees with the class folders, under the folders' names."""
-    if isinstance(said, InvalidError) or _overrules(said, folders, classes):
-        return []
-    if not any(example.box for example in said):
+    if _overrules(said, folders) or not any(example.box for example in said):
         return []
     return [
         _in_folder(each.path, folders.get(each.path))._replace(box=each.box) if each.label else each
@@ -117,16 +124,6 @@ def _reaches_beyond(
     labelled = (parts_of(example.path) for example in examples if example.label)
     return any(split in wanted for split in splits.values()) and any(
         parts[: len(other)] == other for parts in labelled for other in others
-    )
-
-
-def _by_yolo(files: Files, hints: Hints, doubt: LayoutError) -> list[Example]:
-    if examples := labels_files.yolo_export(files, hints):
-        return _usable(examples)
-    raise LayoutError(
-        "this YOLO export numbers its classes, and no data.yaml or classes.txt names them "
-        "(write such a file, one name a line, and give it with --labels)",
-        doubt.folders,
     )
 
 
@@ -152,10 +149,10 @@ def _usable(said: Said) -> list[Example]:
     raise InvalidError(f"it gives no picture a label ({telling.path}: {telling.error})")
 
 
-def _overrules(said: Said, folders: dict[str, str | None], classes: int) -> bool:
+def _overrules(said: Said, folders: Folders) -> bool:
     """Whether a labels file says something else than the class folders beside it."""
     if isinstance(said, InvalidError):
-        return classes == 1 or isinstance(said, EncodingError)
+        return True
     pairs = {
         (labels.key(example.label), labels.key(folders.get(example.path) or ""))
         for example in said

@@ -49,12 +49,10 @@ class Table:
 
     def find(self, name: str) -> int:
         """The column that a user means by a heading, or by a number from 1."""
-        if name in self.headings:
-            return self.headings.index(name)
-        if _key(name) and _key(name) in self.keys:
-            return self.keys.index(_key(name))
-        if name in (numbers := [str(n + 1) for n in range(len(self.headings))]):
-            return numbers.index(name)
+        numbers = [str(n + 1) for n in range(len(self.headings))]
+        for wanted, among in ((name, self.headings), (_key(name), self.keys), (name, numbers)):
+            if wanted and wanted in among:
+                return among.index(wanted)
         raise InvalidError(f"it has no column {name!r}, only {self.listing(range(len(numbers)))}")
 
     def named(self, roles: Mapping[str, str], wanted: Iterable[str]) -> list[int]:
@@ -122,19 +120,18 @@ def _picture_column(rows: Iterable[Row], pictures: Pictures) -> int | None:
         for index, cell in enumerate(row):
             columns.setdefault(index, {})[cell] = None
 
-    def pictures_named(index: int) -> tuple[int, int, bool, bool, bool]:
+    def pictures_named(index: int) -> tuple[int, ...]:
         # Row numbers and labels may match too, where pictures are called `1.jpg`.
         found = [cell for cell in columns[index] if pictures.has_file_named(cell)]
         if not found:
-            return 0, 0, False, False, False
+            return ()
         whole = sum(pictures.has_file_named(cell, whole=True) for cell in found)
         keys = [_key(cell) for cell in islice(columns[index], SAMPLE_ROWS)]
         is_label, is_file = any(map(LABEL.fullmatch, keys)), any(map(_FILE.fullmatch, keys))
         return whole, len(found), not is_label, is_file, "" not in columns[index]
 
-    scores = {index: pictures_named(index) for index in columns}
-    column = max(scores, key=scores.__getitem__, default=None)
-    return column if column is not None and scores[column][1] else None
+    scores = {index: score for index in columns if (score := pictures_named(index))}
+    return max(scores, key=scores.__getitem__, default=None)
 
 
 def _below_headings(rows: Counter[Row], column: int, pictures: Pictures, most_cells: int) -> Table:

@@ -9,7 +9,7 @@ from typing import Any
 from fogsieve import limits
 from fogsieve.datasets import text
 from fogsieve.datasets.examples import FRACTIONS, LARGEST_FRACTION, Box, Example
-from fogsieve.datasets.files import Files, NoLabelsError, PastLimitError, UnclearBoxesError, is_note
+from fogsieve.datasets.files import Files, PastLimitError, UnclearBoxesError, is_note
 from fogsieve.errors import InvalidError
 
 NAME_FILES = (
@@ -115,30 +115,24 @@ def _names_and_settings(file: str, content: str) -> tuple[dict[str, str], dict[s
         pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
         return {str(number): name for number, name in pairs if isinstance(name, str)}, settings
     except (yaml.YAMLError, LookupError, TypeError, ValueError):
-        raise NoLabelsError("it has no list of class `names`") from None
+        raise InvalidError("it has no list of class `names`") from None
 
 
 def _require_modest_yaml(content: str) -> None:
     """Check a file before it is loaded. Aliases are safe: the loader shares what they stand for."""
     import yaml
 
-    opening = (
-        yaml.BlockMappingStartToken,
-        yaml.BlockSequenceStartToken,
-        yaml.FlowMappingStartToken,
-        yaml.FlowSequenceStartToken,
-    )
-    closing = (yaml.BlockEndToken, yaml.FlowMappingEndToken, yaml.FlowSequenceEndToken)
+    if "%TAG" in content:  # whose text is copied at each use
+        raise PastLimitError("it may have no %TAG line")
     depth = 0
-    for count, token in enumerate(yaml.scan(content, yaml.CBaseLoader)):
-        depth += isinstance(token, opening) - isinstance(token, closing)
+    for count, event in enumerate(yaml.parse(content, yaml.CBaseLoader)):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
         if count > limits.NAMES_FILE_ITEMS or depth > limits.NESTING:
             raise PastLimitError(
                 f"it may have at most {limits.NAMES_FILE_ITEMS:,} words and signs, nested at most "
                 f"{limits.NESTING} deep; keep only its `names`"
             )
-        if isinstance(token, yaml.DirectiveToken) and token.name == "TAG":
-            raise PastLimitError("it may have no %TAG line")  # whose text is copied at each use
 
 
 def _text_files(files: Files, beside: bool) -> list[tuple[str, str]]:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fogsieve_cli.commands.node.learn import Columns, Encoding
 from fogsieve_cli.options import Json
 
 TRY_HELP = (
@@ -44,6 +45,8 @@ def compare(
             envvar="FOGSIEVE_OUT", file_okay=False, help="Where compare.json and compare.png go."
         ),
     ] = Path("fogsieve-compare"),
+    encoding: Encoding = None,
+    columns: Columns = None,
     json: Json = False,
 ) -> None:
     """Compare selectors, codecs and heads on your images."""
@@ -51,5 +54,5 @@ def compare(
 
     choices = [study.parse(text, backbone) for text in tries or study.USUAL]
     out.mkdir(parents=True, exist_ok=True)
-    results = study.run(folder, choices, rounds, shots, seed, baselines=not tries)
+    results = study.run(folder, choices, rounds, shots, seed, not tries, encoding, columns)
     study.report(results, out, json)

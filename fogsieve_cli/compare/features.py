@@ -46,10 +46,15 @@ class Features:
 
 
 def extract(
-    folder: Path, backbone: str, shots: int | None = None, tests: int | None = None
+    folder: Path,
+    backbone: str,
+    shots: int | None = None,
+    tests: int | None = None,
+    encoding: str | None = None,
+    columns: str | None = None,
 ) -> Features:
     """At most `shots` training and `tests` test images a class, in a fixed random order."""
-    train, test = own_data(folder)
+    train, test = own_data(folder, encoding, columns)
     if not any(test.get(key) for key in train):
         raise InvalidError(f"no class in {folder} has images to test on; each needs at least two")
     parts = []

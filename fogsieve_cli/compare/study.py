@@ -63,11 +63,15 @@ def run(
     shots: int | None,
     seed: int,
     baselines: bool,
+    encoding: str | None = None,
+    columns: str | None = None,
 ) -> list[Result]:
     if baselines:
         choices = [*choices, *_baselines(choices[-1].backbone)]
     import_module("torch._dynamo")  # or the first round to use torch.optim would be charged for it
-    features_of = functools.cache(lambda backbone: extract(folder, backbone, shots))
+    features_of = functools.cache(
+        functools.partial(extract, folder, shots=shots, encoding=encoding, columns=columns)
+    )
     for choice in choices:
         features_of(choice.backbone)
     done = []

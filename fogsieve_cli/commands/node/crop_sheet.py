@@ -21,14 +21,15 @@ T = TypeVar("T")
 
 
 def save(classes: Mapping[str, Sequence[Source]], file: Path) -> None:
-    """Rows are numbered as the classes are listed, since the font lacks most scripts."""
+    """Rows have their numbers in the list of classes, and names only where the font has them."""
     shown = _spread(list(enumerate(sorted(classes), 1)), MOST_CLASSES)
     row_height = CAPTION + TILE + GAP
     sheet = Image.new("RGB", (GAP + COLUMNS * (TILE + GAP), len(shown) * row_height), PAPER)
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
     for row, (number, name) in enumerate(shown):
         pictures, top = _spread(classes[name], COLUMNS), row * row_height
-        caption = f"{number}. {name} ({len(pictures)} of {len(classes[name]):,})"
+        title = f"{number}. {name}" if name.isascii() else f"Class {number} in the list"
+        caption = f"{title} ({len(pictures)} of {len(classes[name]):,})"
         draw.text((GAP, top + GAP), caption, "black", font)
         for column, picture in enumerate(pictures):
             tile = reading.read(picture.read(), TILE, _tile)

@@ -34,7 +34,10 @@ def show_what_would_be_taught(
         rows = [{"name": name, "images": images} for name, images in classes]
         emit_json({"classes": rows, "images": total, "rejected": rejected})
     else:
-        table(["class", ">pictures"], classes)
+        if sheet:
+            table([">row", "class", ">pictures"], [(n, *each) for n, each in enumerate(classes, 1)])
+        else:
+            table(["class", ">pictures"], classes)
         rejections(rejected, "would reject")
         say(f"Found {count(total, 'picture')} in {count(len(found), 'class')}. Nothing was taught.")
     if not found:

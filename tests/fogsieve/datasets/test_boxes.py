@@ -19,6 +19,7 @@ SIZE = (320, 200)
 MARKED = (200, 110, 290, 180)
 CENTRED = "0.765625 0.725 0.28125 0.35"
 OUTLINE = "0.625 0.55 0.90625 0.55 0.90625 0.9 0.625 0.9"
+POINTS = ("px,py", "x,y", "PosY,PosX", "max_x,max_y", "x (px),y (px)", "row,col", "u,v")
 
 
 def read(texts, columns=None, pictures=("1.jpg",)):
@@ -80,6 +81,7 @@ def via():
         table("x_center,y_center,width,height", CENTRED.replace(" ", ",")),
         table("xmin,ymin,width,height,image_width,image_height", "2.000,1.100,0.900,0.700,3.2,2.0"),
         table("cx,cy,w,h", "245,145,90,70"),
+        table("width,height,xmin,ymin,xmax,ymax", ",,200,110,290,180"),
         {"labels.csv": "file,xmin,ymin,xmax,ymax,cat,dog\n1.jpg,200,110,290,180,1,0"},
         {"labels.csv": "file,animal,xmin,ymin,xmax,ymax\n1.jpg,cat,200,110,290,180"},
         yolo(CENTRED),
@@ -120,6 +122,12 @@ def test_the_marked_pixels_are_taught(export):
         (table("x,y,width,height,original_width,original_height", "62,55,28,35,320,200"), "origi"),
         (table("x,y,bw,bh,width,height", "200,110,90,70,320,200"), "'bw'"),
         (table("Roi.X1,Roi.Y1,Roi.X2,Roi.Y2", "200,110,290,180"), "--columns"),
+        *((table(point, "245,145"), "--columns") for point in POINTS),
+        (table("width,height,xmin,ymin,xmax,ymax", "NaN,100,100,55,145,90"), "in place of numbers"),
+        (table("width,height,xmin,ymin,xmax,ymax", "160,inf,100,55,145,90"), "in place of numbers"),
+        (table("width,height,xmin,ymin,xmax,ymax", "160,,100,55,145,90"), "in place of numbers"),
+        (table("width,height,xmin,ymin,xmax,ymax", "-160,100,100,55,145,90"), "outside"),
+        (coco(size=(math.nan, 400), bbox=[20, 20, 90, 70]), "size is not two"),
         (table("x,y,radius", "245,145,40"), "--columns"),
         (table("l,t,w,h", "200,110,90,70"), "--columns"),
         (table("links,oben,rechts,unten", "200,110,290,180"), "--columns"),
@@ -163,6 +171,7 @@ def test_what_may_be_other_pixels_is_refused(export, cause):
     "export",
     [
         table("width_m,taken,note", '2.5,"Mar 10, 2024",1 of 2 doors at 3 or 4 m'),
+        table("lux,day", "300,17"),
         table("id,width,height,fold", "17,320,200,3"),
         table("temperature,humidity,taken", '"21,5","-4,5",10.03.2024'),
         table("width_m,taken,box,note", "2.5,2024-03-10 12:30:00,17,top shelf"),

@@ -9,7 +9,7 @@ from fogsieve_cli.compare import features
 from fogsieve_cli.compare.simulation import Trial, class_incremental
 from server_service.learning import descent
 from tests.clouds import SPACE, accuracy, clouds
-from tests.pictures import class_files, write_folder
+from tests.pictures import class_files, picture, write_folder
 
 
 @pytest.fixture
@@ -38,6 +38,18 @@ def test_the_usual_comparison_has_every_sampler_and_the_baselines(command, folde
     assert lean["against_ns"]["samples"] == pytest.approx((36 - lean["samples"]) / 2**0.5)
     matched = results["random, compact, equal bytes"]["bytes_up"]
     assert matched == pytest.approx(lean["bytes_up"], rel=0.25)
+
+
+def test_a_tables_columns_and_encoding_may_be_named(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(features, "saved_features", lambda: tmp_path / "cache")
+    kinds = ["oak", "süd"] * 3
+    files = {f"{n}.jpg": picture(kind, n) for n, kind in enumerate(kinds)}
+    table = "file,tree,site\n" + "".join(f"{n}.jpg,{kind},a\n" for n, kind in enumerate(kinds))
+    folder = write_folder(tmp_path / "set", files | {"labels.csv": table.encode("cp1252")})
+    given = ("compare", folder, "--try", "lean", "--rounds", 1, "--out", tmp_path, "--json")
+    assert "--columns" in command(*given, "--encoding", "cp1252").err
+    reply = command(*given, "--encoding", "cp1252", "--columns", "label=tree").json()
+    assert reply["choices"][0]["rounds"][0]["classes"] == 2
 
 
 def test_features_are_extracted_again_only_when_a_file_changes(command, folder, monkeypatch):

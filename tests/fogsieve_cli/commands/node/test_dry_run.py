@@ -48,6 +48,18 @@ def test_a_sheet_shows_each_classs_crops_in_a_row(command, tmp_path):
     assert "cannot save" in command(*given, tmp_path / "crops.doc", "--dry-run").err
 
 
+def test_a_name_that_the_sheets_font_lacks_is_given_by_its_number(command, tmp_path):
+    sheets = []
+    for name in ("良品", "кошка"):
+        folder = write_folder(
+            tmp_path / name, {"ok/1.jpg": picture("a"), f"{name}/1.jpg": picture("b")}
+        )
+        shown = command("learn", folder, "--dry-run", "--sheet", tmp_path / "crops.png").out
+        assert shown.splitlines()[2].split() == ["2", name, "1"]
+        sheets.append((tmp_path / "crops.png").read_bytes())
+    assert sheets[0] == sheets[1]
+
+
 def test_full_width_letters_beside_plain_ones_are_warned_of(fogsieve, tmp_path):
     wide = "ｏｐｅｎ"
     folder = write_folder(tmp_path / "set", class_files([wide, "open", "opens"], 2))
