@@ -32,6 +32,7 @@ services:
       FOGSIEVE_DAILY_BUDGET:
       FOGSIEVE_MQTT:
       FOGSIEVE_WEBHOOK:
+      FOGSIEVE_SEND_PICTURES:
     ports:
       - ${FOGSIEVE_REST_HOST:-127.0.0.1}:${FOGSIEVE_PORT:-8000}:8000
     volumes:

@@ -70,6 +70,7 @@ services:
       # Passed on only when set.
       FOGSIEVE_MQTT:
       FOGSIEVE_WEBHOOK:
+      FOGSIEVE_SEND_PICTURES:
     ports:
       - ${FOGSIEVE_REST_HOST:-127.0.0.1}:${FOGSIEVE_PORT:-8000}:8000
     volumes:

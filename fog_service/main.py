@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from prometheus_client import Metric
@@ -17,7 +18,10 @@ from threadpoolctl import threadpool_limits
 from fog_service import status
 from fog_service.api import cameras, events, looking, predicting, taught, teaching
 from fog_service.api import inbox as inbox_routes
+from fog_service.api import outlets as outlet_routes
 from fog_service.cameras.site import Site
+from fog_service.classifier.judge import Judge
+from fog_service.events.outlets import Outlets
 from fog_service.inbox.inbox import Inbox
 from fog_service.link.dialler import Dialler
 from fog_service.node import Node
@@ -70,6 +74,7 @@ def _serve(node: Node, listener: socket.socket) -> None:
             catalogue.forget_every_copy(connection)
         node.db.wipe_log()
     site = Site(node, inbox.notice)
+    outlets = Outlets(node, site.events, lambda: site.rows(Judge()))
     # The CNN has every core; BLAS threads that spin between small products would take them from it.
     threadpool_limits(1, user_api="blas")
 
@@ -90,7 +95,8 @@ def _serve(node: Node, listener: socket.socket) -> None:
         # A full collection holds the interpreter's lock while it walks all that was imported.
         gc.freeze()
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
-        await race(site.run(), persist(inbox.run))
+        gauging = partial(status.gauge_outlets, node, outlets.rows)
+        await race(site.run(), persist(inbox.run), outlets.run(), persist(gauging))
 
     app = rest.create_app(
         "fogsieve node",
@@ -101,10 +107,12 @@ def _serve(node: Node, listener: socket.socket) -> None:
         body_limit=limits.JSON_BYTES,
     )
     app.include_router(teaching.routes(node))
-    for topic in (predicting, looking, inbox_routes, taught):
+    for topic in (predicting, inbox_routes, taught):
         app.include_router(topic.routes(node, inbox))
+    app.include_router(looking.routes(node, inbox, outlets))
     app.include_router(cameras.routes(node, site))
     app.include_router(events.routes(node, site))
+    app.include_router(outlet_routes.routes(node, outlets))
     with closing(node.backbone):
         rest.serve(app, listener, settings, work)
     node.totals.save()

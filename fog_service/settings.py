@@ -22,3 +22,6 @@ class NodeSettings(ServiceSettings):
     round_idle: float = setting(30.0, "Seconds without an upload after which a round closes.")
     mqtt: str | None = setting(None, "Publish events to mqtt(s)://[USER:PASSWORD@]HOST[/PREFIX].")
     webhook: str | None = setting(None, "Post each event to this http(s):// URL.")
+    send_pictures: str = setting(
+        "", "The outlets that get events' pictures: mqtt, webhook or both."
+    )

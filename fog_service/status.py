@@ -1,7 +1,8 @@
 """The node at a glance: its counters, and the reply of its status route."""
 
+import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 from fog_service.classifier.answers import Classifier
 from fog_service.classifier.judge import Judge
@@ -12,8 +13,9 @@ from fogsieve import labels
 from fogsieve.errors import FullError
 from fogsieve.link import counters
 from fogsieve.link.counters import Readings
-from fogsieve.replies import NodeHead, NodeStatus
+from fogsieve.replies import NodeHead, NodeStatus, OutletRow
 
+GAUGE_SECONDS = 2
 FORGETTING = (
     "The disk budget is spent, and the copies of the {:,} oldest pictures are gone. They stay"
     " learned, but cannot be shown or moved to another backbone. Raise --disk-budget."
@@ -39,7 +41,21 @@ def readings(node: Node) -> Readings:
     return counts
 
 
-def status(node: Node, judge: Judge) -> NodeStatus:
+async def gauge_outlets(node: Node, rows: Callable[[], Awaitable[Sequence[OutletRow]]]) -> None:
+    """The server hears at once when something is first amiss, and when all is well again."""
+    amiss = [False, False]
+    while True:
+        outlets = await rows()
+        stuck = sum(outlet["error"] is not None for outlet in outlets)
+        set_aside = sum(outlet["set_aside"] for outlet in outlets)
+        node.totals.set({"outlets.stuck": stuck, "outlets.set_aside": set_aside})
+        if amiss != [stuck > 0, set_aside > 0]:
+            amiss = [stuck > 0, set_aside > 0]
+            node.link.report_soon()
+        await asyncio.sleep(GAUGE_SECONDS)
+
+
+def status(node: Node, judge: Judge, outlets: Sequence[OutletRow]) -> NodeStatus:
     with node.db.read() as connection:
         still_open, refused = rounds.open_images(connection), rounds.refusals(connection)
         unpacked = packing.is_due(connection) and not node.outbox.packed
@@ -54,7 +70,8 @@ def status(node: Node, judge: Judge) -> NodeStatus:
         "outbox": counts["outbox.depth"] + unpacked,
         "refused": refused,
         "keeps_pictures": node.keeps_pictures,
-        "warnings": [*_warnings(node, counts), *_lapses(judge)],
+        "outlets": list(outlets),
+        "warnings": [*_warnings(node, counts), *_lapses(judge), *_blockages(outlets)],
         "link": {"connected": link.connected, "address": link.address, "error": link.error},
         "profile": terms.profile.name if terms else None,
         "backbone": node.backbone.space.backbone if terms else None,
@@ -81,6 +98,19 @@ def _lapses(judge: Judge) -> Iterator[str]:
                 f"The region {origin} cannot use its lessons of {lapsed}: the node has neither"
                 " their features for the present backbone nor copies of them. Teach it again."
             )
+
+
+def _blockages(outlets: Sequence[OutletRow]) -> Iterator[str]:
+    for outlet in outlets:
+        name = f"The outlet {outlet['name']} ({outlet['address']})"
+        if outlet["error"]:
+            yield f"{name} is stuck: {outlet['error']}. Events waiting: {outlet['waiting']:,}."
+        if outlet["set_aside"]:
+            yield (
+                f"{name} has set aside {outlet['set_aside']:,} of its events."
+                " `fogsieve outlets list` says why, and how to send them again."
+            )
+        yield from (f"{name}: {warning}." for warning in outlet["warnings"])
 
 
 def _describe(classifier: Classifier) -> NodeHead:

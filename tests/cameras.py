@@ -354,12 +354,12 @@ class Mosquitto(_Program):
 
     USER, PASSWORD = "node", "p@ss#w%rd"
 
-    def __init__(self, folder, tls=None, host="127.0.0.1"):
+    def __init__(self, folder, tls=None, host="127.0.0.1", more=()):
         port, self.tls_port = free_ports(2)
         make = program("mosquitto_passwd")
         subprocess.run([make, "-c", "-b", folder / "logins", self.USER, self.PASSWORD], check=True)
         lines = ["user root", f"password_file {folder}/logins", "persistence true"]
-        lines += [f"persistence_location {folder}/", f"listener {port} {host}"]
+        lines += [*more, f"persistence_location {folder}/", f"listener {port} {host}"]
         if tls:
             lines += [f"listener {self.tls_port} {host}", f"certfile {tls[0]}"]
             lines += [f"keyfile {tls[1]}"]
@@ -370,7 +370,9 @@ class Mosquitto(_Program):
         """Subscribed to everything. One with a name is kept its messages while it is away."""
         client = paho.Client(paho.CallbackAPIVersion.VERSION2, name, clean_session=not name)
         client.messages, subscribed = [], queue.Queue()
-        client.on_message = lambda _, __, m: client.messages.append((m.topic, m.payload.decode()))
+        client.on_message = lambda _, __, m: client.messages.append(
+            (m.topic, m.payload if m.topic.endswith("/picture") else m.payload.decode())
+        )
         client.on_subscribe = lambda *_: subscribed.put(True)
         client.username_pw_set(self.USER, self.PASSWORD)
         client.reconnect_delay_set(1, 1)

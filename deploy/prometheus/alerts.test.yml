@@ -143,6 +143,29 @@ tests:
             exp_annotations:
               summary: The server has something to tell you. `fogsieve status` and its page say what.
 
+  - name: an outlet that stays stuck, not one whose broker restarts; and anything set aside
+    interval: 1m
+    input_series:
+      - {series: 'fogsieve_outlets_stuck{node="barn"}', values: 0x2 1x15}
+      - {series: 'fogsieve_outlets_stuck{node="shop"}', values: 0x7 1x2 0x7}
+      - {series: 'fogsieve_outlets_set_aside{node="barn"}', values: 0x17}
+      - {series: 'fogsieve_outlets_set_aside{node="shop"}', values: 0x7 3x4 0x4}
+    alert_rule_test:
+      - {alertname: FogsieveOutletStuck, eval_time: 6m, exp_alerts: []}
+      - alertname: FogsieveOutletStuck
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, node: barn}
+            exp_annotations:
+              summary: Node barn cannot deliver its events or messages. `fogsieve status` there says why.
+      - alertname: FogsieveEventsSetAside
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: shop}
+            exp_annotations:
+              summary: Node shop has set aside events or messages that were refused (3). `fogsieve status` there says which.
+      - {alertname: FogsieveEventsSetAside, eval_time: 15m, exp_alerts: []}
+
   - name: drift is many unknown answers, not a few, and not one of one
     interval: 10m
     input_series:

@@ -83,6 +83,19 @@ groups:
         annotations:
           summary: Node {{ $labels.node }} is too busy for its cameras, and may miss short changes.
 
+      - alert: FogsieveOutletStuck
+        expr: max by (node) (fogsieve_outlets_stuck) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Node {{ $labels.node }} cannot deliver its events or messages. `fogsieve status` there says why.
+
+      - alert: FogsieveEventsSetAside
+        expr: max by (node) (fogsieve_outlets_set_aside) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} has set aside events or messages that were refused ({{ $value }}). `fogsieve status` there says which.
+
       - alert: FogsieveSceneDrift
         # Of at least 20 answers: one still region gives 120 an hour.
         expr: >

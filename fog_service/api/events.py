@@ -21,7 +21,7 @@ from fog_service.store import event_pictures
 from fog_service.store.event_search import Filter
 from fogsieve import labels
 from fogsieve.errors import NotFoundError
-from fogsieve.replies import Event, OutletRow, RegionLesson
+from fogsieve.replies import Event, RegionLesson
 
 STREAM = EventSourceResponse.media_type
 PAGE_EVENTS, MOST_PAGE_EVENTS = 1000, 10_000
@@ -113,11 +113,6 @@ def routes(node: Node, site: Site) -> APIRouter:
         With `Accept: text/event-stream` they come as a live stream, by default from now on.
         """
         return JSONResponse(await events.after(after or 0, limit, only))
-
-    @router.get("/outlets")
-    async def list_outlets() -> list[OutletRow]:
-        """The broker and the webhook, and how many events wait for each."""
-        return [await outlet.row() for outlet in site.outlets]
 
     def no_picture(id: int) -> NotFoundError:
         reason = "" if node.keeps_pictures else ", since it runs with --keep-pictures off"

@@ -4,6 +4,7 @@ import asyncio
 
 from fastapi import APIRouter, Response
 
+from fog_service.events.outlets import Outlets
 from fog_service.inbox import audit
 from fog_service.inbox.inbox import Inbox
 from fog_service.node import Node
@@ -12,13 +13,13 @@ from fogsieve.link import quality
 from fogsieve.replies import NodeStatus, Quality
 
 
-def routes(node: Node, inbox: Inbox) -> APIRouter:
+def routes(node: Node, inbox: Inbox, outlets: Outlets) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["look"])
 
     @router.get("/status")
     async def node_status() -> NodeStatus:
-        """Totals, the head, the outbox and the link."""
-        return await asyncio.to_thread(status, node, await node.judge.get())
+        """Totals, the head, the outbox, the link and the outlets."""
+        return await asyncio.to_thread(status, node, await node.judge.get(), await outlets.rows())
 
     @router.get("/quality")
     async def node_quality() -> Quality:

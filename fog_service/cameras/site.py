@@ -1,4 +1,4 @@
-"""All of a node's cameras, and where their events go."""
+"""All of a node's cameras."""
 
 import asyncio
 import secrets
@@ -16,7 +16,6 @@ from fog_service.cameras.sources.kinds import Source
 from fog_service.cameras.view import View
 from fog_service.classifier.judge import Judge
 from fog_service.events.log import EventLog
-from fog_service.events.outlet import Outlet
 from fog_service.node import Node
 from fog_service.pictures import Origin, Picture
 from fog_service.store import cameras as stored
@@ -36,7 +35,6 @@ class Site:
         """`notice` is told of every picture that the cameras show the CNN."""
         self._node = node
         self.events = EventLog(node.db)
-        self.outlets = self._outlets()
         self._looker = Looker(node, notice)
         self.shown = ShownFrames()
         self._editing = asyncio.Lock()
@@ -64,9 +62,8 @@ class Site:
             for camera in self._cameras.values():
                 camera.start()
             self._running.set()
-            outlets = (outlet.run() for outlet in self.outlets)
             fitting = self.events.keep_within(self._node.disk_budget)
-            await race(self._follow_judge(), self._gauge(), self.events.run(), fitting, *outlets)
+            await race(self._follow_judge(), self._gauge(), self.events.run(), fitting)
         finally:
             for camera in self._cameras.values():
                 camera.stop()
@@ -166,20 +163,6 @@ class Site:
     async def _wipe_password(self) -> None:
         """From the database's log, which still holds the source that was just replaced."""
         await asyncio.to_thread(lambda: any(self._node.db.wipe_log() for _ in range(WIPING_TRIES)))
-
-    def _outlets(self) -> list[Outlet]:
-        settings = self._node.settings
-        outlets: list[Outlet] = []
-        # Imported late, since most nodes have no use for one or both.
-        if settings.mqtt:
-            from fog_service.events.mqtt import Mqtt
-
-            outlets.append(Mqtt(settings.mqtt, self.events, lambda: self.rows(Judge())))
-        if settings.webhook:
-            from fog_service.events.webhook import Webhook
-
-            outlets.append(Webhook(settings.webhook, self.events))
-        return outlets
 
     async def _follow_judge(self) -> None:
         while True:

@@ -7,72 +7,85 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from urllib.parse import quote
 
-from fogsieve.replies.cameras import CameraRow
+from fogsieve.replies import CameraRow, Event, RegionRow
 
 DISCOVERY = "homeassistant/device"
 HOME_ASSISTANT_STATUS = "homeassistant/status"
 UNKNOWN = "unknown"
+CLASS_MARK = " (class)"
+# The payloads that Home Assistant takes for no state, and all that marking those could give.
+_NO_STATE = re.compile(f"(unknown|unavailable|None)({re.escape(CLASS_MARK)})*")
+# MQTT's own signs, and Unicode's noncharacters, for which a broker hangs up.
+_ENDS_OF_PLANES = "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
+_NOT_IN_TOPICS = re.compile(f"[/+#%\ufdd0-\ufdef{_ENDS_OF_PLANES}]")
 
 Retained = dict[str, str]  # payloads by topic
 
 
 class Topics:
-    def __init__(self, prefix: str) -> None:
-        self._prefix = prefix
+    def __init__(self, prefix: str, has_pictures: bool) -> None:
+        self._prefix, self._has_pictures = prefix, has_pictures
         self.status = f"{prefix}/status"
         self.events = f"{prefix}/events"
         self._origin = {"name": "fogsieve", "sw_version": version("fogsieve")}
 
-    def camera_status(self, camera: str) -> str:
-        return f"{self._prefix}/cameras/{_level(camera)}/status"
-
-    def problem(self, camera: str) -> str:
-        return f"{self._prefix}/cameras/{_level(camera)}/problem"
-
-    def state(self, camera: str, region: str) -> str:
-        return f"{self._prefix}/cameras/{_level(camera)}/{_level(region)}/state"
-
-    def retained(self, cameras: Sequence[CameraRow]) -> Retained:
-        """All that should stand on the broker, but for the node's own status."""
+    def states(self, cameras: Sequence[CameraRow]) -> Retained:
+        """What says that states can be used comes after them, so that no old one is used."""
         messages = {}
         for camera in cameras:
             name = camera["name"]
             for region, row in camera["regions"].items():
-                messages[self.state(name, region)] = row["label"] or UNKNOWN
-            messages[self.camera_status(name)] = "online" if camera["online"] else "offline"
-            messages[self.problem(name)] = camera["problem"] or "ok"
-            messages[f"{DISCOVERY}/{self._id(name)}/config"] = self._discovery(camera)
-        return messages
+                messages |= self.state(name, region, row)
+            messages[self._topic(name, "problem")] = camera["problem"] or "ok"
+            messages[self._topic(name, "status")] = "online" if camera["online"] else "offline"
+        return messages | {self.status: "online"}
 
-    def _discovery(self, camera: CameraRow) -> str:
-        """The camera as a device, with a sensor for each region and one for its problem."""
-        name = camera["name"]
-        sensors = {
-            self._id(name, region): {
-                "platform": "sensor",
-                "name": region,
-                "unique_id": self._id(name, region),
-                "state_topic": self.state(name, region),
-            }
+    def state(self, camera: str, region: str, state: RegionRow | Event) -> Retained:
+        return {self._topic(camera, region, "state"): _payload(state["label"])}
+
+    def pictures(self, cameras: Sequence[CameraRow]) -> dict[str, tuple[str, str]]:
+        """The camera and region of each picture's topic."""
+        return {
+            self._topic(camera["name"], region, "picture"): (camera["name"], region)
+            for camera in cameras
             for region in camera["regions"]
+            if self._has_pictures
         }
-        own = self._id(name, "/problem")  # no region has a / in its name
-        sensors[own] = {
-            "platform": "sensor",
-            "name": "problem",
-            "unique_id": own,
-            "state_topic": self.problem(name),
-            "entity_category": "diagnostic",
+
+    def discovery(self, cameras: Sequence[CameraRow]) -> Retained:
+        return {
+            f"{DISCOVERY}/{self._id(camera['name'])}/config": self._device(camera)
+            for camera in cameras
         }
+
+    def _device(self, camera: CameraRow) -> str:
+        """The camera, with a sensor for each region and one for its problem."""
+        name, entities = camera["name"], {}
+
+        def add(platform: str, title: str, *key: str, **more: str) -> None:
+            id = self._id(name, *key)
+            entities[id] = {"platform": platform, "name": title, "unique_id": id, **more}
+
+        for region in camera["regions"]:
+            add("sensor", region, region, state_topic=self._topic(name, region, "state"))
+            if self._has_pictures:
+                topic = self._topic(name, region, "picture")
+                add("image", region, region, "picture", image_topic=topic)
+        problem = self._topic(name, "problem")
+        # No region has a / in its name.
+        add("sensor", "problem", "/problem", state_topic=problem, entity_category="diagnostic")
         return json.dumps(
             {
                 "device": {"identifiers": [self._id(name)], "name": name, "model": "fogsieve"},
                 "origin": self._origin,
-                "availability": [{"topic": self.status}, {"topic": self.camera_status(name)}],
+                "availability": [{"topic": self.status}, {"topic": self._topic(name, "status")}],
                 "availability_mode": "all",
-                "components": sensors,
+                "components": entities,
             }
         )
+
+    def _topic(self, camera: str, *more: str) -> str:
+        return "/".join([self._prefix, "cameras", *map(_level, (camera, *more))])
 
     def _id(self, *names: str) -> str:
         """In the few characters that Home Assistant allows, whatever the names' script."""
@@ -80,25 +93,23 @@ class Topics:
         return f"fogsieve_{digest[:16]}"
 
 
-def changes(standing: Retained, wanted: Retained) -> list[tuple[str, str]]:
-    """The messages that turn the one into the other. An empty payload clears a topic."""
-    messages = []
-    for topic, payload in wanted.items():
-        if standing.get(topic) != payload:
-            if topic in standing and topic.startswith(DISCOVERY):
-                messages += [(topic, removal) for removal in _removals(standing[topic], payload)]
-            messages.append((topic, payload))
-    return messages + [(topic, "") for topic in reversed(standing) if topic not in wanted]
+def removal(old: str, new: str) -> str | None:
+    """What must come between two forms of a device, if the new one lacks some of its entities.
+
+    Home Assistant forgets an entity only on seeing it with nothing but its platform.
+    """
+    device, before = json.loads(new), json.loads(old)["components"]
+    gone = sorted(before.keys() - device["components"].keys())
+    device["components"] |= {each: {"platform": before[each]["platform"]} for each in gone}
+    return json.dumps(device) if gone else None
 
 
-def _removals(old: str, new: str) -> list[str]:
-    """Home Assistant forgets a device's sensor only on seeing it with nothing but its platform."""
-    device = json.loads(new)
-    gone = json.loads(old)["components"].keys() - device["components"].keys()
-    device["components"] |= {sensor: {"platform": "sensor"} for sensor in sorted(gone)}
-    return [json.dumps(device)] if gone else []
+def _payload(label: str | None) -> str:
+    if label is None:
+        return UNKNOWN
+    return label + CLASS_MARK if _NO_STATE.fullmatch(label) else label
 
 
 def _level(name: str) -> str:
-    """A name as one level of a topic, without MQTT's own signs."""
-    return re.sub(r"[/+#%]", lambda match: quote(match[0], safe=""), name)
+    """A name as one level of a topic."""
+    return _NOT_IN_TOPICS.sub(lambda match: quote(match[0], safe=""), name)

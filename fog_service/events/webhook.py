@@ -1,27 +1,30 @@
 """Events as HTTP requests, one for each."""
 
 import asyncio
+from base64 import b64encode
 
 import httpx
 
 from fog_service.events.log import EventLog
-from fog_service.events.outlet import Outlet
+from fog_service.events.outlet import Outlet, is_final
 from fogsieve.addresses import is_loopback
 from fogsieve.errors import UnavailableError
-from fogsieve.replies.cameras import Event
+from fogsieve.replies import Event
 from fogsieve.secret_urls import SecretUrl
 from fogsieve.trust import trusting
 
 REPLY_SECONDS = 10
+BODY_SECONDS = 1
 USAGE = "--webhook takes an http:// or https:// URL"
 
 
 class Webhook(Outlet):
     name = "webhook"
 
-    def __init__(self, url: str, events: EventLog) -> None:
-        super().__init__(SecretUrl.parse(url, ("http", "https"), USAGE), events)
+    def __init__(self, url: str, events: EventLog, sends_pictures: bool) -> None:
+        super().__init__(SecretUrl.parse(url, ("http", "https"), USAGE), events, sends_pictures)
         self._trust = trusting()
+        self._status: int | None = None  # of the answer to the request in hand
 
     async def deliver(self) -> None:
         async with httpx.AsyncClient(
@@ -29,26 +32,50 @@ class Webhook(Outlet):
             verify=self._trust,
             trust_env=not is_loopback(self.url.hostname),
             timeout=REPLY_SECONDS,
+            event_hooks={"response": [self._note_status]},
         ) as client:
             while True:
-                await self.events.bell.until(lambda: self.events.newest > self.delivered)
+                await self.events.bell.until(lambda: self.is_behind)
                 for event in await self.next_events():
-                    await self._post(client, event)
-                    self.delivered = event["id"]
+                    refusal = _refusal(await self._post(client, event))
+                    self.pass_on(event, refusal)
                     self.works()
+                    if refusal:
+                        await self.save()
                 await self.save()
 
-    async def _post(self, client: httpx.AsyncClient, event: Event) -> None:
+    async def _post(self, client: httpx.AsyncClient, event: Event) -> int:
+        """The status is the answer. A body that never ends, or a bad Location, changes nothing."""
+        body = dict(event)
+        if self.sends_pictures:
+            jpeg = await self.events.jpeg(event["id"])
+            body["jpeg"] = b64encode(jpeg).decode() if jpeg else None
+        self._status = None
         try:
             async with (
                 asyncio.timeout(REPLY_SECONDS),
-                client.stream("POST", self.url.with_login(), json=event) as response,
+                client.stream("POST", self.url.with_login(), json=body) as response,
+                asyncio.timeout(BODY_SECONDS),
             ):
                 async for _ in response.aiter_raw():  # so that the connection can be used again
                     pass
+                return response.status_code
         except httpx.ConnectError as error:
             raise UnavailableError(f"cannot connect ({error})") from None
-        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError, TimeoutError) as error:
+            if self._status:
+                return self._status
             raise UnavailableError(f"no answer ({type(error).__name__})") from None
-        if not response.is_success:
-            raise UnavailableError(f"it answered {response.status_code}, and only 2xx counts")
+
+    async def _note_status(self, response: httpx.Response) -> None:
+        self._status = response.status_code
+
+
+def _refusal(status: int) -> str | None:
+    """Why the event is set aside. An answer that time may mend is raised."""
+    if httpx.codes.is_success(status):
+        return None
+    if not is_final(status):
+        raise UnavailableError(f"it answered {status}, and only 2xx counts")
+    advice = ", and no redirect is followed" if httpx.codes.is_redirect(status) else ""
+    return f"it answered {status}{advice}"

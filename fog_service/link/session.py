@@ -60,6 +60,7 @@ class NodeSession:
             await agree(welcome)
             if not await self._node.outbox.resume(welcome.last):
                 await self._compare_ledgers(welcome.last)
+            self._node.membership.note_name(welcome.name)
             self._link.welcomed(welcome.name)
             await race(
                 self._listen(),

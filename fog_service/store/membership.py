@@ -4,15 +4,18 @@ It is kept in a file of its own, so that the node finds its server whatever befa
 """
 
 import threading
+from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from fog_service.store import files
 from fog_service.store.schema import groups, link
+from fogsieve import labels
 from fogsieve.addresses import split_address
-from fogsieve.errors import ConflictError, InvalidError
+from fogsieve.errors import ConflictError, FullError, InvalidError
 from fogsieve.link import messages
 from fogsieve.link.tokens import JoinToken, from_token
 from fogsieve.service.database import Sqlite
@@ -26,6 +29,14 @@ class Stored(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="ba
     spaces: bytes = b""  # and the Spaces message
     keeps_pictures: bool = True
     held: bool = False  # the fleet is rolled back
+    first_name: str = ""  # that this folder had in a fleet
+
+
+class Names(NamedTuple):
+    """As keys. They differ in a clone that has joined under a name of its own."""
+
+    first: str
+    present: str
 
 
 class Membership:
@@ -43,7 +54,17 @@ class Membership:
         if known and from_token(known).certificate != invitation.certificate:
             self._leave_fleet(invitation.terms)
         terms = messages.terms_to_proto(invitation.terms).SerializeToString()
-        self._change(token=token, address=invitation.address, terms=terms)
+        first_name = self._stored.first_name or (known and from_token(known).name)
+        self._change(token=token, address=invitation.address, terms=terms, first_name=first_name)
+
+    def note_name(self, name: str) -> None:
+        """The server has given it, which a token of the first release does not."""
+        with suppress(FullError):
+            self._change(first_name=self._stored.first_name or name)
+
+    def names(self) -> Names:
+        first, present = self._stored.first_name, from_token(self._stored.token).name
+        return Names(labels.key(first or present), labels.key(present or first))
 
     def move(self, address: str) -> None:
         split_address(address)

@@ -15,7 +15,7 @@ ROOM_TO_MEND = 1.1  # times the size of the damaged file
 LOSSES = {
     ("cameras", "regions"): "Cameras or regions were lost: add them again.",
     ("events",): "Some past events were lost.",
-    ("outlets",): "Events that waited for the broker or the webhook may not be sent.",
+    ("outlets", "set_aside"): "Events that waited for the broker or the webhook may not be sent.",
     ("images", "inbox", "items", "copies", "vectors"): "Some pictures were lost.",
     ("images", "members", "groups", "rounds"): (
         "The server keeps all that it has learned; teach again what it had yet to receive."

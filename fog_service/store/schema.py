@@ -251,3 +251,13 @@ outlets = Table(
     Column("delivered", Integer, nullable=False),  # the id of the last event
     Column("notes", JSON, nullable=False),  # what else the outlet must remember
 )
+
+# Events that an outlet's other end has refused for good.
+set_aside = Table(
+    "set_aside",
+    metadata,
+    Column("event", ForeignKey("events.id", ondelete="CASCADE"), primary_key=True),
+    Column("outlet", Text, primary_key=True),
+    Column("reason", Text, nullable=False),
+    Column("resend", Boolean, nullable=False, default=False),  # the user has asked for that
+)

@@ -12,7 +12,6 @@ from fogsieve.replies import (
     CameraRow,
     CameraSpec,
     FrameAnswers,
-    OutletRow,
     RegionEdit,
     RegionLesson,
     RegionSpec,
@@ -126,11 +125,6 @@ class CameraMethods(Connection):
             params={"round": round} if round else {},
         )
         return lesson
-
-    def outlets(self) -> list[OutletRow]:
-        """The broker and the webhook that events go to."""
-        rows: list[OutletRow] = self._call("GET", "/v1/events/outlets")
-        return rows
 
 
 def _path(camera: str, region: str | None = None) -> str:

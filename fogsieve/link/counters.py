@@ -40,6 +40,8 @@ GAUGES = {
     "cameras.covered": ("fogsieve_cameras_covered", "Those whose lens shows nothing.", 1),
     "cameras.silent": ("fogsieve_cameras_silent", "Those that have stopped posting.", 1),
     "inbox.waiting": ("fogsieve_inbox_waiting", "Pictures that wait for a label.", 1),
+    "outlets.stuck": ("fogsieve_outlets_stuck", "Outlets and recipients that fail.", 1),
+    "outlets.set_aside": ("fogsieve_outlets_set_aside", "What they have refused for good.", 1),
 }
 # reading: (metric, meaning)
 PLAIN_COUNTERS = {
@@ -94,6 +96,8 @@ NUMBERS = {
     "cameras.frozen": 113,
     "cameras.covered": 114,
     "cameras.silent": 115,
+    "outlets.stuck": 118,
+    "outlets.set_aside": 119,
     "inbox.waiting": 120,
     "traffic.pictures": 121,  # these five are a quality.Headline
     "traffic.estimate": 122,

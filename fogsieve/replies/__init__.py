@@ -6,7 +6,6 @@ from fogsieve.replies.cameras import (
     CameraSpec,
     Event,
     FrameAnswers,
-    OutletRow,
     RegionAnswer,
     RegionEdit,
     RegionLesson,
@@ -15,6 +14,7 @@ from fogsieve.replies.cameras import (
 )
 from fogsieve.replies.fleet import ClassRow, HeadRow, Invitation, NodeRow, RoundRow
 from fogsieve.replies.inbox import InboxItem, InboxOffer, TaughtClass, TaughtPicture, TaughtPictures
+from fogsieve.replies.outlets import Affected, OutletRow, SetAside
 from fogsieve.replies.predicting import ClassScore, Evaluation, Guess, Mistake, Predictions, Result
 from fogsieve.replies.quality import (
     Confusion,
@@ -34,6 +34,7 @@ SERVER_URL = "http://127.0.0.1:8080"
 __all__ = [
     "FOG_URL",
     "SERVER_URL",
+    "Affected",
     "BackboneStatus",
     "CameraRow",
     "CameraSpec",
@@ -72,6 +73,7 @@ __all__ = [
     "RoundRow",
     "Score",
     "ServerStatus",
+    "SetAside",
     "SitePlan",
     "SiteProgress",
     "TaughtClass",

@@ -74,10 +74,3 @@ class Event(TypedDict):
     unknown: bool
     head: int | None
     online: bool
-
-
-class OutletRow(TypedDict):
-    name: str  # "mqtt" or "webhook"
-    address: str
-    waiting: int  # events not yet delivered
-    error: str | None

@@ -2,6 +2,8 @@
 
 from typing_extensions import TypedDict
 
+from fogsieve.replies.outlets import OutletRow
+
 
 class NodeHead(TypedDict):
     version: int
@@ -26,6 +28,7 @@ class NodeStatus(TypedDict):
     outbox: int
     refused: int
     keeps_pictures: bool
+    outlets: list[OutletRow]
     warnings: list[str]
     images: dict[str, int]
     bytes: dict[str, int]

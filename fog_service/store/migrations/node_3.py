@@ -55,6 +55,9 @@ CREATE TABLE event_pictures (
 CREATE INDEX ix_event_pictures_image ON event_pictures (image);
 CREATE TABLE outlets (
     name TEXT NOT NULL PRIMARY KEY, delivered INTEGER NOT NULL, notes JSON NOT NULL);
+CREATE TABLE set_aside (
+    event INTEGER NOT NULL, outlet TEXT NOT NULL, reason TEXT NOT NULL, resend BOOLEAN NOT NULL,
+    PRIMARY KEY (event, outlet), FOREIGN KEY (event) REFERENCES events (id) ON DELETE CASCADE);
 CREATE INDEX ix_images_origin ON images (camera, region) WHERE camera IS NOT NULL;
 CREATE INDEX ix_inbox_stream ON inbox (stream);
 CREATE INDEX ix_regions_image ON regions (image)

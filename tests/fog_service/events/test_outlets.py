@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+from base64 import b64decode
 
 from fogsieve import Client
 from tests.cameras import LEFT, RIGHT, Hook, Mosquitto, certificate, jpeg, lessons, scene
@@ -79,6 +81,7 @@ def test_events_arrive_in_order_through_outages_and_a_crash(own_fleet, tmp_path,
     hook.status = 200
     all_arrive()
     assert len(client.events()) == 7
+    assert not any(topic.endswith("picture") for topic, _ in subscriber.messages)
     eventually(lambda: not any("yard" in topic + text for topic, text in broker.retained().items()))
     assert broker.retained()[GATE] == "open"
 
@@ -88,6 +91,57 @@ def test_events_arrive_in_order_through_outages_and_a_crash(own_fleet, tmp_path,
     node.stop()
     eventually(lambda: broker.retained() == {"site/status": "offline"})
     assert not re.search("p@ss|s3cret|Traceback", seen + node.log.read_text())
+
+
+def test_pictures_if_asked_refusals_in_sight_and_a_clone_with_topics_of_its_own(
+    own_fleet, tmp_path
+):
+    broker, hook = map(own_fleet.enter_context, (Mosquitto(tmp_path), Hook()))
+    server = own_fleet.start_server()
+    outlets = "--mqtt", f"mqtt://{broker.login}127.0.0.1:{broker.port}", "--webhook", hook.url
+    node = own_fleet.start_node("node", *outlets, "--send-pictures", "mqtt,webhook")
+    client = Client(node.url)
+    client.set_camera("door #1")
+    post(client, "open")
+    client.teach_region("door #1", "frame", "open")
+    picture = client.event_picture(eventually(client.events)[-1]["id"])
+    assert b64decode(eventually(lambda: hook.events)[-1]["jpeg"]) == picture
+    retained = eventually(lambda: picture in (now := broker.retained()).values() and now)
+    (device,) = (json.loads(text) for topic, text in retained.items() if topic.endswith("config"))
+    (image,) = (each for each in device["components"].values() if each["platform"] == "image")
+    assert retained[image["image_topic"]] == picture
+
+    def gauges():
+        lines = re.findall(
+            r"^fogsieve_outlets_\w+{.*} (.*)", server.http.get("/metrics").text, re.M
+        )
+        return list(map(float, lines))
+
+    hook.status = 410
+    post(client, None)
+    (refused,) = eventually(lambda: client.set_aside("webhook"))
+    assert (refused["event"], refused["reason"]) == (client.events()[-1], "it answered 410")
+    assert "has set aside 1" in client.status()["warnings"][0]
+    hook.status = 404
+    post(client, "open")
+    eventually(lambda: gauges() == [1, 1])
+    assert "is stuck: it answered 404" in client.status()["warnings"][0]
+    hook.status = 200
+    assert client.resend_events("webhook", refused["event"]["id"]) == 1
+    eventually(lambda: gauges() == [0, 0] and len(hook.events) == 3)
+    assert not client.status()["warnings"]
+
+    node.stop()
+    clone = own_fleet.invite_node("clone", *outlets)
+    shutil.copytree(node.data, clone.data)
+    before = broker.retained()
+    clone.start("--join", clone.token)
+    both = eventually(lambda: len(now := broker.retained()) == 2 * len(before) - 1 and now)
+    assert before.items() < both.items()
+    node.start("--join", server.invite("node"), "--send-pictures", "webhook")  # a new token
+    eventually(lambda: broker.retained().keys() == both.keys() - {image["image_topic"]})
+    online = [text for topic, text in broker.retained().items() if topic.count("/") == 2]
+    assert online == ["online", "online"]
 
 
 def test_a_wrong_broker_is_explained(own_fleet, tmp_path):
