@@ -31,7 +31,7 @@ class Topics:
 
     def states(self, cameras: Sequence[CameraRow]) -> Retained:
         """What says that states can be used comes after them, so that no old one is used."""
-        messages = {}
+        messages: Retained = {}
         for camera in cameras:
             name = camera["name"]
             for region, row in camera["regions"].items():
