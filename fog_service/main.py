@@ -16,7 +16,7 @@ from prometheus_client import Metric
 from threadpoolctl import threadpool_limits
 
 from fog_service import status
-from fog_service.api import cameras, events, looking, predicting, taught, teaching
+from fog_service.api import cameras, events, looking, messages, predicting, taught, teaching
 from fog_service.api import inbox as inbox_routes
 from fog_service.api import outlets as outlet_routes
 from fog_service.cameras.site import Site
@@ -24,6 +24,7 @@ from fog_service.classifier.judge import Judge
 from fog_service.events.outlets import Outlets
 from fog_service.inbox.inbox import Inbox
 from fog_service.link.dialler import Dialler
+from fog_service.messages.messenger import Messenger
 from fog_service.node import Node
 from fog_service.settings import NodeSettings
 from fog_service.store import catalogue, opening
@@ -75,6 +76,7 @@ def _serve(node: Node, listener: socket.socket) -> None:
         node.db.wipe_log()
     site = Site(node, inbox.notice)
     outlets = Outlets(node, site.events, lambda: site.rows(Judge()))
+    messenger = Messenger(node, site)
     # The CNN has every core; BLAS threads that spin between small products would take them from it.
     threadpool_limits(1, user_api="blas")
 
@@ -95,8 +97,8 @@ def _serve(node: Node, listener: socket.socket) -> None:
         # A full collection holds the interpreter's lock while it walks all that was imported.
         gc.freeze()
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
-        gauging = partial(status.gauge_outlets, node, outlets.rows)
-        await race(site.run(), persist(inbox.run), outlets.run(), persist(gauging))
+        gauging = partial(status.gauge_outlets, node, outlets.rows, messenger.recipients)
+        await race(site.run(), persist(inbox.run), outlets.run(), messenger.run(), persist(gauging))
 
     app = rest.create_app(
         "fogsieve node",
@@ -109,10 +111,11 @@ def _serve(node: Node, listener: socket.socket) -> None:
     app.include_router(teaching.routes(node))
     for topic in (predicting, inbox_routes, taught):
         app.include_router(topic.routes(node, inbox))
-    app.include_router(looking.routes(node, inbox, outlets))
+    app.include_router(looking.routes(node, inbox, outlets, messenger))
     app.include_router(cameras.routes(node, site))
     app.include_router(events.routes(node, site))
     app.include_router(outlet_routes.routes(node, outlets))
+    app.include_router(messages.routes(node, messenger))
     with closing(node.backbone):
         rest.serve(app, listener, settings, work)
     node.totals.save()

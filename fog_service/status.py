@@ -13,7 +13,7 @@ from fogsieve import labels
 from fogsieve.errors import FullError
 from fogsieve.link import counters
 from fogsieve.link.counters import Readings
-from fogsieve.replies import NodeHead, NodeStatus, OutletRow
+from fogsieve.replies import NodeHead, NodeStatus, OutletRow, RecipientRow
 
 GAUGE_SECONDS = 2
 FORGETTING = (
@@ -41,11 +41,11 @@ def readings(node: Node) -> Readings:
     return counts
 
 
-async def gauge_outlets(node: Node, rows: Callable[[], Awaitable[Sequence[OutletRow]]]) -> None:
+async def gauge_outlets(node: Node, *lists: Callable[[], Awaitable[Sequence[OutletRow]]]) -> None:
     """The server hears at once when something is first amiss, and when all is well again."""
     amiss = [False, False]
     while True:
-        outlets = await rows()
+        outlets = [row for rows in lists for row in await rows()]
         stuck = sum(outlet["error"] is not None for outlet in outlets)
         set_aside = sum(outlet["set_aside"] for outlet in outlets)
         node.totals.set({"outlets.stuck": stuck, "outlets.set_aside": set_aside})
@@ -55,7 +55,9 @@ async def gauge_outlets(node: Node, rows: Callable[[], Awaitable[Sequence[Outlet
         await asyncio.sleep(GAUGE_SECONDS)
 
 
-def status(node: Node, judge: Judge, outlets: Sequence[OutletRow]) -> NodeStatus:
+def status(
+    node: Node, judge: Judge, outlets: list[OutletRow], recipients: list[RecipientRow]
+) -> NodeStatus:
     with node.db.read() as connection:
         still_open, refused = rounds.open_images(connection), rounds.refusals(connection)
         unpacked = packing.is_due(connection) and not node.outbox.packed
@@ -70,8 +72,14 @@ def status(node: Node, judge: Judge, outlets: Sequence[OutletRow]) -> NodeStatus
         "outbox": counts["outbox.depth"] + unpacked,
         "refused": refused,
         "keeps_pictures": node.keeps_pictures,
-        "outlets": list(outlets),
-        "warnings": [*_warnings(node, counts), *_lapses(judge), *_blockages(outlets)],
+        "outlets": outlets,
+        "recipients": recipients,
+        "warnings": [
+            *_warnings(node, counts),
+            *_lapses(judge),
+            *_blockages(outlets, "outlet", "events", "outlets"),
+            *_blockages(recipients, "recipient", "messages", "messages"),
+        ],
         "link": {"connected": link.connected, "address": link.address, "error": link.error},
         "profile": terms.profile.name if terms else None,
         "backbone": node.backbone.space.backbone if terms else None,
@@ -100,17 +108,17 @@ def _lapses(judge: Judge) -> Iterator[str]:
             )
 
 
-def _blockages(outlets: Sequence[OutletRow]) -> Iterator[str]:
-    for outlet in outlets:
-        name = f"The outlet {outlet['name']} ({outlet['address']})"
-        if outlet["error"]:
-            yield f"{name} is stuck: {outlet['error']}. Events waiting: {outlet['waiting']:,}."
-        if outlet["set_aside"]:
+def _blockages(rows: Sequence[OutletRow], kind: str, things: str, command: str) -> Iterator[str]:
+    for row in rows:
+        name = f"The {kind} {row['name']} ({row['address']})"
+        if row["error"]:
+            yield f"{name} is stuck: {row['error']}. Its waiting {things}: {row['waiting']:,}."
+        if row["set_aside"]:
             yield (
-                f"{name} has set aside {outlet['set_aside']:,} of its events."
-                " `fogsieve outlets list` says why, and how to send them again."
+                f"{name} has set aside {row['set_aside']:,} of its {things}."
+                f" `fogsieve {command} list` says why, and how to send them again."
             )
-        yield from (f"{name}: {warning}." for warning in outlet["warnings"])
+        yield from (f"{name}: {warning}." for warning in row["warnings"])
 
 
 def _describe(classifier: Classifier) -> NodeHead:

@@ -7,19 +7,21 @@ from fastapi import APIRouter, Response
 from fog_service.events.outlets import Outlets
 from fog_service.inbox import audit
 from fog_service.inbox.inbox import Inbox
+from fog_service.messages.messenger import Messenger
 from fog_service.node import Node
 from fog_service.status import status
 from fogsieve.link import quality
 from fogsieve.replies import NodeStatus, Quality
 
 
-def routes(node: Node, inbox: Inbox, outlets: Outlets) -> APIRouter:
+def routes(node: Node, inbox: Inbox, outlets: Outlets, messenger: Messenger) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["look"])
 
     @router.get("/status")
     async def node_status() -> NodeStatus:
         """Totals, the head, the outbox, the link and the outlets."""
-        return await asyncio.to_thread(status, node, await node.judge.get(), await outlets.rows())
+        rows = await outlets.rows(), await messenger.recipients()
+        return await asyncio.to_thread(status, node, await node.judge.get(), *rows)
 
     @router.get("/quality")
     async def node_quality() -> Quality:

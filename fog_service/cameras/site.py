@@ -118,7 +118,7 @@ class Site:
             if dials := not old or text != old_text or is_retry:
                 await camera.restart(source)
         if old_text not in (None, text):
-            await self._wipe_password()
+            await self.wipe_password()
         if dials and source:
             await self.events.bell.until(lambda: camera.online or camera.error, FIRST_FRAME_SECONDS)
         return camera.row(await self._node.judge.get())
@@ -129,7 +129,7 @@ class Site:
             await self._node.db.writing(stored.delete, camera.name)
             self._cameras.pop(camera.name).stop()
         self.events.note_change()
-        await self._wipe_password()
+        await self.wipe_password()
 
     async def put_region(self, camera_name: str, name: str, spec: RegionEdit | None) -> CameraRow:
         """Add, change or, with None, delete one region."""
@@ -160,8 +160,8 @@ class Site:
     def _new_camera(self, name: str, secret: str) -> Camera:
         return Camera(name, secret, self._node, self._looker, self.events)
 
-    async def _wipe_password(self) -> None:
-        """From the database's log, which still holds the source that was just replaced."""
+    async def wipe_password(self) -> None:
+        """From the database's log, which still holds the URL that was just replaced."""
         await asyncio.to_thread(lambda: any(self._node.db.wipe_log() for _ in range(WIPING_TRIES)))
 
     async def _follow_judge(self) -> None:

@@ -16,6 +16,7 @@ LOSSES = {
     ("cameras", "regions"): "Cameras or regions were lost: add them again.",
     ("events",): "Some past events were lost.",
     ("outlets", "set_aside"): "Events that waited for the broker or the webhook may not be sent.",
+    ("recipients", "rules", "messages"): "Check the recipients and rules of messages.",
     ("images", "inbox", "items", "copies", "vectors"): "Some pictures were lost.",
     ("images", "members", "groups", "rounds"): (
         "The server keeps all that it has learned; teach again what it had yet to receive."

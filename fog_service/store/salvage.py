@@ -11,6 +11,7 @@ from typing import Any
 from fogsieve.service.database import is_damage
 
 CHECK_SECONDS = 3  # so that a large store starts quickly; the rest of its damage shows in use
+VITAL = {"cameras", "regions", "outlets", "recipients", "rules", "camera_troubles"}
 LAST_KEY = 2**63 - 1
 _SCHEMA = "SELECT type, name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite%' ORDER BY rowid"
 
@@ -22,11 +23,9 @@ def is_damaged(path: Path) -> bool:
         try:
             if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 return True
-            # That does not look into values, and the node cannot start without these tables'.
+            # That does not look into values, and the node cannot work without these tables'.
             names = {name for _, name, _ in db.execute(_SCHEMA)}
-            return any(
-                None in _rows(db, table) for table in names & {"cameras", "regions", "outlets"}
-            )
+            return any(None in _rows(db, table) for table in names & VITAL)
         except sqlite3.DatabaseError as error:
             return is_damage(error)
 

@@ -13,6 +13,7 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -260,4 +261,58 @@ set_aside = Table(
     Column("outlet", Text, primary_key=True),
     Column("reason", Text, nullable=False),
     Column("resend", Boolean, nullable=False, default=False),  # the user has asked for that
+)
+
+recipients = Table(
+    "recipients",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("url", Text, nullable=False),  # Apprise's, secrets and all
+    Column("service", Text, nullable=False),  # its name
+    Column("pictures", Boolean, nullable=False),
+    Column("problems", Boolean, nullable=False),
+)
+
+rules = Table(
+    "rules",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("camera", Text, nullable=False),
+    Column("region", Text, nullable=False),
+    Column("condition", JSON, nullable=False),  # a messages.conditions.Condition
+    Column("seconds", Double, nullable=False),
+    Column("quiet", Double, nullable=False),
+    Column("recipient", ForeignKey("recipients.name", ondelete="CASCADE")),  # null for all
+    Column("seen", Integer, nullable=False),  # the id of the last event that it has taken in
+    Column("episode", JSON, nullable=False),  # a messages.episode.Episode
+    ForeignKeyConstraint(
+        ["camera", "region"],
+        ["regions.camera", "regions.name"],
+        ondelete="CASCADE",
+        onupdate="CASCADE",
+    ),
+    sqlite_autoincrement=True,
+)
+
+camera_troubles = Table(
+    "camera_troubles",
+    metadata,
+    Column("camera", ForeignKey("cameras.name", ondelete="CASCADE"), primary_key=True),
+    Column("episodes", JSON, nullable=False),  # one for each kind of trouble
+)
+
+# One waits until it is sent, or set aside with a refusal.
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column(
+        "recipient", ForeignKey("recipients.name", ondelete="CASCADE"), nullable=False, index=True
+    ),
+    Column("time", Double, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("event", Integer),  # whose picture goes with it
+    Column("sent", Double),
+    Column("refusal", Text),
+    sqlite_autoincrement=True,
 )

@@ -16,6 +16,7 @@ from fogsieve.client.cameras import CameraMethods
 from fogsieve.client.events import EventMethods
 from fogsieve.client.inbox import InboxMethods
 from fogsieve.client.inputs import Images, Label, Source
+from fogsieve.client.messages import MessageMethods
 from fogsieve.client.outlets import OutletMethods
 from fogsieve.datasets.hints import Columns
 from fogsieve.errors import InvalidError
@@ -40,7 +41,7 @@ LINK_GRACE_SECONDS = 4  # a node that has just started is still dialling
 STALL_SECONDS = 900  # training shows no progress to a node, and `paper` can take minutes
 
 
-class Client(CameraMethods, EventMethods, InboxMethods, OutletMethods):
+class Client(CameraMethods, EventMethods, InboxMethods, MessageMethods, OutletMethods):
     """A node's REST API. The address defaults to FOGSIEVE_FOG, the key to FOGSIEVE_API_KEY.
 
     `images` is a file, folder, archive, bytes, PIL image or array, or any iterable of them.

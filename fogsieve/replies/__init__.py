@@ -14,6 +14,14 @@ from fogsieve.replies.cameras import (
 )
 from fogsieve.replies.fleet import ClassRow, HeadRow, Invitation, NodeRow, RoundRow
 from fogsieve.replies.inbox import InboxItem, InboxOffer, TaughtClass, TaughtPicture, TaughtPictures
+from fogsieve.replies.messages import (
+    AffectedMessages,
+    MessageRow,
+    RecipientRow,
+    RecipientSpec,
+    RuleRow,
+    RuleSpec,
+)
 from fogsieve.replies.outlets import Affected, OutletRow, SetAside
 from fogsieve.replies.predicting import ClassScore, Evaluation, Guess, Mistake, Predictions, Result
 from fogsieve.replies.quality import (
@@ -35,6 +43,7 @@ __all__ = [
     "FOG_URL",
     "SERVER_URL",
     "Affected",
+    "AffectedMessages",
     "BackboneStatus",
     "CameraRow",
     "CameraSpec",
@@ -52,6 +61,7 @@ __all__ = [
     "Invitation",
     "Lesson",
     "Link",
+    "MessageRow",
     "Mistake",
     "MovePlan",
     "NamedScore",
@@ -62,6 +72,8 @@ __all__ = [
     "OutletRow",
     "Predictions",
     "Quality",
+    "RecipientRow",
+    "RecipientSpec",
     "RegionAnswer",
     "RegionEdit",
     "RegionLesson",
@@ -71,6 +83,8 @@ __all__ = [
     "Rejection",
     "Result",
     "RoundRow",
+    "RuleRow",
+    "RuleSpec",
     "Score",
     "ServerStatus",
     "SetAside",

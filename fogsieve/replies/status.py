@@ -2,6 +2,7 @@
 
 from typing_extensions import TypedDict
 
+from fogsieve.replies.messages import RecipientRow
 from fogsieve.replies.outlets import OutletRow
 
 
@@ -29,6 +30,7 @@ class NodeStatus(TypedDict):
     refused: int
     keeps_pictures: bool
     outlets: list[OutletRow]
+    recipients: list[RecipientRow]
     warnings: list[str]
     images: dict[str, int]
     bytes: dict[str, int]

@@ -15,8 +15,11 @@ def test_schemathesis_finds_no_server_error(own_fleet, tmp_path):
                 *(sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"),
                 *("--checks", "not_a_server_error", "--phases", "coverage,fuzzing"),
                 *("--max-examples", "15", "--seed", "0", "--exclude-path", "/v1/model.onnx"),
-                # A made-up source or backbone could name any host, and events never end.
-                *("--exclude-operation-id-regex", "put_camera|list_events|plan_move|begin_move"),
+                # A made-up source, recipient or backbone could name any host, and events never end.
+                *(
+                    "--exclude-operation-id-regex",
+                    "put_camera|put_recipient|list_events|plan_move|begin_move",
+                ),
             ],
             cwd=tmp_path,
             capture_output=True,

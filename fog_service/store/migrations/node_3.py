@@ -58,6 +58,24 @@ CREATE TABLE outlets (
 CREATE TABLE set_aside (
     event INTEGER NOT NULL, outlet TEXT NOT NULL, reason TEXT NOT NULL, resend BOOLEAN NOT NULL,
     PRIMARY KEY (event, outlet), FOREIGN KEY (event) REFERENCES events (id) ON DELETE CASCADE);
+CREATE TABLE recipients (
+    name TEXT NOT NULL PRIMARY KEY, url TEXT NOT NULL, service TEXT NOT NULL,
+    pictures BOOLEAN NOT NULL, problems BOOLEAN NOT NULL);
+CREATE TABLE rules (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, camera TEXT NOT NULL, region TEXT NOT NULL,
+    condition JSON NOT NULL, seconds DOUBLE NOT NULL, quiet DOUBLE NOT NULL, recipient TEXT,
+    seen INTEGER NOT NULL, episode JSON NOT NULL,
+    FOREIGN KEY (camera, region) REFERENCES regions (camera, name)
+        ON DELETE CASCADE ON UPDATE CASCADE,
+    FOREIGN KEY (recipient) REFERENCES recipients (name) ON DELETE CASCADE);
+CREATE TABLE camera_troubles (
+    camera TEXT NOT NULL PRIMARY KEY, episodes JSON NOT NULL,
+    FOREIGN KEY (camera) REFERENCES cameras (name) ON DELETE CASCADE);
+CREATE TABLE messages (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, recipient TEXT NOT NULL, time DOUBLE NOT NULL,
+    text TEXT NOT NULL, event INTEGER, sent DOUBLE, refusal TEXT,
+    FOREIGN KEY (recipient) REFERENCES recipients (name) ON DELETE CASCADE);
+CREATE INDEX ix_messages_recipient ON messages (recipient);
 CREATE INDEX ix_images_origin ON images (camera, region) WHERE camera IS NOT NULL;
 CREATE INDEX ix_inbox_stream ON inbox (stream);
 CREATE INDEX ix_regions_image ON regions (image)

@@ -1,0 +1,1 @@
+"""Messages to people: rules on regions and cameras' problems, sent through Apprise."""
