@@ -7,6 +7,7 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 from fog_service.settings import NodeSettings
 from fog_service.state.backbone import Backbone
 from fog_service.state.cleanup import keep_clean
+from fog_service.state.finders import Finders
 from fog_service.state.head import CurrentHead
 from fog_service.state.judge import CurrentJudge
 from fog_service.state.link import LinkState
@@ -40,6 +41,7 @@ class Node:
         self.head = CurrentHead(db, self.membership, self.backbone, self.totals, self.bell)
         self.outbox = Outbox(self.db, self.backbone, self.head, self.totals, self.bell)
         self.judge = CurrentJudge(db, self.backbone, self.head, self.outbox, self.bell)
+        self.finders = Finders(db, self.backbone, self.judge, self.bell)
         self.rounds = Rounds(
             self.db,
             self.backbone,
@@ -75,6 +77,7 @@ class Node:
             self.outbox.keep_packing(),
             persist(self.outbox.keep_pinning),
             persist(recompute.run),
+            persist(self.finders.run),
             persist(partial(keep_clean, self.db)),
         )
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Hashable
 
 # A change is to be reported within 3 s. This long after the last look that lacked it leaves 0.3 s
 # for a frame to arrive and be judged.
@@ -25,10 +26,10 @@ class Steadiness:
     def __init__(self, hold: float | None = None) -> None:
         self._hold = hold
         self.since = self.due = math.inf  # when the new answer was first seen, and when it counts
-        self._candidate: str | None = None
+        self._candidate: Hashable = None
         self._looked = -math.inf
         self._left = math.inf  # when the present state was first missed
-        self._votes = Counter[str | None]()  # the answers since then
+        self._votes = Counter[Hashable]()  # the answers since then
 
     @property
     def waiting(self) -> bool:
@@ -38,19 +39,19 @@ class Steadiness:
         """This look gave the present state."""
         self.due, self._looked = math.inf, time
 
-    def different(self, label: str | None, time: float) -> bool:
-        """This look gave another answer (None for unknown). Returns whether that now counts."""
+    def different(self, answer: Hashable, time: float) -> bool:
+        """This look gave another answer. Returns whether that now counts."""
         if not self.waiting:
             self._left, self._votes = time, Counter()
-        self._votes[label] += 1
+        self._votes[answer] += 1
         if self._hold is not None:
             self.since, self.due = self._left, self._left + self._hold
-        elif not self.waiting or label != self._candidate:
+        elif not self.waiting or answer != self._candidate:
             hold = min(self._looked + DEADLINE_SECONDS - time, LONGEST_HOLD_SECONDS)
-            self._candidate, self.since = label, time
+            self._candidate, self.since = answer, time
             self.due = time + max(hold, SHORTEST_HOLD_SECONDS)
         self._looked = time
-        is_commonest = self._votes[label] == max(self._votes.values())
+        is_commonest = self._votes[answer] == max(self._votes.values())
         longest = ABSENCE_SECONDS if is_commonest else LONGEST_ABSENCE_SECONDS
         if self._hold is None and time - self._left >= longest:
             self.since = self._left

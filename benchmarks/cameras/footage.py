@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import report
-from fog_service.cameras.frames import Box
+from fog_service.pictures import Box
 from fogsieve_cli.drawn_camera import GATE_BOX, gate_frame
 
 WIDTH, HEIGHT, FPS, SECONDS = 1920, 1080, 15, 40

@@ -11,12 +11,11 @@ from pydantic import with_config
 from fog_service.api.receiving import Receiver
 from fog_service.api.teaching import Round
 from fog_service.cameras.camera import Camera
-from fog_service.cameras.frames import WHOLE
 from fog_service.cameras.region import row_of
 from fog_service.cameras.site import Site
 from fog_service.features.likeness import is_blank
 from fog_service.node import Node
-from fog_service.pictures import Picture
+from fog_service.pictures import WHOLE, Picture
 from fog_service.pipeline.learn import learn_region
 from fog_service.uploads.multipart_spool import OnlyNotesError
 from fogsieve import labels
@@ -52,7 +51,9 @@ def routes(node: Node, site: Site) -> APIRouter:
             async with receiver.receive_picture(request) as data:
                 return await camera.post(data)
         except OnlyNotesError:  # a heartbeat, which a camera would send again if it were refused
-            return {"regions": {name: row_of(each.state) for name, each in camera.regions.items()}}
+            return {
+                "regions": {n: {**row_of(r.state, r.counting)} for n, r in camera.regions.items()}
+            }
 
     @router.get("")
     async def list_cameras() -> list[CameraRow]:

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from urllib.parse import quote
 
 from fog_service.cameras import outlines
-from fog_service.cameras.frames import Box, Frame, Still
+from fog_service.cameras.frames import Frame, Still
 from fog_service.cameras.knocks import Shift
 from fog_service.cameras.looking import Looker
 from fog_service.cameras.recording import Recording
@@ -20,7 +20,7 @@ from fog_service.cameras.watching import Watch
 from fog_service.classifier.judge import Judge
 from fog_service.events.log import EventLog
 from fog_service.node import Node
-from fog_service.pictures import Origin
+from fog_service.pictures import Box, Origin
 from fog_service.store import cameras as stored
 from fogsieve.errors import ConflictError
 from fogsieve.replies.cameras import CameraRow, CameraSpec, FrameAnswers, Problem, RegionRow
@@ -128,7 +128,7 @@ class Camera:
             self._saw(frame)
         await self._events.store()
         pairs = zip(regions, pictures, strict=True)
-        return {"regions": {region.origin.region: row_of(each.answer) for region, each in pairs}}
+        return {"regions": {r.origin.region: {**row_of(p.answer, r.counting)} for r, p in pairs}}
 
     async def reconsider(self) -> None:
         """Apply the node's present judge. A fault here is this camera's alone."""
@@ -240,7 +240,8 @@ class Camera:
 def _row(region: Region, judge: Judge, shift: Shift) -> RegionRow:
     known = judge.of(region.origin)
     return {
-        **row_of(region.state),
+        **row_of(region.state, region.counting),
+        "count": region.counting,
         "since": region.since,
         "box": list(region.box),
         "classes": None if known.names is None else list(known.names),

@@ -3,42 +3,15 @@
 import io
 import secrets
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from PIL import Image
 
 from fog_service.cameras.knocks import STILL
 from fog_service.features import likeness
 from fog_service.features.decoding import decode_whole
-from fog_service.pictures import Pixels
+from fog_service.pictures import Box, Pixels
 
 SHOWN_QUALITY = 80
-
-
-class Box(NamedTuple):
-    """In fractions of the frame, so that it holds at any resolution."""
-
-    left: float
-    top: float
-    right: float
-    bottom: float
-
-    @property
-    def area(self) -> float:
-        return (self.right - self.left) * (self.bottom - self.top)
-
-    def cut(self, pixels: Pixels) -> Pixels:
-        """A view of at least one pixel."""
-        height, width = pixels.shape[:2]
-        top, left = (
-            min(round(self.top * height), height - 1),
-            min(round(self.left * width), width - 1),
-        )
-        bottom, right = round(self.bottom * height), round(self.right * width)
-        return pixels[top : max(bottom, top + 1), left : max(right, left + 1)]
-
-
-WHOLE = Box(0, 0, 1, 1)
 
 
 class Frame:

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from fog_service.cameras.frames import WHOLE, Frame
+from fog_service.cameras.frames import Frame
 from fog_service.cameras.region import Region
 from fog_service.cameras.turns import Turns
 from fog_service.cameras.view import View
 from fog_service.classifier.judge import Judge
 from fog_service.node import Node
-from fog_service.pictures import NO_ANSWER, UNKNOWN, Picture, Pixels, sort_out
+from fog_service.pictures import NO_ANSWER, UNKNOWN, WHOLE, Picture, Pixels, sort_out
 from fogsieve.errors import InvalidError
 
 PIXELS_AT_ONCE = 32_000_000  # of one frame's regions, which the CNN's threads each copy

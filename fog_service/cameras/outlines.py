@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from fog_service.cameras.frames import WHOLE, Box
 from fog_service.cameras.knocks import Shift
 from fog_service.cameras.region import Region
 from fog_service.classifier.judge import Judge
+from fog_service.pictures import WHOLE, Box
 from fog_service.store.cameras import Outline
 from fogsieve import labels, limits
 from fogsieve.errors import InvalidError, TooLargeError
@@ -70,7 +70,10 @@ def of(
         # The same box again confirms a region that has moved, and leaves one that is followed.
         is_kept = old and old.box == box and not ("box" in spec and old.has_moved(shift))
         drawn_at = old.drawn_at if old and is_kept else shift
-        outlines[name] = Outline(name, box, None if is_same else _classes(listed), hold, drawn_at)
+        counting = spec.get("count", old is not None and old.counting)
+        is_turned = old is not None and counting != old.counting  # so its list is of no use
+        classes = None if is_same and not is_turned else _classes(listed)
+        outlines[name] = Outline(name, box, classes, hold, drawn_at, counting)
     return list(outlines.values())
 
 

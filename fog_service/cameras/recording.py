@@ -39,7 +39,12 @@ class Recording:
         if is_event or (posts and picture is not last):
             if picture and not self._node.keeps_pictures:
                 picture = replace(picture, copy=None)
-            facts = {**row_of(state), "head": state.head, "since": since, "waits": region.changing}
+            facts = {
+                **row_of(state, region.counting),
+                "head": state.head,
+                "since": since,
+                "waits": region.changing,
+            }
             self._events.note_state(
                 origin, lambda db: stored.save_state(db, origin, facts, picture)
             )
@@ -48,7 +53,7 @@ class Recording:
             self._events.record(
                 {
                     **origin._asdict(),
-                    **row_of(state),
+                    **row_of(state, region.counting),
                     "time": since or time.time(),
                     "previous": old.label,
                     "head": state.head,

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fog_service.cameras.frames import WHOLE, Box
 from fog_service.cameras.knocks import HEIGHT, STILL, Shift
 from fog_service.features.likeness import CHANGE_LEVELS, difference, is_noise
-from fog_service.pictures import NO_ANSWER, Answer, Origin, Picture
+from fog_service.pictures import NO_ANSWER, WHOLE, Answer, Box, Origin, Picture
 from fogsieve.replies.cameras import RegionAnswer
 from fogsieve.steadiness import Steadiness
 
@@ -27,6 +26,7 @@ class Region:
 
     def __init__(self, origin: Origin, box: Box, hold: float | None = None) -> None:
         self.origin, self.box, self.hold = origin, box, hold
+        self.counting = False  # its answers are counts of things, not labels
         self.drawn_at = STILL  # the camera's shift when the box was drawn or confirmed
         self.state = NO_ANSWER
         self.since: float | None = None
@@ -94,7 +94,7 @@ class Region:
         if picture.answer.agrees_with(self.state) or picture.vector is None:  # as out of view
             self._steadiness.same(at)
             self.settle(picture)
-        elif self._steadiness.different(picture.answer.label, at):
+        elif self._steadiness.different(picture.answer.gist, at):
             self.settle(picture)
         else:
             self.rival = picture
@@ -138,5 +138,11 @@ class Region:
         self.settled, self.state, self.since = None, NO_ANSWER, None
 
 
-def row_of(answer: Answer) -> RegionAnswer:
-    return {"label": answer.label, "confidence": answer.confidence, "unknown": answer.unknown}
+def row_of(answer: Answer, counting: bool) -> RegionAnswer:
+    return {
+        "label": answer.label,
+        "confidence": answer.confidence,
+        "unknown": answer.unknown,
+        "counts": dict(answer.counts or ()) if counting else None,
+        "unnamed": answer.unnamed if counting else None,
+    }

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 
 from fog_service.cameras import outlines
 from fog_service.cameras.camera import Camera
-from fog_service.cameras.frames import Box, Frame
+from fog_service.cameras.frames import Frame
 from fog_service.cameras.knocks import Shift
 from fog_service.cameras.looking import Looker
 from fog_service.cameras.region import Region
@@ -17,7 +17,7 @@ from fog_service.cameras.view import View
 from fog_service.classifier.judge import Judge
 from fog_service.events.log import EventLog
 from fog_service.node import Node
-from fog_service.pictures import Origin, Picture
+from fog_service.pictures import Box, Origin, Picture
 from fog_service.store import cameras as stored
 from fogsieve import labels, limits
 from fogsieve.errors import ConflictError, InvalidError, NotFoundError, TooLargeError

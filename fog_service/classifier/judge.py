@@ -8,6 +8,7 @@ import numpy as np
 
 from fog_service.classifier.answers import Classifier
 from fog_service.classifier.region_model import RegionModel, Verdict
+from fog_service.finding.finder import Finder
 from fog_service.pictures import NO_ANSWER, UNKNOWN, Answer, Origin, Picture, vectors_of
 from fogsieve import labels
 from fogsieve.head import MOST_SURE_OF_UNKNOWN
@@ -29,6 +30,8 @@ class Knowledge:
     model: RegionModel | None = None  # of its lessons in those classes
     lessons: Mapping[str, int] = field(default_factory=dict)  # how many, by class
     lapsed: Mapping[str, int] = field(default_factory=dict)  # those with no vector and no copy
+    crops: frozenset[bytes] | None = None  # the hashes of a counting region's lessons
+    finder: Finder | None = None
 
     @property
     def lacking(self) -> list[str]:
@@ -56,7 +59,7 @@ class Judge:
     def basis(self, origin: Origin) -> object:
         """Two judges with the same basis give that region the same answers."""
         known = self.of(origin)
-        return None if known.is_complete else self.classifier, known.names, known.model
+        return None if known.is_complete else self.classifier, known.names, known.model, known.finder
 
     def can_read(self, picture: Picture) -> bool:
         has_model = self.classifier or self.of(picture.origin).model

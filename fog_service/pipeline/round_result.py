@@ -51,15 +51,16 @@ async def _wait(node: Node, tickets: list[str], seconds: float, whole_node: bool
         await node.bell.until(lambda: not link.refused, min(seconds, REDIAL_SECONDS))
 
     def progress() -> object:
-        stages = node.outbox.delivered_rank, node.rounds.learned_rank
+        stages = node.outbox.delivered_rank, node.rounds.learned_rank, node.finders.owe(tickets)
         return stages, link.refused, link.held, whole_node and (node.in_step, node.outbox.delivered)
 
     while True:
         seen = progress()
         in_step = node.in_step
         outcome = await node.db.reading(rounds.outcome, tickets)
-        reply = _reply(node, tickets, outcome, outcome.learned and (in_step or not whole_node))
-        if whole_node and outcome.learned and reply["state"] != "learned":
+        learned = outcome.learned and not node.finders.owe(tickets)
+        reply = _reply(node, tickets, outcome, learned and (in_step or not whole_node))
+        if whole_node and learned and reply["state"] != "learned":
             reply["round"] = ""  # it is not that round which is waited for
         if reply["state"] == "learned" and (classifier := node.head.classifier):
             can_pin = node.backbone.terms.profile.pins

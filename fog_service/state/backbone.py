@@ -16,7 +16,7 @@ from fog_service.state.link import LinkState
 from fog_service.store.membership import Membership
 from fog_service.store.totals import Totals
 from fogsieve.errors import FogsieveError, InvalidError, UnavailableError
-from fogsieve.feature_space import FeatureSpace
+from fogsieve.feature_space import DEFAULT_BACKBONE, LAST_LAYER, FeatureSpace
 from fogsieve.link.messages import Spaces, Terms
 from fogsieve.service.tasks import Bell
 
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 10  # for the link, before a node that could export the backbone does so itself
 RETRY_SECONDS = 60
 RETIRE_SECONDS = 30  # for requests that began with the last head to end
+FOR_FINDERS = FeatureSpace(DEFAULT_BACKBONE, "", 0)  # known by its name, whatever the fleet uses
 
 
 class Backbone:
@@ -52,6 +53,8 @@ class Backbone:
         self._last_needed: dict[FeatureSpace, float] = {}
         self._next_try = 0.0
         self._not_served: FeatureSpace | None = None  # what the server could not give
+        self._has_finders = False
+        self.for_finders: Export | None = None  # of the default CNN, once it is needed and here
         self.ready = False
         self.wanted: list[FeatureSpace] = []  # those that groups are to be summarised in
         self.lacking: FeatureSpace | None = None  # what to ask the server for
@@ -79,6 +82,11 @@ class Backbone:
 
     def find(self, space: FeatureSpace) -> Export | None:
         """An export of the space, or of its name if that is all that is known. This may block."""
+
+        if space is FOR_FINDERS:  # either form of the network has its middle stages
+            names = (DEFAULT_BACKBONE, LAST_LAYER)
+            found = (cache.cached(name, self._cache) or self.received.named(name) for name in names)
+            return next(filter(None, found), None)
 
         def fits(export: Export | None) -> Export | None:
             same = export and space.fingerprint in ("", export.space.fingerprint)
@@ -116,6 +124,12 @@ class Backbone:
         """Before `start`: the stored head's space."""
         self._of_head = of_head
 
+    def need_for_finders(self) -> None:
+        """Have `for_finders` set: from the cache, or else from the server."""
+        if not self._has_finders:
+            self._has_finders = True
+            self._bell.ring()
+
     def could_not_fetch(self, space: FeatureSpace, reason: str) -> None:
         self.error, self._not_served = reason, space
         self._bell.ring()
@@ -123,10 +137,14 @@ class Backbone:
     async def run(self) -> None:
         """Load what is needed, in that order, and let go of what no longer is."""
         while True:
-            needed, removed = seen = self._orders()
+            needed, removed, has_finders = seen = self._orders()
             absent = [space for space in needed if not await self._load(space)]
+            if has_finders and not self.for_finders:
+                self.for_finders = await asyncio.to_thread(self.find, FOR_FINDERS)
             # The fleet's comes first, since a head in that makes an older one's needless.
             lacking = self.fleet.active if self.fleet.active in absent else next(iter(absent), None)
+            if has_finders and not self.for_finders:
+                lacking = lacking or FOR_FINDERS
             if lacking and not self.lacking:
                 self._next_try = time.monotonic() + PATIENCE_SECONDS
             elif not lacking:
@@ -134,6 +152,7 @@ class Backbone:
             self.lacking = lacking
             await self._retire()
             unused = set(removed) - {space.fingerprint for space in needed}
+            unused -= {self.for_finders.space.fingerprint} if self.for_finders else set()
             await asyncio.to_thread(self.received.remove, unused)
             self._bell.ring()
             busy = lacking or len(self._loaded) > len(set(map(self._fixed, needed)))
@@ -146,8 +165,8 @@ class Backbone:
     def _needed(self) -> list[FeatureSpace]:
         return [space for space in (self._of_head, self.fleet.active, self.fleet.next) if space]
 
-    def _orders(self) -> tuple[list[FeatureSpace], tuple[str, ...]]:
-        return self._needed(), self.fleet.removed
+    def _orders(self) -> tuple[list[FeatureSpace], tuple[str, ...], bool]:
+        return self._needed(), self.fleet.removed, self._has_finders
 
     def _fixed(self, space: FeatureSpace) -> FeatureSpace:
         """Before a fleet's first parcel its space is that of the export which bears its name."""

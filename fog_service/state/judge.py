@@ -14,11 +14,12 @@ from fog_service.classifier.class_list import Classes, Entry
 from fog_service.classifier.judge import Judge, Knowledge
 from fog_service.classifier.region_model import RegionModel
 from fog_service.features import likeness
+from fog_service.finding.finder import Finder
 from fog_service.pictures import Origin
 from fog_service.state.backbone import Backbone
 from fog_service.state.head import CurrentHead
 from fog_service.state.outbox import Outbox
-from fog_service.store import cameras, region_lessons, taught
+from fog_service.store import cameras, marks, region_lessons, taught
 from fog_service.store.region_lessons import Lesson
 from fogsieve.errors import FullError
 from fogsieve.service.database import Database
@@ -41,6 +42,7 @@ class CurrentJudge:
         self._making = asyncio.Lock()
         self._judge, self._made_from = Judge(), object()
         self._models: dict[Origin, tuple[Source, RegionModel]] = {}
+        self._finders: dict[bytes | None, Finder | None] = {}  # by their marks' digests
 
     def basis(self) -> object:
         """What it depends on. The outbox makes a pass after every drop, deletion and restore."""
@@ -72,12 +74,19 @@ class CurrentJudge:
         with self._db.read() as connection:
             listed = cameras.listed(connection)
             lessons = region_lessons.of_all(connection, space, rolled_back_to)
-            regions: dict[Origin | None, Knowledge] = {
-                origin: self._know(
-                    connection, origin, space, classes, entries, lessons.get(origin, [])
+            counting = marks.counting_regions(connection)
+            regions: dict[Origin | None, Knowledge] = {}
+            for origin, entries in listed.items():
+                own = lessons.get(origin, [])
+                regions[origin] = self._know(
+                    connection, origin, space, classes, entries, own, origin in counting
                 )
-                for origin, entries in listed.items()
+            self._finders = {
+                digest: self._finders.get(digest) or marks.finder(connection, origin)
+                for origin, digest in counting.items()
             }
+        for origin, digest in counting.items():
+            regions[origin] = replace(regions[origin], finder=self._finders[digest])
         self._models = {origin: self._models[origin] for origin in self._models.keys() & listed}
         if any(entry.follow(classes) != entry for some in listed.values() for entry in some):
             with suppress(FullError), self._db.write() as connection:
@@ -92,12 +101,15 @@ class CurrentJudge:
         classes: Classes,
         entries: Sequence[Entry],
         lessons: Sequence[Lesson],
+        is_counting: bool,
     ) -> Knowledge:
         own = [Entry(lesson.label) for lesson in lessons]
         added = [entry for entry, lesson in zip(own, lessons, strict=True) if lesson.lists]
         missing = {key for entry in entries for key in entry.keys} - classes.keys()
         undeleted = taught.undeleted(connection, missing) if missing else set()
         names = class_list.names([*entries, *added], classes, undeleted) if entries else None
+        if is_counting and names is None:  # all that is in it has been marked
+            names = class_list.names(own, classes, undeleted)
         name_of = class_list.spellings([*entries, *own], classes)
         named = [(lesson, name_of[lesson.label]) for lesson in lessons]
         named = [(lesson, name) for lesson, name in named if names is None or name in names]
@@ -107,7 +119,8 @@ class CurrentJudge:
             self._models[origin] = source, _model(connection, *source)
         lapsed = Counter(name for lesson, name in named if lesson.has_lapsed)
         model = self._models[origin][1] if ready else None
-        return Knowledge(names, model, Counter(name for _, name in ready), lapsed)
+        crops = frozenset(lesson.hash for lesson, _ in named) if is_counting else None
+        return Knowledge(names, model, Counter(name for _, name in ready), lapsed, crops)
 
 
 def _model(

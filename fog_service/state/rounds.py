@@ -60,14 +60,20 @@ class Rounds:
         ticket: str | None,
         pictures: Sequence[Picture],
         also: Callable[[sa.Connection], None] = lambda connection: None,
+        even_if_none: bool = False,
     ) -> Upload:
-        """See `store.lessons.teach`. `also` is done first, in the same transaction."""
+        """See `store.lessons.teach`. `also` is done first, in the same transaction.
+
+        With no pictures, no round is opened unless `even_if_none`.
+        """
         await self._close_leftovers()
         ticket, classes = ticket or self.shared_ticket(), self._head.classes
 
         def change(connection: sa.Connection) -> Accepted:
             also(connection)
-            return lessons.teach(connection, ticket, pictures, classes) if pictures else Accepted()
+            if pictures or even_if_none:
+                return lessons.teach(connection, ticket, pictures, classes)
+            return Accepted()
 
         accepted = await self._db.writing(change)
         if ticket == self._shared:

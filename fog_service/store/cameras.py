@@ -24,6 +24,7 @@ class Outline(NamedTuple):
     classes: list[str] | None  # None leaves its list as it is
     hold: float | None
     drawn_at: Sequence[int]
+    counting: bool
 
 
 def load(connection: sa.Connection) -> list[tuple[Row, Sequence[Row]]]:
@@ -40,8 +41,9 @@ def save(
 ) -> None:
     """`facts` are the camera's other columns. Regions that stay keep their states."""
     connection.execute(insert(cameras).values(name=name, **facts).on_conflict_do_update(set_=facts))
-    for position, (region, box, classes, hold, drawn_at) in enumerate(outlines):
+    for position, (region, box, classes, hold, drawn_at, counting) in enumerate(outlines):
         values = {"position": position, "box": box, "hold": hold, "drawn_at": drawn_at}
+        values["count"] = counting
         if classes is not None:
             values["classes"] = list(map(Entry, classes))
             its_own = sa.select(images.c.number).filter_by(camera=name, region=region)
@@ -54,7 +56,7 @@ def save(
 
 def rename_region(connection: sa.Connection, old: Origin, new: Origin) -> None:
     """Its lessons, its events and its pictures in the inbox go with it."""
-    connection.execute(regions.update().where(_is(old)).values(name=new.region))
+    connection.execute(regions.update().where(this_region(old)).values(name=new.region))
     its_own = images.update().filter_by(**old._asdict())
     connection.execute(its_own.values(region=new.region, name=str(new)))
     connection.execute(events.update().filter_by(**old._asdict()).values(region=new.region))
@@ -74,10 +76,10 @@ def save_state(
     connection: sa.Connection, origin: Origin, state: Mapping[str, object], picture: Picture | None
 ) -> None:
     """`picture` is the last one that was posted. It takes the place of the one before."""
-    if old := connection.execute(sa.select(regions.c.image).where(_is(origin))).first():
+    if old := connection.execute(sa.select(regions.c.image).where(this_region(origin))).first():
         record = picture and catalogue.keep(connection, [picture]).get(picture.hash)
         image = record and record.number
-        connection.execute(regions.update().where(_is(origin)), {"state": state, "image": image})
+        connection.execute(regions.update().where(this_region(origin)), {"state": state, "image": image})
         catalogue.discard(connection, images.c.number == old.image)
 
 
@@ -85,7 +87,9 @@ def state_of(region: Row) -> tuple[Answer, float | None, bool]:
     """And since when it has stood, and whether the last picture still waits out the hold."""
     state = defaultdict(lambda: None, region.state or {})
     facts = state["label"], state["confidence"], bool(state["unknown"]), state["head"]
-    return Answer(*facts), state["since"], bool(state["waits"])
+    counts = tuple(state["counts"].items()) if state["counts"] else None
+    answer = Answer(*facts, counts=counts, unnamed=state["unnamed"] or 0)
+    return answer, state["since"], bool(state["waits"])
 
 
 def last_picture(
@@ -111,10 +115,10 @@ def follow_classes(connection: sa.Connection, classes: Classes) -> None:
     for origin, entries in listed(connection).items():
         followed = [entry.follow(classes) for entry in entries]
         if followed != entries:
-            connection.execute(regions.update().where(_is(origin)), {"classes": followed})
+            connection.execute(regions.update().where(this_region(origin)), {"classes": followed})
 
 
-def _is(origin: Origin) -> sa.ColumnElement[bool]:
+def this_region(origin: Origin) -> sa.ColumnElement[bool]:
     return (regions.c.camera == origin.camera) & (regions.c.name == origin.region)
 
 

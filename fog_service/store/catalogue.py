@@ -13,9 +13,9 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
-from fog_service.pictures import Origin, Picture
+from fog_service.pictures import Box, Origin, Picture, Scene, Thing
 from fog_service.store import schema
-from fog_service.store.schema import copies, groups, images, inbox, members, readings, vectors
+from fog_service.store.schema import copies, groups, images, inbox, marked, members, readings, vectors
 from fogsieve import wire_names
 from fogsieve.errors import NotFoundError
 from fogsieve.feature_space import FeatureSpace
@@ -56,6 +56,15 @@ def numbers_of(hashes: Collection[bytes]) -> sa.Select[int]:
 
 LABELLED = (pb.LIVE, pb.FOREIGN)  # a clone's inherited lessons are foreign
 IS_LABELLED = latest_group_is(*LABELLED)
+_crops = images.alias()
+# Of a counting region's picture: it was taught as empty, or a thing in it still has its label.
+IS_MARKED = refers_to(marked.c.frame).where(
+    marked.c.crop.is_(None)
+    | sa.exists()
+    .where(_crops.c.number == marked.c.crop, groups.c.number == _crops.c.group)
+    .where(groups.c.fate.in_(LABELLED))
+    .correlate(marked)
+)
 
 
 @dataclass
@@ -105,10 +114,10 @@ def records(connection: sa.Connection, hashes: Sequence[bytes], space: str) -> d
 def keep(connection: sa.Connection, pictures: Sequence[Picture]) -> dict[bytes, Record]:
     """Store what it lacks of these pictures, which share a feature space. Gives their records.
 
-    A picture that brings no vector gets no new record.
+    A picture that brings neither a vector nor a scene gets no new record.
     """
     known = records(connection, [picture.hash for picture in pictures], pictures[0].space)
-    given = {p.hash: p for p in pictures if p.vector is not None and _adds_to(known.get(p.hash), p)}
+    given = {p.hash: p for p in pictures if p.was_seen and _adds_to(known.get(p.hash), p)}
     if old := [(known[hash], picture) for hash, picture in given.items() if hash in known]:
         # The record may have held only a fingerprint, and its group can now be summarised anew.
         connection.execute(_RENAME, [{"image": record.number, **_names(p)} for record, p in old])
@@ -144,6 +153,7 @@ def _names(picture: Picture) -> dict[str, Any]:
         "camera": camera,
         "region": region,
         "blank": picture.blank,
+        "scene": picture.scene,
     }
 
 
@@ -151,6 +161,7 @@ def keep_vectors(connection: sa.Connection, by_number: dict[int, Picture]) -> No
     if rows := [
         {"image": number, "space": each.space, "vector": np.asarray(each.vector, "<f4").tobytes()}
         for number, each in by_number.items()
+        if each.vector is not None
     ]:
         connection.execute(_ADD_VECTORS, rows)
 
@@ -170,7 +181,12 @@ def picture_of(row: Row) -> Picture:
         blank=row.blank,
         space=row.space or "",
         vector=row.vector and np.frombuffer(row.vector, "<f4"),
+        scene=row.scene and _scene(*row.scene),
     )
+
+
+def _scene(place: list[float], things: list[list[Any]], doubt: float) -> Scene:
+    return Scene(Box(*place), tuple(Thing(Box(*box), *rest) for box, *rest in things), doubt)
 
 
 def stored_vectors(

@@ -32,7 +32,7 @@ def teach(
     Of two labels for one picture, the later wins. A picture needs no vector or copy if the
     catalogue has one.
     """
-    records = catalogue.keep(connection, pictures)
+    records = catalogue.keep(connection, pictures) if pictures else {}
     rounds.reuse_ticket(connection, ticket)
     lesson, counts, guesses = RoundWriter(connection, ticket, classes), Readings(), []
     for picture in pictures:

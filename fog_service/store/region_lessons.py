@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from fog_service.pictures import Origin, Picture
 from fog_service.store import catalogue
 from fog_service.store.catalogue import has_copy, has_vector
-from fog_service.store.schema import groups, images, members, rounds
+from fog_service.store.schema import groups, images, marked, members, regions, rounds
 
 _OF_REGIONS = images.c.camera.is_not(None) & images.c.group.is_not(None)
 
@@ -26,14 +26,18 @@ class Lesson(NamedTuple):
 def of_all(
     connection: sa.Connection, space: str, rolled_back_to: int | None
 ) -> dict[Origin, list[Lesson]]:
-    """Oldest first. During a rollback, they are as they were when that head was new."""
+    """Oldest first. During a rollback, they are as they were when that head was new.
+
+    A counting region's lessons are the crops of its marked things, and no others.
+    """
     is_ready = has_vector(images.c.number, space)
     query = (
         sa.select(images.c.camera, images.c.region, groups.c.fate, images.c.hash, groups.c.label)
         .add_columns(members.c.lists, is_ready, ~is_ready & ~has_copy(images.c.number))
         .select_from(images.join(members).join(groups, groups.c.number == members.c.group))
         .join(rounds)
-        .where(_OF_REGIONS)
+        .join(regions, (regions.c.camera == images.c.camera) & (regions.c.name == images.c.region))
+        .where(_OF_REGIONS, regions.c.count == catalogue.refers_to(marked.c.crop))
     )
     if rolled_back_to is not None:
         query = query.where(rounds.c.learned, sa.func.coalesce(rounds.c.head, 0) <= rolled_back_to)

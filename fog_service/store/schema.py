@@ -103,6 +103,7 @@ images = Table(
     Column("region", Text),
     Column("time", Double),  # when it came; null if that was before version 0.3.0
     Column("blank", Boolean, nullable=False, server_default=text("0")),  # see `Picture`
+    Column("scene", JSON(none_as_null=True)),  # a `Scene`, for a counting region's picture
     # When it came or last changed hands, by the clock of `catalogue.RUNNING`.
     Column("touched", Integer, nullable=False, server_default=text("0")),
 )
@@ -217,9 +218,23 @@ regions = Table(
     Column("classes", JSON, nullable=False, default=[]),  # each a class_list.Entry
     Column("drawn_at", JSON),  # the camera's shift then
     Column("hold", Double),  # in seconds; null for the default
+    Column("count", Boolean, nullable=False, server_default=text("0")),  # it counts things
+    Column("finder", LargeBinary),  # its weights,
+    Column("finder_of", LargeBinary),  # and a digest of the marks that they were made for
     Column("state", JSON),
     # The last posted picture, to which new heads are applied.
     Column("image", ForeignKey("images.number", ondelete="SET NULL"), index=True),
+)
+
+# What has been marked in counting regions' pictures. A mark counts while its crop has a label.
+marked = Table(
+    "marked",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("frame", ForeignKey("images.number", ondelete="CASCADE"), nullable=False, index=True),
+    # These two are null in a row which says that the frame was taught as empty.
+    Column("crop", ForeignKey("images.number", ondelete="CASCADE"), unique=True),
+    Column("box", JSON(none_as_null=True)),
 )
 
 events = Table(
@@ -233,6 +248,8 @@ events = Table(
     Column("previous", Text),
     Column("confidence", Double),
     Column("unknown", Boolean, nullable=False),
+    Column("counts", JSON(none_as_null=True)),
+    Column("unnamed", Integer),
     Column("head", Integer),
     Column("online", Boolean, nullable=False),
 )

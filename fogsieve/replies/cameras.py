@@ -11,6 +11,7 @@ class RegionSpec(TypedDict):
     box: NotRequired[list[float]]  # left, top, right, bottom, as fractions of the frame
     classes: NotRequired[list[str] | None]  # none: every class
     hold: NotRequired[float | None]  # the seconds that a change must last; None: the default
+    count: NotRequired[bool]  # it counts things, and has no label
 
 
 class RegionEdit(RegionSpec):
@@ -27,9 +28,29 @@ class RegionAnswer(TypedDict):
     label: str | None  # None if unknown, and while there is no answer
     confidence: float | None
     unknown: bool
+    # These two are None unless the region counts. With no answer yet, `counts` is empty.
+    counts: dict[str, int] | None  # by class, zeros included
+    unnamed: int | None  # things of no known class
+
+
+class Mark(TypedDict):
+    label: str
+    box: list[float]  # as fractions of the whole frame
+
+
+class FoundThing(TypedDict):
+    label: str | None  # None if unknown
+    confidence: float
+    unknown: bool
+    box: list[float]
+
+
+class FrameAnswer(RegionAnswer):
+    things: NotRequired[list[FoundThing]]  # in a counting region
 
 
 class RegionRow(RegionAnswer):
+    count: bool
     since: float | None
     box: list[float]
     classes: list[str] | None
@@ -55,7 +76,7 @@ class CameraRow(TypedDict):
 
 
 class FrameAnswers(TypedDict):
-    regions: dict[str, RegionAnswer]
+    regions: dict[str, FrameAnswer]
 
 
 class RegionLesson(Upload):
@@ -72,5 +93,7 @@ class Event(TypedDict):
     previous: str | None
     confidence: float | None
     unknown: bool
+    counts: dict[str, int] | None  # these two are as in a RegionAnswer
+    unnamed: int | None
     head: int | None
     online: bool

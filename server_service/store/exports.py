@@ -10,7 +10,7 @@ from typing import Protocol
 import sqlalchemy as sa
 
 from fogsieve.errors import FogsieveError
-from fogsieve.feature_space import FeatureSpace
+from fogsieve.feature_space import DEFAULT_BACKBONE, FeatureSpace
 from fogsieve.link import messages
 from fogsieve.service.database import Database
 from fogsieve.v1 import link_pb2 as pb
@@ -58,11 +58,9 @@ class Exports:
         """Never waits for an export: that is begun, and the node asks again."""
         with self._db.read() as connection:
             fleet = spaces.current(connection)
-            named = (
-                each
-                for each in (fleet.active, fleet.next)
-                if each and each.backbone == want.backbone
-            )
+            # Counting regions use the default network, whatever the fleet's backbone is.
+            served = fleet.active, fleet.next, messages.unfixed(DEFAULT_BACKBONE)
+            named = (each for each in served if each and each.backbone == want.backbone)
             if (space := next(named, None)) is None:
                 return pb.Piece(error=f"the fleet does not use the backbone {want.backbone}")
             if piece := _header(connection, space):

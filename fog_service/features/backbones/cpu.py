@@ -31,8 +31,18 @@ def choose_precision(core: openvino.Core, asked: str) -> str:
     raise InvalidError(f"this CPU cannot compute in {asked}; use --precision auto")
 
 
+def options(precision: str, threads: int) -> dict[str, object]:
+    """An inference stream for each core."""
+    return {
+        "NUM_STREAMS": threads,
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
+        "ENABLE_CPU_PINNING": False,
+    }
+
+
 class CpuRunner:
-    """An inference stream for each core. Fixed shapes are a fifth faster than dynamic ones."""
+    """It compiles for fixed shapes, which are a fifth faster than dynamic ones."""
 
     batch = 4
 
@@ -40,17 +50,11 @@ class CpuRunner:
         self.spread, self._side = threads, export.side
         core = openvino.Core()
         self.precision = choose_precision(core, precision)
-        options = {
-            "NUM_STREAMS": threads,
-            "INFERENCE_NUM_THREADS": threads,
-            "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32",
-            "ENABLE_CPU_PINNING": False,
-        }
         model = core.read_model(export.onnx)
         self._idle: dict[int, SimpleQueue[openvino.InferRequest]] = {}
         for size in (1, self.batch):
             model.reshape([size, export.side, export.side, 3])
-            compiled = core.compile_model(model, "CPU", options)
+            compiled = core.compile_model(model, "CPU", options(self.precision, threads))
             self._idle[size] = SimpleQueue()
             for _ in range(threads):
                 self._idle[size].put(compiled.create_infer_request())

@@ -31,6 +31,9 @@ class Received:
                 return cache.read(space.backbone, description.parent)
         return None
 
+    def named(self, backbone: str) -> Export | None:
+        return self.find(messages.unfixed(backbone))
+
     def arrived(self, header: pb.Piece) -> int:
         """How many bytes of that export are here."""
         partial = self._partial(header)

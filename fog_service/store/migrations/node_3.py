@@ -24,6 +24,7 @@ ALTER TABLE images ADD COLUMN region TEXT;
 ALTER TABLE images ADD COLUMN time DOUBLE;
 ALTER TABLE images ADD COLUMN touched INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE images ADD COLUMN blank BOOLEAN NOT NULL DEFAULT 0;
+ALTER TABLE images ADD COLUMN scene JSON;
 ALTER TABLE rounds ADD COLUMN head INTEGER;
 ALTER TABLE members ADD COLUMN lists BOOLEAN NOT NULL DEFAULT 1;
 CREATE TABLE inbox (
@@ -41,13 +42,18 @@ CREATE TABLE cameras (
 CREATE TABLE regions (
     camera TEXT NOT NULL, name TEXT NOT NULL, position INTEGER NOT NULL, box JSON NOT NULL,
     classes JSON NOT NULL, drawn_at JSON, hold DOUBLE, state JSON, image INTEGER,
-    PRIMARY KEY (camera, name),
+    count BOOLEAN NOT NULL DEFAULT 0, finder BLOB, finder_of BLOB, PRIMARY KEY (camera, name),
     FOREIGN KEY (camera) REFERENCES cameras (name) ON DELETE CASCADE,
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE SET NULL);
+CREATE TABLE marked (
+    number INTEGER NOT NULL PRIMARY KEY, frame INTEGER NOT NULL, crop INTEGER, box JSON,
+    UNIQUE (crop), FOREIGN KEY (frame) REFERENCES images (number) ON DELETE CASCADE,
+    FOREIGN KEY (crop) REFERENCES images (number) ON DELETE CASCADE);
+CREATE INDEX ix_marked_frame ON marked (frame);
 CREATE TABLE events (
     id INTEGER NOT NULL PRIMARY KEY, time DOUBLE NOT NULL, camera TEXT NOT NULL,
     region TEXT NOT NULL, label TEXT, previous TEXT, confidence DOUBLE, unknown BOOLEAN NOT NULL,
-    head INTEGER, online BOOLEAN NOT NULL);
+    head INTEGER, online BOOLEAN NOT NULL, counts JSON, unnamed INTEGER);
 CREATE TABLE event_pictures (
     event INTEGER NOT NULL PRIMARY KEY, image INTEGER NOT NULL, stored INTEGER NOT NULL,
     FOREIGN KEY (event) REFERENCES events (id) ON DELETE CASCADE,

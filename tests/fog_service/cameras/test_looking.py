@@ -10,7 +10,6 @@ import av
 import numpy as np
 import pytest
 
-from fog_service.cameras.frames import Box
 from fog_service.cameras.looking import Looker
 from fog_service.cameras.region import Region
 from fog_service.cameras.sources.held_packets import HeldPackets, Packet
@@ -20,7 +19,7 @@ from fog_service.classifier.answers import Classifier
 from fog_service.classifier.judge import Judge
 from fog_service.features.backbones import default_cache
 from fog_service.features.extractor import Extractor
-from fog_service.pictures import Origin
+from fog_service.pictures import Box, Origin
 from fogsieve.head import Head
 from fogsieve.imaging.video_damage import Codec
 from tests.cameras import ENCODERS, FPS, LEFT, RIGHT, clip, lessons, scene

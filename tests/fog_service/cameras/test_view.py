@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fog_service.cameras import view as views
-from fog_service.cameras.frames import Box, Still
+from fog_service.cameras.frames import Still
 from fog_service.cameras.region import Region
 from fog_service.cameras.view import View
 from fog_service.features.likeness import is_blank
-from fog_service.pictures import Origin
+from fog_service.pictures import Box, Origin
 from tests.scenery import HEIGHT, WIDTH, dusk, framed, snow
 
 BOX = Box(0.4, 0.4, 0.6, 0.6)

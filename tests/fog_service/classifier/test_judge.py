@@ -6,12 +6,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fog_service.cameras.frames import WHOLE
 from fog_service.cameras.region import Region
 from fog_service.classifier.answers import Classifier
 from fog_service.classifier.judge import Judge, Knowledge
 from fog_service.classifier.region_model import RegionModel
-from fog_service.pictures import Origin, Picture
+from fog_service.pictures import WHOLE, Origin, Picture
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import Calibration, Head, HeadClass
 from fogsieve.numerics.arrays import unit

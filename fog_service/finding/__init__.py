@@ -1,0 +1,1 @@
+"""Finding things in a counting region: pure functions over the CNN's middle stages."""

@@ -1,0 +1,105 @@
+"""A counting region's finder: a network of one hidden layer, which reads every cell of a picture.
+
+For each cell it gives the chance that a thing's centre is there, and that thing's box. The cells
+whose chance is higher than their neighbours' are the things.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import safetensors.numpy
+from PIL import Image
+
+from fog_service.finding import maps
+from fog_service.finding.maps import FINE_CHANNELS, NEIGHBOURS, Maps, Stages
+from fog_service.pictures import Box, Pixels, Scene, Thing
+from fogsieve import limits
+from fogsieve.numerics.arrays import Floats
+
+SURE = 0.35  # the chance from which a peak is a thing
+STILL_THERE = 0.2  # and from which it remains one, so that noise makes no thing come and go
+APART = 0.35  # of a thing's size: a weaker peak that is nearer than this is the same thing
+MOST_PIXELS = 2_000_000  # at which a region is read, however it has been redrawn
+SAME_TONE = 12  # of 255
+
+# The outputs for a cell: the chance's logit; the way to the centre, in cells; the logarithms of the
+# width and height, in cells; and that of the share of its size which a thing has to itself.
+CHANCE, OFFSET, SIDES, SHARE, OUTPUTS = 0, slice(1, 3), slice(3, 5), 5, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    frame_pixels: Floats  # one number: the size at which a whole frame would be read
+    hidden: Floats  # (9, fine and coarse channels, units)
+    hidden_bias: Floats
+    output: Floats  # (units, OUTPUTS)
+    output_bias: Floats
+    tones: Floats  # (marked frames, 3)
+
+    def to_bytes(self) -> bytes:
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls(**safetensors.numpy.load(data))
+
+    def has_seen_tone(self, pixels: Pixels) -> bool:
+        """Whether a plain picture has the colour of a marked frame, as a covered lens has not."""
+        return bool((np.abs(self.tones - tone(pixels)).max(axis=1) <= SAME_TONE).any())
+
+    def find(self, stages: Stages, pixels: Pixels, place: Box, known: Sequence[Box] = ()) -> Scene:
+        """The things in a region's picture, which have no labels yet. The surest come first.
+
+        A doubtful one counts if it lies in a `known` box. It stops one past the limit for a frame.
+        """
+        size = min(place.area * self.frame_pixels.item(), MOST_PIXELS)
+        outputs = self.outputs(stages(maps.resized(Image.fromarray(pixels), size)))
+        things, doubt = [], 0.0
+        for box, chance in _peaks(outputs):
+            box = box.of(place)
+            doubt += max(0, min(chance - STILL_THERE, 1 - SURE - chance))
+            if chance >= SURE or any(each.holds_centre_of(box) for each in known):
+                things.append(Thing(box, None, round(chance, 6)))
+            if len(things) > limits.THINGS:
+                break
+        return Scene(place, tuple(things), doubt / (SURE - STILL_THERE))
+
+    def outputs(self, seen: Maps) -> Floats:
+        """(rows, columns, OUTPUTS)"""
+        units = maps.convolved(seen.fine, self.hidden[:, :FINE_CHANNELS]) + self.hidden_bias
+        units += maps.doubled(maps.convolved(seen.coarse, self.hidden[:, FINE_CHANNELS:]))
+        outputs: Floats = np.maximum(units, 0, out=units) @ self.output + self.output_bias
+        return outputs
+
+
+def tone(pixels: Pixels) -> Floats:
+    colour: Floats = np.median(pixels[::8, ::8], axis=(0, 1)).astype(np.float32)
+    return colour
+
+
+def chances_of(logits: Floats) -> Floats:
+    chances: Floats = (1 + np.tanh(logits / 2)) / 2
+    return chances
+
+
+def _peaks(outputs: Floats) -> Iterator[tuple[Box, float]]:
+    """Boxes in fractions of the picture, with their chances, from the highest down."""
+    logits, (rows, columns) = outputs[..., CHANCE], outputs.shape[:2]
+    around = np.pad(logits, 1, "edge")
+    highest = np.max([around[1 + y :, 1 + x :][:rows, :columns] for y, x in NEIGHBOURS], axis=0)
+    cells = np.argwhere((logits == highest) & (chances_of(logits) >= STILL_THERE))
+    cells = cells[np.argsort(-logits[*cells.T], kind="stable")]
+    found = outputs[*cells.T].astype(float)
+    size = np.array([columns, rows])
+    centres = np.clip(cells[:, ::-1] + 0.5 + found[:, OFFSET], 0, size)
+    sides = np.exp(np.minimum(found[:, SIDES], np.log(size)))
+    reaches = APART * sides * np.exp(np.minimum(found[:, SHARE, None], 0))
+    is_free = np.ones(len(cells), bool)
+    for n, chance in enumerate(chances_of(logits[*cells.T]).tolist()):
+        if is_free[n]:
+            is_free &= np.linalg.norm((centres - centres[n]) / reaches[n], axis=1) > 1
+            corners = np.clip([centres[n] - sides[n] / 2, centres[n] + sides[n] / 2] / size, 0, 1)
+            yield Box(*corners.ravel().tolist()), chance

@@ -1,0 +1,137 @@
+"""Keeping each counting region's finder in step with its marks, in the background."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Collection, Sequence, Set
+from contextlib import suppress
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from fog_service.features.decoding import decode_whole
+from fog_service.finding import training
+from fog_service.finding.examples import MarkedFrame
+from fog_service.finding.finder import Finder
+from fog_service.finding.maps import Stages
+from fog_service.pictures import Box, Origin, Picture, hash_of
+from fog_service.state.backbone import Backbone
+from fog_service.state.judge import CurrentJudge
+from fog_service.store import marks
+from fogsieve import limits
+from fogsieve.errors import InvalidError
+from fogsieve.service.cores import cores
+from fogsieve.service.database import Database
+from fogsieve.service.tasks import Bell
+
+PAUSE_SECONDS = 0.3  # after a mark, since the frames of an export come one upon another
+
+Lessons = dict[bytes, list[Box]]  # the things in each marked frame, the newest first
+
+
+class _OutdatedError(Exception):
+    """The region has had more marks, or the node is stopping."""
+
+
+class Finders:
+    """The weights go to the database, from which the judge takes them."""
+
+    def __init__(self, db: Database, backbone: Backbone, judge: CurrentJudge, bell: Bell) -> None:
+        self._db, self._backbone, self._judge, self._bell = db, backbone, judge, bell
+        self.stages: Stages | None = None  # until a region counts, and the default CNN is here
+        self._edits = Counter[Origin]()
+        self._owed: list[str] = []  # the tickets of marks that are not in use yet
+        self._held: dict[bytes, bytes] = {}  # marked frames' copies, on a node that stores none
+        self._done: object = None
+
+    def note_marks(self, origin: Origin, ticket: str, unstored: Picture | None = None) -> None:
+        if unstored and unstored.copy:
+            self._held[unstored.hash] = unstored.copy
+        self._edits[origin] += 1
+        self._owed.append(ticket)
+        self._judge.note_edit()
+
+    def owe(self, tickets: Collection[str]) -> bool:
+        return any(ticket in self._owed for ticket in tickets)
+
+    async def catch_up(self) -> None:
+        """Wait until every mark so far is in use, as far as it can be."""
+        await self._bell.until(lambda: self._done == self._basis())
+
+    def picture(self, connection: sa.Connection, origin: Origin, hash: bytes) -> Picture | None:
+        """A counting region's picture, with its copy if the node has that anywhere."""
+        found = marks.picture(connection, origin, hash)
+        return found and replace(found, copy=found.copy or self._held.get(hash))
+
+    async def run(self) -> None:
+        while True:
+            seen, owed, held = self._basis(), len(self._owed), set(self._held)
+            with suppress(_OutdatedError):
+                for origin, digest in (await self._db.reading(marks.counting_regions)).items():
+                    held -= set(await self._follow(origin, digest))
+                self._done, self._owed = seen, self._owed[owed:]
+                if self._basis() == seen:
+                    self._held = {k: copy for k, copy in self._held.items() if k not in held}
+                self._bell.ring()
+            await self._bell.until_changed(self._basis, seen)
+
+    def _basis(self) -> object:
+        return self._judge.basis(), self._backbone.for_finders
+
+    async def _follow(self, origin: Origin, digest: bytes | None) -> Lessons:
+        """Make the region's finder anew, unless it was made for the marks that it has now."""
+        edits = self._edits[origin]
+        crops = (await self._judge.get()).of(origin).crops or frozenset()
+        lessons = await self._db.reading(_lessons, origin, crops)
+        wanted = hash_of(repr(sorted(lessons.items())).encode())
+        if (stages := await self._load_stages()) and wanted != digest:
+            await asyncio.sleep(PAUSE_SECONDS)
+            task = asyncio.current_task()
+
+            def check() -> None:
+                if self._edits[origin] != edits or (task and task.cancelling()):
+                    raise _OutdatedError
+
+            check()
+            frames = await self._db.reading(self._frames, origin, lessons)
+            finder = await asyncio.to_thread(training.train, stages, frames, check)
+            await self._db.writing(_save, origin, finder, wanted, any(lessons.values()))
+            self._judge.note_edit()
+        return lessons
+
+    async def _load_stages(self) -> Stages | None:
+        self._backbone.need_for_finders()
+        if not self.stages and (export := self._backbone.for_finders):
+            from fog_service.features.stages import CpuStages  # OpenVINO is slow to import
+
+            self.stages = await asyncio.to_thread(CpuStages, export, cores())
+            self._judge.note_edit()
+        return self.stages
+
+    def _frames(
+        self, connection: sa.Connection, origin: Origin, lessons: Lessons
+    ) -> Sequence[MarkedFrame]:
+        frames = []
+        for hash, boxes in lessons.items():
+            picture = self.picture(connection, origin, hash)
+            if picture and picture.copy and picture.scene:
+                with suppress(InvalidError):  # a damaged copy
+                    pixels = decode_whole(picture.copy)
+                    frames.append(MarkedFrame(pixels, picture.scene.place, boxes))
+        return frames
+
+
+def _lessons(connection: sa.Connection, origin: Origin, crops: Set[bytes]) -> Lessons:
+    lessons: Lessons = {}
+    for frame, own in marks.of_region(connection, origin).items():
+        boxes = sorted(mark.box for mark in own if mark and mark.crop in crops)
+        if (boxes or None in own) and len(lessons) < limits.MARKED_FRAMES:
+            lessons[frame] = boxes
+    return lessons
+
+
+def _save(
+    connection: sa.Connection, origin: Origin, new: Finder | None, digest: bytes, has_things: bool
+) -> None:
+    """If the frames that show things are no longer kept, the old finder is better than none."""
+    finder = new or (marks.finder(connection, origin) if has_things else None)
+    marks.save_finder(connection, origin, finder, digest)

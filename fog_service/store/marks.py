@@ -1,0 +1,92 @@
+"""Counting regions' marked frames as a view of the catalogue, and their finders' weights.
+
+A marked thing is an ordinary taught picture: its crop. So a mark counts for as long as its crop has
+a label, and corrections, drops and deletions need no work here.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from fog_service.finding.finder import Finder
+from fog_service.pictures import Box, Origin, Picture
+from fog_service.store import catalogue
+from fog_service.store.cameras import this_region
+from fog_service.store.schema import groups, images, inbox, marked, regions
+
+_crops = images.alias()
+
+
+class Mark(NamedTuple):
+    crop: bytes  # its hash
+    box: Box
+    label: str | None  # as it was taught; None if it has been removed
+
+
+def keep(connection: sa.Connection, frame: Picture, crops: Mapping[Box, Picture]) -> None:
+    """The frame becomes its region's newest. Crops that it had before are not taken out."""
+    number = catalogue.keep(connection, [frame])[frame.hash].number
+    records = catalogue.keep(connection, list(crops.values())) if crops else {}
+    rows = [{"crop": records[crop.hash].number, "box": box} for box, crop in crops.items()]
+    unmark_empty(connection, frame.hash)
+    add = insert(marked).prefix_with("OR REPLACE").values(frame=number)
+    connection.execute(add, rows or [{"crop": None, "box": None}])
+    connection.execute(inbox.delete().where(inbox.c.image == number))
+
+
+def unmark_empty(connection: sa.Connection, frame: bytes) -> None:
+    its_own = marked.c.frame.in_(catalogue.numbers_of([frame]))
+    connection.execute(marked.delete().where(its_own, marked.c.crop.is_(None)))
+
+
+def of_region(connection: sa.Connection, origin: Origin) -> dict[bytes, list[Mark | None]]:
+    """All that was ever marked, by frame, the newest first. None says that a frame is empty."""
+    label = sa.case((groups.c.fate.in_(catalogue.LABELLED), groups.c.label))
+    query = (
+        sa.select(images.c.hash, _crops.c.hash, marked.c.box, label)
+        .join_from(marked, images, images.c.number == marked.c.frame)
+        .outerjoin(_crops, _crops.c.number == marked.c.crop)
+        .outerjoin(groups, groups.c.number == _crops.c.group)
+        .where(images.c.camera == origin.camera, images.c.region == origin.region)
+    )
+    frames = defaultdict(list)
+    for frame, crop, box, name in connection.execute(query.order_by(marked.c.number.desc())):
+        frames[frame].append(crop and Mark(crop, Box(*box), name))
+    return dict(frames)
+
+
+def picture(connection: sa.Connection, origin: Origin, hash: bytes) -> Picture | None:
+    """A counting region's picture, marked or not, with its copy if that is kept."""
+    this = (images.c.hash == hash) & images.c.scene.is_not(None)
+    query = catalogue.with_vectors("").where(this, images.c.camera == origin.camera)
+    if row := connection.execute(query.where(images.c.region == origin.region)).first():
+        copies = catalogue.copies_of(connection, this)
+        return replace(catalogue.picture_of(row), copy=bytes(copies[0].data) if copies else None)
+    return None
+
+
+def tidy(connection: sa.Connection) -> None:
+    """Forget the frames whose things have all lost their labels."""
+    catalogue.discard(connection, images.c.number.in_(sa.select(marked.c.frame)))
+
+
+def counting_regions(connection: sa.Connection) -> dict[Origin, bytes | None]:
+    """Each with the digest of the marks that its finder was made for."""
+    query = sa.select(regions.c.camera, regions.c.name, regions.c.finder_of).where(regions.c.count)
+    return {Origin(camera, name): digest for camera, name, digest in connection.execute(query)}
+
+
+def finder(connection: sa.Connection, origin: Origin) -> Finder | None:
+    weights = connection.scalar(sa.select(regions.c.finder).where(this_region(origin)))
+    return Finder.from_bytes(weights) if weights else None
+
+
+def save_finder(
+    connection: sa.Connection, origin: Origin, finder: Finder | None, digest: bytes
+) -> None:
+    values = {"finder": finder and finder.to_bytes(), "finder_of": digest}
+    connection.execute(regions.update().where(this_region(origin)), values)
