@@ -16,7 +16,16 @@ from prometheus_client import Metric
 from threadpoolctl import threadpool_limits
 
 from fog_service import status
-from fog_service.api import cameras, events, looking, messages, predicting, taught, teaching
+from fog_service.api import (
+    cameras,
+    counting,
+    events,
+    looking,
+    messages,
+    predicting,
+    taught,
+    teaching,
+)
 from fog_service.api import inbox as inbox_routes
 from fog_service.api import outlets as outlet_routes
 from fog_service.cameras.site import Site
@@ -113,6 +122,7 @@ def _serve(node: Node, listener: socket.socket) -> None:
         app.include_router(topic.routes(node, inbox))
     app.include_router(looking.routes(node, inbox, outlets, messenger))
     app.include_router(cameras.routes(node, site))
+    app.include_router(counting.routes(node, site))
     app.include_router(events.routes(node, site))
     app.include_router(outlet_routes.routes(node, outlets))
     app.include_router(messages.routes(node, messenger))

@@ -91,9 +91,13 @@ class Answer(NamedTuple):
         return None if self.unknown else self.likeliest
 
     @property
+    def is_known(self) -> bool:
+        return self.label is not None or self.counts is not None
+
+    @property
     def gist(self) -> Hashable:
         """All that tells one state from another."""
-        counts = self.counts and frozenset(each for each in self.counts if each[1])
+        counts = None if self.counts is None else frozenset(each for each in self.counts if each[1])
         return self.label, self.unknown, counts, self.unnamed
 
     def agrees_with(self, other: "Answer") -> bool:

@@ -8,33 +8,30 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query, Request, Response
 from pydantic import with_config
 
-from fog_service.api.receiving import Receiver
+from fog_service.api import counting
+from fog_service.api.receiving import PICTURE_BODY, Receiver
 from fog_service.api.teaching import Round
 from fog_service.cameras.camera import Camera
-from fog_service.cameras.region import row_of
 from fog_service.cameras.site import Site
 from fog_service.features.likeness import is_blank
 from fog_service.node import Node
 from fog_service.pictures import WHOLE, Picture
+from fog_service.pipeline import marking
 from fog_service.pipeline.learn import learn_region
 from fog_service.uploads.multipart_spool import OnlyNotesError
 from fogsieve import labels
-from fogsieve.errors import NotFoundError, UnauthorizedError
+from fogsieve.errors import InvalidError, NotFoundError, UnauthorizedError
 from fogsieve.replies import (
     CameraRow,
     CameraSpec,
     FrameAnswers,
+    Mark,
+    MarksLesson,
     RegionEdit,
     RegionLesson,
     RegionSpec,
 )
 
-PICTURE_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {"image/jpeg": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
 # A mistyped field would else be taken for one left out.
 with_config(extra="forbid")(CameraSpec)
 with_config(extra="forbid")(RegionSpec)
@@ -51,9 +48,7 @@ def routes(node: Node, site: Site) -> APIRouter:
             async with receiver.receive_picture(request) as data:
                 return await camera.post(data)
         except OnlyNotesError:  # a heartbeat, which a camera would send again if it were refused
-            return {
-                "regions": {n: {**row_of(r.state, r.counting)} for n, r in camera.regions.items()}
-            }
+            return camera.states()
 
     @router.get("")
     async def list_cameras() -> list[CameraRow]:
@@ -121,11 +116,23 @@ def routes(node: Node, site: Site) -> APIRouter:
     async def teach(
         name: str,
         region: str,
-        label: Annotated[str, Body()],
+        label: Annotated[str | None, Body()] = None,
+        things: Annotated[list[Mark] | None, Body()] = None,
         frame: Annotated[str | None, Body(description="A picture's `Frame-Id`.")] = None,
         round: Round = None,
-    ) -> RegionLesson:
-        """Teach what the region shows in that frame, or now. The class joins the region's list."""
+    ) -> RegionLesson | MarksLesson:
+        """Teach what the region shows in that frame, or now. Its classes join the region's list.
+
+        A counting region takes `things`, which are all that are in it. Any other takes `label`.
+        """
+        if site.region(name, region).counting:
+            if things is None or label is not None:
+                raise InvalidError(f"{region} counts things: give `things`, and no `label`")
+            marks = marking.checked(things)
+            scene = await counting.scene(node, site, name, region, frame)
+            return await marking.mark(node, scene, marks, round)
+        if label is None or things is not None:
+            raise InvalidError(f"give `label`; {region} takes `things` only once it has `count`")
         label, (place, box, seen) = labels.clean(label), site.lesson(name, region, frame)
         pixels = await asyncio.to_thread(seen.pixels)
         seen.release()

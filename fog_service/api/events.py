@@ -20,7 +20,7 @@ from fog_service.pipeline.learn import learn_region
 from fog_service.store import event_pictures
 from fog_service.store.event_search import Filter
 from fogsieve import labels
-from fogsieve.errors import NotFoundError
+from fogsieve.errors import ConflictError, NotFoundError
 from fogsieve.replies import Event, RegionLesson
 
 STREAM = EventSourceResponse.media_type
@@ -134,7 +134,11 @@ def routes(node: Node, site: Site) -> APIRouter:
         label, picture = labels.clean(label), await node.db.reading(event_pictures.find, id)
         if not (picture and picture.origin and picture.copy):
             raise no_picture(id)
-        site.region(*picture.origin)  # which refuses if the region is gone
+        # This also refuses if the region is gone.
+        if site.region(*picture.origin).counting or picture.scene:
+            raise ConflictError(
+                f'a counting region has no label: teach it `things`, with "frame": "event-{id}"'
+            )
         reply = await learn_region(node, replace(picture, data=picture.copy, label=label), round)
         await site.camera(picture.origin.camera).reconsider()
         await events.store()

@@ -14,6 +14,12 @@ from fogsieve import limits
 from fogsieve.errors import BusyError, TooLargeError
 
 BATCHES_AT_ONCE = 3  # of all large requests to one route together
+PICTURE_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"image/jpeg": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
 
 
 class Receiver:

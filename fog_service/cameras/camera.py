@@ -12,7 +12,7 @@ from fog_service.cameras.frames import Frame, Still
 from fog_service.cameras.knocks import Shift
 from fog_service.cameras.looking import Looker
 from fog_service.cameras.recording import Recording
-from fog_service.cameras.region import Region, row_of
+from fog_service.cameras.region import Region, reply_for, row_of
 from fog_service.cameras.sources.feed import Viewer
 from fog_service.cameras.sources.kinds import Source
 from fog_service.cameras.view import View
@@ -20,7 +20,7 @@ from fog_service.cameras.watching import Watch
 from fog_service.classifier.judge import Judge
 from fog_service.events.log import EventLog
 from fog_service.node import Node
-from fog_service.pictures import Box, Origin
+from fog_service.pictures import Box, Origin, Picture
 from fog_service.store import cameras as stored
 from fogsieve.errors import ConflictError
 from fogsieve.replies.cameras import CameraRow, CameraSpec, FrameAnswers, Problem, RegionRow
@@ -65,7 +65,7 @@ class Camera:
             return "silent"
         if self.has_moved:
             return "moved"
-        if view.blank and not any(region.latest.label for region in self.regions.values()):
+        if view.blank and not any(region.latest.is_known for region in self.regions.values()):
             return "covered"
         return "frozen" if view.is_frozen else None
 
@@ -80,9 +80,22 @@ class Camera:
             "problem": self.problem,
             "longest_silence": self.longest_silence,
             "overloaded": self._looker.turns.overloaded,
-            "regions": {
-                name: _row(region, judge, self.view.shift) for name, region in self.regions.items()
-            },
+            "regions": {name: self._row(region, judge) for name, region in self.regions.items()},
+        }
+
+    def _row(self, region: Region, judge: Judge) -> RegionRow:
+        known = judge.of(region.origin)
+        return {
+            **row_of(region.state, region.counting),
+            "count": region.counting,
+            "waiting": self._node.finders.obstacle(known) if region.counting else None,
+            "since": region.since,
+            "box": list(region.box),
+            "classes": None if known.names is None else list(known.names),
+            "shift": region.followed(self.view.shift),
+            "hold": region.hold,
+            "lessons": dict(known.lessons),
+            "lapsed": dict(known.lapsed),
         }
 
     def start(self, is_new_source: bool = False, at_once: bool = False) -> None:
@@ -123,12 +136,21 @@ class Camera:
             regions = list(self.regions.values())
             pictures = await self._looker.look_once(frame, self.view, regions)
             for region, picture in zip(regions, pictures, strict=True):
-                region.see(picture, frame.time) if region.hold else region.settle(picture)
+                region.see_posted(picture, frame.time)
             self._count_bytes(len(data))
             self._saw(frame)
         await self._events.store()
         pairs = zip(regions, pictures, strict=True)
-        return {"regions": {r.origin.region: {**row_of(p.answer, r.counting)} for r, p in pairs}}
+        return {"regions": {r.origin.region: reply_for(p, r.counting) for r, p in pairs}}
+
+    def states(self) -> FrameAnswers:
+        """As the answers to a frame that brings no news."""
+        return {
+            "regions": {
+                name: reply_for(region.settled or Picture("", answer=region.state), region.counting)
+                for name, region in self.regions.items()
+            }
+        }
 
     async def reconsider(self) -> None:
         """Apply the node's present judge. A fault here is this camera's alone."""
@@ -149,10 +171,13 @@ class Camera:
             )
             self._node.judge.note_edit()
             self.longest_silence, self.regions, moved = spec["longest_silence"], {}, []
-            for name, box, _, hold, drawn_at in drawn:
+            for name, box, _, hold, drawn_at, counting in drawn:
                 region = old.get(name) or Region(Origin(self.name, name), Box(*box))
                 region.set_hold(hold)
-                if name not in old or (box, drawn_at) != (region.box, region.drawn_at):
+                is_turned, region.counting = counting != region.counting, counting
+                if is_turned:
+                    region.go_offline()
+                if name not in old or is_turned or (box, drawn_at) != (region.box, region.drawn_at):
                     region.move(Box(*box), Shift(*drawn_at))
                     moved.append(region)
                 self.regions[name] = region
@@ -200,7 +225,7 @@ class Camera:
             async with self._changing():
                 for region in self.regions.values():
                     if region.rival:
-                        region.see(region.rival, time.monotonic())
+                        region.see_posted(region.rival, time.monotonic())
 
     def _wants_every_frame(self) -> bool:
         return any(region.wants_every_frame for region in self.regions.values())
@@ -235,18 +260,3 @@ class Camera:
                     self._holding = asyncio.create_task(self._wait_out_holds())
                 if self.problem != problem:
                     self._events.note_change()
-
-
-def _row(region: Region, judge: Judge, shift: Shift) -> RegionRow:
-    known = judge.of(region.origin)
-    return {
-        **row_of(region.state, region.counting),
-        "count": region.counting,
-        "since": region.since,
-        "box": list(region.box),
-        "classes": None if known.names is None else list(known.names),
-        "shift": region.followed(shift),
-        "hold": region.hold,
-        "lessons": dict(known.lessons),
-        "lapsed": dict(known.lapsed),
-    }

@@ -9,11 +9,11 @@ from fog_service.cameras.region import Region
 from fog_service.cameras.turns import Turns
 from fog_service.cameras.view import View
 from fog_service.classifier.judge import Judge
+from fog_service.features import scenes
 from fog_service.node import Node
 from fog_service.pictures import NO_ANSWER, UNKNOWN, WHOLE, Picture, Pixels, sort_out
-from fogsieve.errors import InvalidError
-
-PIXELS_AT_ONCE = 32_000_000  # of one frame's regions, which the CNN's threads each copy
+from fog_service.pipeline.count import count
+from fog_service.pipeline.crops import see_crops
 
 
 class Looker:
@@ -58,14 +58,22 @@ class Looker:
         judge = await self._node.judge.get()
         outdated = [region for region in regions if region.basis != judge.basis(region.origin)]
         held = [(r, p) for r in outdated for p in (r.settled, r.rival) if p]
+        new = {p: await self._recount(judge, r, p) for r, p in held if r.counting}
+        held = [(r, p) for r, p in held if not r.counting]
         pictures = [await self._readable(judge, picture) for _, picture in held]
         answered = await _answer(judge, pictures, [region for region, _ in held], lean=False)
-        new = {old: picture for (_, old), picture in zip(held, answered, strict=True)}
+        new |= {old: picture for (_, old), picture in zip(held, answered, strict=True)}
         for region in outdated:
             region.revise(
                 region.settled and new[region.settled], region.rival and new[region.rival]
             )
             region.basis = judge.basis(region.origin)
+
+    async def _recount(self, judge: Judge, region: Region, picture: Picture) -> Picture:
+        """Without its copy, the region's state stands."""
+        if picture.copy:
+            return await count(self._node, judge, picture, before=picture)
+        return replace(picture, answer=region.state)
 
     async def _readable(self, judge: Judge, picture: Picture) -> Picture:
         """After a change of backbone, the CNN sees the picture's copy."""
@@ -85,28 +93,22 @@ class Looker:
             )
             for r in regions
         }
-        if cuts := {
-            r: r.place(view.shift).cut(pixels) for r in regions if r.is_in_view(view.shift)
-        }:
-            crops = [replace(results[r], data=cut, answer=NO_ANSWER) for r, cut in cuts.items()]
-            seen = await self._see(crops, largest=max(cut[..., 0].size for cut in cuts.values()))
-            answered = await _answer(await self._node.judge.get(), seen, list(cuts), lean)
+        places = {r: r.place(view.shift) for r in regions if r.is_in_view(view.shift)}
+        cuts = {r: replace(results[r], data=place.cut(pixels)) for r, place in places.items()}
+        judge = await self._node.judge.get()
+        for region in [region for region in cuts if region.counting]:
+            scene = await asyncio.to_thread(scenes.of, cuts.pop(region), places[region])
+            before = region.rival or region.settled
+            results[region] = await count(self._node, judge, scene, before, lean)
+        if cuts:
+            crops = [replace(cut, answer=NO_ANSWER) for cut in cuts.values()]
+            self._notice(seen := await see_crops(self._node, crops, with_copies=True))
+            answered = await _answer(judge, seen, list(cuts), lean)
             answers = [each.answer for each in answered if each.answer != NO_ANSWER]
             unknown = sum(answer.unknown for answer in answers)
             self._node.totals.add({"cameras.answers": len(answers), "cameras.unknown": unknown})
             results |= zip(cuts, answered, strict=True)
         return list(results.values())
-
-    async def _see(self, crops: list[Picture], largest: int) -> list[Picture]:
-        step, items = max(1, PIXELS_AT_ONCE // largest), []
-        for start in range(0, len(crops), step):
-            some = crops[start : start + step]
-            items += await self._node.backbone.extractor.see(some, with_copies=True, urgent=True)
-        seen, rejections = sort_out(items)
-        if rejections:
-            raise InvalidError(rejections[0]["reason"])
-        self._notice(seen)
-        return seen
 
 
 async def _inspect(frame: Frame, view: View, regions: Sequence[Region]) -> Pixels:

@@ -33,18 +33,14 @@ class Recording:
         """With `is_news` there is an event even if the state is the same."""
         old, last = self._regions.get(region, (NO_ANSWER, None))
         state, since, origin = region.state, region.since, region.origin
+        told = {**row_of(state, region.counting), "head": state.head}
         is_event = is_news or not state.agrees_with(old)
         # A posted picture may be the last for days, and new models are applied to it.
         picture = (region.rival or region.settled) if posts else None
         if is_event or (posts and picture is not last):
             if picture and not self._node.keeps_pictures:
                 picture = replace(picture, copy=None)
-            facts = {
-                **row_of(state, region.counting),
-                "head": state.head,
-                "since": since,
-                "waits": region.changing,
-            }
+            facts = {**told, "since": since, "waits": region.changing}
             self._events.note_state(
                 origin, lambda db: stored.save_state(db, origin, facts, picture)
             )
@@ -53,10 +49,9 @@ class Recording:
             self._events.record(
                 {
                     **origin._asdict(),
-                    **row_of(state, region.counting),
+                    **told,
                     "time": since or time.time(),
                     "previous": old.label,
-                    "head": state.head,
                     "online": online or state != NO_ANSWER,
                 },
                 region.settled if self._node.keeps_pictures else None,

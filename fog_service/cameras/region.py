@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from fog_service.cameras.knocks import HEIGHT, STILL, Shift
+from fog_service.cameras.wavering import Wavering
 from fog_service.features.likeness import CHANGE_LEVELS, difference, is_noise
-from fog_service.pictures import NO_ANSWER, WHOLE, Answer, Box, Origin, Picture
-from fogsieve.replies.cameras import RegionAnswer
+from fog_service.pictures import NO_ANSWER, WHOLE, Answer, Box, Origin, Picture, Thing
+from fogsieve.replies.cameras import FoundThing, FrameAnswer, RegionAnswer
 from fogsieve.steadiness import Steadiness
 
 # However still a region seems, the CNN sees it this often, for changes too faint for a thumbnail.
@@ -35,6 +36,7 @@ class Region:
         self.basis: object = None  # of the judge that answered those two
         self._anchor: Picture | None = None  # the one that began the state
         self._steadiness = Steadiness(hold)
+        self._wavering = Wavering()
 
     @property
     def changing(self) -> bool:
@@ -43,7 +45,7 @@ class Region:
     @property
     def wants_every_frame(self) -> bool:
         if self.hold is None:
-            return self.changing
+            return self._steadiness.waiting
         return self.hold < (LONG_HOLD_SECONDS if self.changing else SHORT_HOLD_SECONDS)
 
     @property
@@ -91,16 +93,32 @@ class Region:
 
     def see(self, picture: Picture, at: float) -> None:
         """Take in one frame of a stream."""
-        if picture.answer.agrees_with(self.state) or picture.vector is None:  # as out of view
+        if picture.answer.agrees_with(self.state) or not picture.was_seen:  # as out of view
             self._steadiness.same(at)
             self.settle(picture)
+        elif self._wavers(picture, at):
+            self._steadiness.same(at)
+            self.rival = picture
         elif self._steadiness.different(picture.answer.gist, at):
             self.settle(picture)
         else:
             self.rival = picture
 
+    def see_posted(self, picture: Picture, at: float) -> None:
+        """Take in a picture that stands by itself. Without a hold it needs no second one."""
+        if self.hold:
+            self.see(picture, at)
+        elif self._wavers(picture, at):
+            self.rival = picture
+        else:
+            self.settle(picture)
+
+    def _wavers(self, picture: Picture, at: float) -> bool:
+        return self.hold is None and self._wavering.holds_back(self.state, picture.answer, at)
+
     def settle(self, picture: Picture) -> None:
         """Make this picture's answer the state."""
+        self._wavering.settle(self.state, picture.answer)
         if not picture.answer.agrees_with(self.state):
             self.since, self._anchor = time.time(), None
         self._anchor = self._anchor or picture
@@ -146,3 +164,13 @@ def row_of(answer: Answer, counting: bool) -> RegionAnswer:
         "counts": dict(answer.counts or ()) if counting else None,
         "unnamed": answer.unnamed if counting else None,
     }
+
+
+def reply_for(picture: Picture, counting: bool) -> FrameAnswer:
+    things = list(map(thing_row, picture.scene.things if picture.scene else ()))
+    return {**row_of(picture.answer, counting), "things": things if counting else None}
+
+
+def thing_row(thing: Thing) -> FoundThing:
+    box, label, confidence = thing
+    return {"label": label, "confidence": confidence, "unknown": label is None, "box": list(box)}

@@ -49,7 +49,7 @@ class Site:
                 camera.longest_silence = row.longest_silence
                 for each in regions:
                     region = Region(Origin(row.name, each.name), Box(*each.box), each.hold)
-                    region.drawn_at = Shift(*each.drawn_at or ())
+                    region.drawn_at, region.counting = Shift(*each.drawn_at or ()), each.counting
                     region.state, region.since, waits = stored.state_of(each)
                     picture = stored.last_picture(connection, each, space)
                     region.settled, region.rival = (None, picture) if waits else (picture, None)

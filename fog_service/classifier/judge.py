@@ -59,7 +59,12 @@ class Judge:
     def basis(self, origin: Origin) -> object:
         """Two judges with the same basis give that region the same answers."""
         known = self.of(origin)
-        return None if known.is_complete else self.classifier, known.names, known.model, known.finder
+        return (
+            None if known.is_complete else self.classifier,
+            known.names,
+            known.model,
+            known.finder,
+        )
 
     def can_read(self, picture: Picture) -> bool:
         has_model = self.classifier or self.of(picture.origin).model

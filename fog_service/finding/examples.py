@@ -1,6 +1,8 @@
 """From marked frames to what a finder learns from: every cell of them, with its right outputs."""
 
+import io
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -29,9 +31,13 @@ Places = NDArray[np.int64]
 
 
 class MarkedFrame(NamedTuple):
-    pixels: Pixels  # of the region
+    file: bytes  # a picture of the region
     place: Box  # of the region, in the frame
     boxes: Sequence[Box]  # of all the things in it, in the frame too
+
+    def image(self) -> Image.Image:
+        """It is decoded only when its pixels are used."""
+        return Image.open(io.BytesIO(self.file))
 
 
 class View(NamedTuple):
@@ -43,11 +49,11 @@ def frame_pixels(frames: Sequence[MarkedFrame]) -> float:
     """The size to read whole frames at, so that a usual thing spans THING_CELLS."""
     sizes = []  # of the things, in square roots of their share of the frame
     for frame in frames:
-        corners = _boxes(frame) * (2 * frame.pixels.shape[1::-1])
-        scale = np.sqrt(frame.place.area / frame.pixels[..., 0].size)
+        size = frame.image().size
+        corners, scale = _boxes(frame) * (2 * size), np.sqrt(frame.place.area / math.prod(size))
         sizes += (scale * _sizes(corners) * _shares(corners)).tolist()
-    newest = frames[0]
-    most = np.clip(newest.pixels[..., 0].size, ENLARGED_PIXELS, LARGEST_PIXELS) / newest.place.area
+    own_pixels, share = math.prod(frames[0].image().size), frames[0].place.area
+    most = np.clip(own_pixels, ENLARGED_PIXELS, LARGEST_PIXELS) / share
     return float(min((THING_CELLS * CELL / np.median(sizes)) ** 2, most))
 
 
@@ -59,7 +65,7 @@ def views(frames: Sequence[MarkedFrame], size: float, rng: np.random.Generator) 
         has_enough = total >= ENOUGH_PIXELS or (n >= ENOUGH_VIEWS and turn > 1)
         if total >= MOST_PIXELS or (turn and has_enough):
             return
-        image, boxes = Image.fromarray(frame.pixels), _boxes(frame)
+        image, boxes = frame.image(), _boxes(frame)
         pixels = frame.place.area * size
         total += pixels
         if turn % 2:

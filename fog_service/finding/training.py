@@ -41,7 +41,7 @@ def train(
     for step, batch in enumerate(_batches(cells, network, rng), 1):
         check()
         network.learn(batch, step)
-    return network.finder(size, np.array([tone(frame.pixels) for frame in frames]))
+    return network.finder(size, np.array([tone(np.asarray(frame.image())) for frame in frames]))
 
 
 class _Network:

@@ -124,11 +124,13 @@ class Backbone:
         """Before `start`: the stored head's space."""
         self._of_head = of_head
 
-    def need_for_finders(self) -> None:
-        """Have `for_finders` set: from the cache, or else from the server."""
+    async def need_for_finders(self) -> Export | None:
+        """`for_finders`. If the node lacks that, it asks the server for it from now on."""
         if not self._has_finders:
+            self.for_finders = await asyncio.to_thread(self.find, FOR_FINDERS)
             self._has_finders = True
             self._bell.ring()
+        return self.for_finders
 
     def could_not_fetch(self, space: FeatureSpace, reason: str) -> None:
         self.error, self._not_served = reason, space

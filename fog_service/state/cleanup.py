@@ -2,7 +2,7 @@
 
 import asyncio
 
-from fog_service.store import catalogue, event_pictures, waiting
+from fog_service.store import catalogue, event_pictures, marks, waiting
 from fog_service.store.totals import commit_counts
 from fogsieve.service.database import Sqlite
 
@@ -14,6 +14,7 @@ async def keep_clean(db: Sqlite) -> None:
     while True:
         while await db.writing(event_pictures.expire) or await db.writing(waiting.expire):
             pass
+        await db.writing(marks.tidy)
         await asyncio.to_thread(db.wipe_log)
         await asyncio.sleep(PAUSE_SECONDS)
         await db.writing(commit_counts, {catalogue.RUNNING_NAME: PAUSE_SECONDS})

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
+from fog_service.classifier.judge import Knowledge
 from fog_service.features.decoding import decode_whole
 from fog_service.finding import training
 from fog_service.finding.examples import MarkedFrame
@@ -24,6 +25,7 @@ from fogsieve.service.database import Database
 from fogsieve.service.tasks import Bell
 
 PAUSE_SECONDS = 0.3  # after a mark, since the frames of an export come one upon another
+LONGEST_WAIT_SECONDS = 30
 
 Lessons = dict[bytes, list[Box]]  # the things in each marked frame, the newest first
 
@@ -50,12 +52,20 @@ class Finders:
         self._owed.append(ticket)
         self._judge.note_edit()
 
+    def obstacle(self, known: Knowledge) -> str | None:
+        """Why a counting region cannot answer."""
+        if not self.stages:
+            return f"the node is getting the default CNN; {self._backbone.error or 'wait a little'}"
+        if known.finder:
+            return None
+        return "it is learning its marks" if self._owed else "no things have been marked in it"
+
     def owe(self, tickets: Collection[str]) -> bool:
         return any(ticket in self._owed for ticket in tickets)
 
     async def catch_up(self) -> None:
         """Wait until every mark so far is in use, as far as it can be."""
-        await self._bell.until(lambda: self._done == self._basis())
+        await self._bell.until(lambda: self._done == self._basis(), LONGEST_WAIT_SECONDS)
 
     def picture(self, connection: sa.Connection, origin: Origin, hash: bytes) -> Picture | None:
         """A counting region's picture, with its copy if the node has that anywhere."""
@@ -69,8 +79,7 @@ class Finders:
                 for origin, digest in (await self._db.reading(marks.counting_regions)).items():
                     held -= set(await self._follow(origin, digest))
                 self._done, self._owed = seen, self._owed[owed:]
-                if self._basis() == seen:
-                    self._held = {k: copy for k, copy in self._held.items() if k not in held}
+                self._held = {k: copy for k, copy in self._held.items() if k not in held}
                 self._bell.ring()
             await self._bell.until_changed(self._basis, seen)
 
@@ -99,8 +108,7 @@ class Finders:
         return lessons
 
     async def _load_stages(self) -> Stages | None:
-        self._backbone.need_for_finders()
-        if not self.stages and (export := self._backbone.for_finders):
+        if not self.stages and (export := await self._backbone.need_for_finders()):
             from fog_service.features.stages import CpuStages  # OpenVINO is slow to import
 
             self.stages = await asyncio.to_thread(CpuStages, export, cores())
@@ -115,8 +123,8 @@ class Finders:
             picture = self.picture(connection, origin, hash)
             if picture and picture.copy and picture.scene:
                 with suppress(InvalidError):  # a damaged copy
-                    pixels = decode_whole(picture.copy)
-                    frames.append(MarkedFrame(pixels, picture.scene.place, boxes))
+                    decode_whole(picture.copy)
+                    frames.append(MarkedFrame(picture.copy, picture.scene.place, boxes))
         return frames
 
 

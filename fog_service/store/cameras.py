@@ -43,7 +43,7 @@ def save(
     connection.execute(insert(cameras).values(name=name, **facts).on_conflict_do_update(set_=facts))
     for position, (region, box, classes, hold, drawn_at, counting) in enumerate(outlines):
         values = {"position": position, "box": box, "hold": hold, "drawn_at": drawn_at}
-        values["count"] = counting
+        values["counting"] = counting
         if classes is not None:
             values["classes"] = list(map(Entry, classes))
             its_own = sa.select(images.c.number).filter_by(camera=name, region=region)
@@ -79,7 +79,9 @@ def save_state(
     if old := connection.execute(sa.select(regions.c.image).where(this_region(origin))).first():
         record = picture and catalogue.keep(connection, [picture]).get(picture.hash)
         image = record and record.number
-        connection.execute(regions.update().where(this_region(origin)), {"state": state, "image": image})
+        connection.execute(
+            regions.update().where(this_region(origin)), {"state": state, "image": image}
+        )
         catalogue.discard(connection, images.c.number == old.image)
 
 

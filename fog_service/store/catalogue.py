@@ -15,7 +15,16 @@ from sqlalchemy.dialects.sqlite import insert
 
 from fog_service.pictures import Box, Origin, Picture, Scene, Thing
 from fog_service.store import schema
-from fog_service.store.schema import copies, groups, images, inbox, marked, members, readings, vectors
+from fog_service.store.schema import (
+    copies,
+    groups,
+    images,
+    inbox,
+    marked,
+    members,
+    readings,
+    vectors,
+)
 from fogsieve import wire_names
 from fogsieve.errors import NotFoundError
 from fogsieve.feature_space import FeatureSpace
@@ -140,6 +149,8 @@ def _adds_to(record: Record | None, picture: Picture) -> bool:
         return True
     if picture.origin and not picture.label and record.hash != picture.hash:
         return False  # among a camera's many pictures, one will share a fingerprint by chance
+    if picture.scene:
+        return bool(picture.scene.things or (picture.copy and not record.has_copy))
     is_newly_taught = picture.label and not record.is_labelled  # and so takes the name given now
     return bool(is_newly_taught or not record.has_vector or (picture.copy and not record.has_copy))
 
@@ -228,7 +239,7 @@ def leave_inbox(connection: sa.Connection, numbers: Collection[int]) -> None:
 def discard(connection: sa.Connection, which: Which) -> None:
     """Of those pictures, delete what nothing has a use for any more."""
     users = (inbox, schema.repeats, schema.event_pictures)
-    unwanted = sa.and_(which, *(~refers_to(table.c.image) for table in users))
+    unwanted = sa.and_(which, ~IS_MARKED, *(~refers_to(table.c.image) for table in users))
     # A removed picture keeps its record, since dropping the removal gives it its label back.
     taught = refers_to(members.c.image).where(
         groups.c.number == members.c.group, groups.c.fate != pb.DELETED

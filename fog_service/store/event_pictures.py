@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from fog_service.pictures import Picture
 from fog_service.store import catalogue
-from fog_service.store.catalogue import IS_LABELLED, RUNNING, refers_to
+from fog_service.store.catalogue import IS_LABELLED, IS_MARKED, RUNNING, refers_to
 from fog_service.store.schema import event_pictures, images, inbox, regions
 
 KEPT_SECONDS = 30 * 86_400
@@ -53,7 +53,7 @@ def shed(connection: sa.Connection, count: int, spared: int = 0) -> bool:
     later = event_pictures.alias()
     is_shown_later = sa.exists().where(later.c.image == _IMAGE, later.c.event > _EVENT)
     newest = sa.select(later.c.event).order_by(later.c.event.desc()).limit(spared)
-    has_use = refers_to(inbox.c.image) | refers_to(regions.c.image) | IS_LABELLED
+    has_use = refers_to(inbox.c.image) | refers_to(regions.c.image) | IS_LABELLED | IS_MARKED
     query = sa.select(_IMAGE).join(images).where(~has_use, ~is_shown_later, _EVENT.not_in(newest))
     oldest = connection.scalars(query.order_by(_EVENT).limit(count)).all()
     return _give_up(connection, _IMAGE.in_(oldest))

@@ -76,7 +76,9 @@ def tidy(connection: sa.Connection) -> None:
 
 def counting_regions(connection: sa.Connection) -> dict[Origin, bytes | None]:
     """Each with the digest of the marks that its finder was made for."""
-    query = sa.select(regions.c.camera, regions.c.name, regions.c.finder_of).where(regions.c.count)
+    query = sa.select(regions.c.camera, regions.c.name, regions.c.finder_of).where(
+        regions.c.counting
+    )
     return {Origin(camera, name): digest for camera, name, digest in connection.execute(query)}
 
 

@@ -37,7 +37,7 @@ def of_all(
         .select_from(images.join(members).join(groups, groups.c.number == members.c.group))
         .join(rounds)
         .join(regions, (regions.c.camera == images.c.camera) & (regions.c.name == images.c.region))
-        .where(_OF_REGIONS, regions.c.count == catalogue.refers_to(marked.c.crop))
+        .where(_OF_REGIONS, regions.c.counting == catalogue.refers_to(marked.c.crop))
     )
     if rolled_back_to is not None:
         query = query.where(rounds.c.learned, sa.func.coalesce(rounds.c.head, 0) <= rolled_back_to)

@@ -218,7 +218,7 @@ regions = Table(
     Column("classes", JSON, nullable=False, default=[]),  # each a class_list.Entry
     Column("drawn_at", JSON),  # the camera's shift then
     Column("hold", Double),  # in seconds; null for the default
-    Column("count", Boolean, nullable=False, server_default=text("0")),  # it counts things
+    Column("counting", Boolean, nullable=False, server_default=text("0")),  # it counts things
     Column("finder", LargeBinary),  # its weights,
     Column("finder_of", LargeBinary),  # and a digest of the marks that they were made for
     Column("state", JSON),

@@ -12,12 +12,20 @@ from typing import IO, Any, NamedTuple, Protocol, TypeAlias
 
 from fogsieve import labels
 from fogsieve.datasets import archives
-from fogsieve.datasets.examples import Cropper, Example
+from fogsieve.datasets.examples import Box, Cropper, Example
 from fogsieve.datasets.files import Files, is_junk, read_from_disk
 from fogsieve.datasets.finder import Finder
 from fogsieve.datasets.hints import Columns, Hints
 from fogsieve.datasets.layouts import examples_by
 from fogsieve.errors import InvalidError, NotFoundError
+
+
+class Whole(NamedTuple):
+    """The picture that a crop is cut from."""
+
+    name: str
+    read: Callable[[], bytes]
+    box: Box  # of the crop
 
 
 class Source(NamedTuple):
@@ -28,6 +36,7 @@ class Source(NamedTuple):
     label: str | None = None
     error: str | None = None  # why it will not be sent
     load: Callable[[], bytes] | None = None  # for what is no file: a crop, or an archive's entry
+    whole: Whole | None = None  # for a crop
 
     def read(self) -> bytes:
         """The content, or an InvalidError with the reason."""

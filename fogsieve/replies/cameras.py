@@ -46,11 +46,12 @@ class FoundThing(TypedDict):
 
 
 class FrameAnswer(RegionAnswer):
-    things: NotRequired[list[FoundThing]]  # in a counting region
+    things: list[FoundThing] | None  # None unless the region counts
 
 
 class RegionRow(RegionAnswer):
     count: bool
+    waiting: str | None  # why a counting region gives no answers yet
     since: float | None
     box: list[float]
     classes: list[str] | None
@@ -82,6 +83,20 @@ class FrameAnswers(TypedDict):
 class RegionLesson(Upload):
     picture: str  # its id, by which it can be shown, relabelled or removed
     previous: str | None  # its label until now; giving it that again undoes the lesson
+
+
+class MarksLesson(Upload):
+    frame: str  # the marked frame's id, by which it can be seen, marked again or taken back
+
+
+class MarkedFrame(TypedDict):
+    """A counting region's picture, with its marks, or else with what the node finds in it."""
+
+    frame: str
+    box: list[float]  # where the region was in that frame
+    marked: bool
+    kept: bool  # the node has the picture
+    things: list[FoundThing]
 
 
 class Event(TypedDict):

@@ -42,7 +42,7 @@ CREATE TABLE cameras (
 CREATE TABLE regions (
     camera TEXT NOT NULL, name TEXT NOT NULL, position INTEGER NOT NULL, box JSON NOT NULL,
     classes JSON NOT NULL, drawn_at JSON, hold DOUBLE, state JSON, image INTEGER,
-    count BOOLEAN NOT NULL DEFAULT 0, finder BLOB, finder_of BLOB, PRIMARY KEY (camera, name),
+    counting BOOLEAN NOT NULL DEFAULT 0, finder BLOB, finder_of BLOB, PRIMARY KEY (camera, name),
     FOREIGN KEY (camera) REFERENCES cameras (name) ON DELETE CASCADE,
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE SET NULL);
 CREATE TABLE marked (
