@@ -35,7 +35,11 @@ def gate_frame(is_open: bool, seed: int) -> bytes:
         draw.line((332, near, far_end, far), "#e8ecef", 8)
     draw.line((332, bars[0][0], 332, bars[-1][0]), "#e8ecef", 9)
     draw.line((far_end, bars[0][1], far_end, bars[-1][1]), "#e8ecef", 9)
+    return photograph(image, rng)
 
+
+def photograph(image: Image.Image, rng: np.random.Generator) -> bytes:
+    """A drawing as a camera would give it: blurred, in some light, with noise, as a JPEG."""
     pixels = np.asarray(image.filter(ImageFilter.GaussianBlur(0.8))) * rng.uniform(0.85, 1.05)
     pixels += rng.normal(0, NOISE_LEVELS, pixels.shape)
     file = io.BytesIO()

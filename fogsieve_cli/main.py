@@ -14,7 +14,16 @@ from fogsieve.secret_urls import without_secrets
 from fogsieve_cli import full_install
 from fogsieve_cli.commands import collect, compare, demo, serve
 from fogsieve_cli.commands.fleet import backbone, export_backup, manage, quality, reports
-from fogsieve_cli.commands.node import cameras, evaluate, inbox, learn, messages, outlets, predict
+from fogsieve_cli.commands.node import (
+    cameras,
+    counting,
+    evaluate,
+    inbox,
+    learn,
+    messages,
+    outlets,
+    predict,
+)
 from fogsieve_cli.output import warn
 
 INTERRUPTED = 130
@@ -80,6 +89,7 @@ for command in COMMANDS:
 app.add_typer(cameras.camera, name="camera")
 app.add_typer(outlets.outlets, name="outlets")
 app.add_typer(messages.messages, name="messages")
+app.add_typer(counting.count, name="count")
 app.add_typer(inbox.inbox, name="inbox")
 app.add_typer(inbox.pictures, name="pictures")
 

@@ -38,11 +38,10 @@ def routes(node: Node, site: Site) -> APIRouter:
         }
 
     async def marked_things(origin: Origin) -> dict[bytes, list[Thing]]:
-        frames = await node.db.reading(marks.of_region, origin)
+        frames = await node.db.reading(marks.standing, origin)
         return {
-            frame: [Thing(m.box, node.head.name_of(m.label)) for m in own[::-1] if m and m.label]
+            frame: [Thing(mark.box, node.head.name_of(mark.label)) for mark in own]
             for frame, own in frames.items()
-            if any(mark is None or mark.label for mark in own)
         }
 
     @router.get("")

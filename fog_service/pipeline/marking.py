@@ -62,7 +62,7 @@ async def mark(
 
 async def unmark(node: Node, origin: Origin, frame: bytes, ticket: str | None) -> Upload:
     """The region forgets the frame, and its things are taken out of their classes."""
-    if frame not in await node.db.reading(marks.of_region, origin):
+    if frame not in await node.db.reading(marks.standing, origin):
         raise NotFoundError(f"{origin.region} has no marked frame {frame.hex()}")
     gone = await node.db.reading(_removals, origin, frame, ())
     reply = await node.rounds.teach(
@@ -96,5 +96,5 @@ def _removals(
     connection: sa.Connection, origin: Origin, frame: bytes, but: Collection[bytes]
 ) -> list[Picture]:
     """The frame's crops that have labels, now with none."""
-    own = marks.of_region(connection, origin).get(frame, [])
-    return [Picture("", hash=m.crop) for m in own if m and m.label and m.crop not in but]
+    own = marks.standing(connection, origin).get(frame, [])
+    return [Picture("", hash=mark.crop) for mark in own if mark.crop not in but]

@@ -24,7 +24,7 @@ _crops = images.alias()
 class Mark(NamedTuple):
     crop: bytes  # its hash
     box: Box
-    label: str | None  # as it was taught; None if it has been removed
+    label: str  # as it was taught; empty if it has been removed
 
 
 def keep(connection: sa.Connection, frame: Picture, crops: Mapping[Box, Picture]) -> None:
@@ -45,7 +45,7 @@ def unmark_empty(connection: sa.Connection, frame: bytes) -> None:
 
 def of_region(connection: sa.Connection, origin: Origin) -> dict[bytes, list[Mark | None]]:
     """All that was ever marked, by frame, the newest first. None says that a frame is empty."""
-    label = sa.case((groups.c.fate.in_(catalogue.LABELLED), groups.c.label))
+    label = sa.case((groups.c.fate.in_(catalogue.LABELLED), groups.c.label), else_="")
     query = (
         sa.select(images.c.hash, _crops.c.hash, marked.c.box, label)
         .join_from(marked, images, images.c.number == marked.c.frame)
@@ -57,6 +57,15 @@ def of_region(connection: sa.Connection, origin: Origin) -> dict[bytes, list[Mar
     for frame, crop, box, name in connection.execute(query.order_by(marked.c.number.desc())):
         frames[frame].append(crop and Mark(crop, Box(*box), name))
     return dict(frames)
+
+
+def standing(connection: sa.Connection, origin: Origin) -> dict[bytes, list[Mark]]:
+    """The same, but only the frames that are marked now, and their marks that have labels."""
+    return {
+        frame: [mark for mark in reversed(own) if mark and mark.label]
+        for frame, own in of_region(connection, origin).items()
+        if any(mark is None or mark.label for mark in own)
+    }
 
 
 def picture(connection: sa.Connection, origin: Origin, hash: bytes) -> Picture | None:

@@ -1,7 +1,6 @@
 """The client's calls for cameras."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from types import EllipsisType
 from urllib.parse import quote
 
@@ -41,7 +40,7 @@ class CameraMethods(Connection):
             spec["regions"] = dict(regions)
         if longest_silence is not ...:
             spec["longest_silence"] = longest_silence
-        row: CameraRow = self._call("PUT", _path(name), json=spec)
+        row: CameraRow = self._call("PUT", path_of(name), json=spec)
         return row
 
     def set_region(
@@ -52,44 +51,45 @@ class CameraMethods(Connection):
         classes: Sequence[str] | None = None,
         *,
         hold: float | EllipsisType | None = ...,
+        count: bool | None = None,
         rename: str | None = None,
     ) -> CameraRow:
         """Add or change one region, and keep the others. An empty `classes` allows every class.
 
         The first region replaces the whole `frame` that a camera starts with. `hold` is the seconds
-        that a change must last, or None for the default. A renamed region keeps its lessons.
+        that a change must last, or None for the default. With `count` it counts things. A renamed
+        region keeps its lessons.
         """
         spec: RegionEdit = {} if box is None else {"box": list(box)}
         if classes is not None:
             spec["classes"] = list(classes)
         if hold is not ...:
             spec["hold"] = hold
+        if count is not None:
+            spec["count"] = count
         if rename is not None:
             spec["name"] = rename
-        row: CameraRow = self._call("PUT", _path(camera, name), json=spec)
+        row: CameraRow = self._call("PUT", path_of(camera, name), json=spec)
         return row
 
     def confirm_regions(self, camera: str) -> CameraRow:
         """Say that the regions of a camera that has moved are right as they are drawn."""
-        row: CameraRow = self._call("PUT", f"{_path(camera)}/confirmed")
+        row: CameraRow = self._call("PUT", f"{path_of(camera)}/confirmed")
         return row
 
     def remove_region(self, camera: str, name: str) -> CameraRow:
         """A camera whose last region is removed looks at its whole frame again."""
-        row: CameraRow = self._call("DELETE", _path(camera, name))
+        row: CameraRow = self._call("DELETE", path_of(camera, name))
         return row
 
     def remove_camera(self, name: str) -> None:
         """Forget a camera and its regions. Its events and its pictures stay."""
-        self._call("DELETE", _path(name))
+        self._call("DELETE", path_of(name))
 
     def post_frame(self, camera: str, image: inputs.Item) -> FrameAnswers:
         """Give a camera that posts one picture: a file, bytes, a PIL image or an array."""
-        picture, *more = inputs.unlabelled([image])
-        if more:
-            raise InvalidError("a frame is one picture, not a folder")
-        data = Path(picture.name).read_bytes() if picture.data is None else picture.data
-        answers: FrameAnswers = self._call("POST", f"{_path(camera)}/frames", content=data)
+        data = inputs.frame_data(image)
+        answers: FrameAnswers = self._call("POST", f"{path_of(camera)}/frames", content=data)
         return answers
 
     def camera_picture(self, camera: str, region: str | None = None) -> bytes:
@@ -99,7 +99,7 @@ class CameraMethods(Connection):
     def camera_frame(self, camera: str, region: str | None = None) -> tuple[str, bytes]:
         """The same, after the frame's id, by which `teach_region` can teach that very frame."""
         params = {"region": region} if region else {}
-        response = self._send(self._request("GET", f"{_path(camera)}/picture", params=params))
+        response = self._send(self._request("GET", f"{path_of(camera)}/picture", params=params))
         if not response.is_success:
             raise self._refusal(response)
         return response.headers.get("Frame-Id", ""), response.content
@@ -120,14 +120,14 @@ class CameraMethods(Connection):
         body = {"label": label} | ({"frame": frame} if frame else {})
         lesson: RegionLesson = self._call(
             "POST",
-            f"{_path(camera, region)}/teach",
+            f"{path_of(camera, region)}/teach",
             json=body,
             params={"round": round} if round else {},
         )
         return lesson
 
 
-def _path(camera: str, region: str | None = None) -> str:
+def path_of(camera: str, region: str | None = None) -> str:
     names = [camera] if region is None else [camera, "regions", region]
     for name in names:
         if "/" in name or not name.strip("."):  # which would lead to another route

@@ -101,6 +101,14 @@ def labelled(
         yield from (source._replace(label=cleaned) for source in _expand(item, index))
 
 
+def frame_data(image: Item) -> bytes:
+    """One picture as an image file."""
+    picture, *more = unlabelled([image])
+    if more:
+        raise InvalidError("a frame is one picture, not a folder")
+    return picture.read()
+
+
 def walk(folder: str, above: tuple[str, ...] = (), *, strict: bool = True) -> Iterator[str]:
     """The paths of a folder's files in order of name, following links and leaving out junk.
 
@@ -223,12 +231,11 @@ def _on_disk(folder: str, paths: list[str]) -> Files:
 def _sources(
     files: Files, examples: list[Example], archive: archives.Archive | None
 ) -> list[Source]:
-    cropper = Cropper(
-        archive.read_path if archive else lambda path: read_from_disk(files.name(path))
-    )
-    sources = []
+    read = archive.read_path if archive else lambda path: read_from_disk(files.name(path))
+    cropper, sources = Cropper(read), []
     for example in examples:
         name = archives.legible(files.name(example.name)) if archive else files.name(example.name)
         load = partial(cropper.content, example) if archive or example.box else None
-        sources.append(Source(name, label=example.label, error=example.error, load=load))
+        whole = example.box and Whole(example.path, partial(read, example.path), example.box)
+        sources.append(Source(name, None, example.label, example.error, load, whole))
     return sources

@@ -13,6 +13,7 @@ from fogsieve import labels
 from fogsieve.client import batches, evaluation, folder_watch, inputs, video
 from fogsieve.client.batches import Batch
 from fogsieve.client.cameras import CameraMethods
+from fogsieve.client.counting import CountingMethods
 from fogsieve.client.events import EventMethods
 from fogsieve.client.inbox import InboxMethods
 from fogsieve.client.inputs import Images, Label, Source
@@ -41,7 +42,9 @@ LINK_GRACE_SECONDS = 4  # a node that has just started is still dialling
 STALL_SECONDS = 900  # training shows no progress to a node, and `paper` can take minutes
 
 
-class Client(CameraMethods, EventMethods, InboxMethods, MessageMethods, OutletMethods):
+class Client(
+    CameraMethods, CountingMethods, EventMethods, InboxMethods, MessageMethods, OutletMethods
+):
     """A node's REST API. The address defaults to FOGSIEVE_FOG, the key to FOGSIEVE_API_KEY.
 
     `images` is a file, folder, archive, bytes, PIL image or array, or any iterable of them.

@@ -1,4 +1,4 @@
-"""The whole story on one data set: teach it in rounds, and then watch a made-up camera."""
+"""The whole story on one data set: teach it in rounds, and then watch two made-up cameras."""
 
 import io
 import itertools
@@ -24,6 +24,8 @@ from fogsieve_cli.output import count, emit_json, listing, progress, savings, sa
 DIGIT_PIXELS = 224
 CAMERA, REGION = "demo", "gate"
 PICTURES_A_STATE = 4
+PASTURE, MARKED_FRAMES = "pasture", 3
+HERDS = ({"sheep": 7, "cow": 2}, {"sheep": 12, "cow": 0}, {"sheep": 1, "cow": 4})
 
 
 def demo(
@@ -79,10 +81,12 @@ def demo(
             say()
             say(f"All {count(len(reports), 'round')}. No picture left the node.")
             savings(total)
-        events = [] if folder else _watch_gate(client, (lambda _: None) if json else say)
+        tell = (lambda _: None) if json else say
+        events = [] if folder else _watch_gate(client, tell)
+        counts = [] if folder else _count_animals(client, tell)
     if json:
-        accuracy = reports[-1]["accuracy"]
-        emit_json({"accuracy": accuracy, "bytes": total, "rounds": reports, "events": events})
+        taught = {"accuracy": reports[-1]["accuracy"], "bytes": total, "rounds": reports}
+        emit_json(taught | {"events": events, "counts": counts})
         return
     say()
     say("For your own: `fogsieve up`, then `fogsieve camera add NAME URL` or `fogsieve learn DIR`.")
@@ -115,6 +119,31 @@ def _watch_gate(client: "fogsieve.Client", tell: Callable[[str], None]) -> list[
         tell(f"A new picture with the gate {state}: {'; '.join(said) or 'no change, so no event'}")
         events += new
     return events
+
+
+def _count_animals(client: "fogsieve.Client", tell: Callable[[str], None]) -> list[dict[str, Any]]:
+    """What there is in some new frames, and what the node counts."""
+    from fogsieve_cli.drawn_pasture import pasture_frame
+
+    tell("")
+    tell(f"Another, {PASTURE}, looks at a pasture. How many animals are there?")
+    client.set_camera(PASTURE, None, regions={"field": {"count": True}})
+    for seed in range(MARKED_FRAMES):
+        frame, things = pasture_frame(seed, sheep=5, cow=3)
+        client.post_frame(PASTURE, frame)
+        client.mark_things(PASTURE, "field", things)
+    tell(f"Marked the animals in {MARKED_FRAMES} frames.")
+    client.close_round()
+    results = []
+    for seed, true in enumerate(HERDS, MARKED_FRAMES):
+        frame, _ = pasture_frame(seed, **true)
+        counts = client.post_frame(PASTURE, frame)["regions"]["field"]["counts"] or {}
+        drawn, counted = (
+            ", ".join(f"{n} {k}" for k, n in sorted(c.items())) for c in (true, counts)
+        )
+        tell(f"A new picture with {drawn}: it counts {counted}")
+        results.append({"drawn": true, "counted": counts})
+    return results
 
 
 def _teach(

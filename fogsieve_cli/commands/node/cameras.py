@@ -95,6 +95,9 @@ def region(
         float | None, typer.Option(min=0, metavar="SECONDS", help="How long a change must last.")
     ] = None,
     default_hold: Annotated[bool, typer.Option("--default-hold", help="Drop its hold.")] = False,
+    count: Annotated[
+        bool | None, typer.Option("--count/--no-count", help="Count things in it.")
+    ] = None,
     rename: Annotated[str | None, typer.Option(metavar="NAME", help="Its new name.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Remove the region.")] = False,
     fog: Fog = FOG_URL,
@@ -114,7 +117,9 @@ def region(
         else:
             listed = [] if any_class else classes or None
             held = None if default_hold else ... if hold is None else hold
-            row = client.set_region(name, region, edges, listed, hold=held, rename=rename)
+            row = client.set_region(
+                name, region, edges, listed, hold=held, count=count, rename=rename
+            )
     if json:
         emit_json(row)
     else:
@@ -284,6 +289,9 @@ def _show_cameras(cameras: list[CameraRow], url: str) -> None:
     for row in cameras:
         if problem := row.get("problem"):  # a site may upgrade later
             warn(f"{row['name']} is {problem}: {ADVICE[problem]}")
+        for name, each in row["regions"].items():
+            if waiting := each.get("waiting"):
+                say(f"{row['name']}/{name} counts nothing yet: {waiting}.")
         if row["error"]:
             say(f"{row['name']} is offline: {row['error']}")
         elif row["post_path"]:
@@ -293,6 +301,9 @@ def _show_cameras(cameras: list[CameraRow], url: str) -> None:
 
 
 def _state(answer: RegionAnswer | Event) -> str:
+    if counts := answer.get("counts"):  # a site may upgrade later
+        unnamed = [f"{answer['unnamed']} unknown"] if answer["unnamed"] else []
+        return ", ".join([*(f"{number} {name}" for name, number in counts.items()), *unnamed])
     if answer["label"] is None:
         return "unknown" if answer["unknown"] else "-"
     return f"{answer['label']} ({answer['confidence']:.0%})"

@@ -1,0 +1,200 @@
+"""Counting regions, through the node's routes."""
+
+import io
+import json
+import sqlite3
+from collections import Counter
+from contextlib import closing
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fogsieve import Admin, Client, limits
+from fogsieve.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
+from fogsieve_cli.drawn_pasture import SIZE, pasture_frame
+from tests.cameras import jpeg
+from tests.fleet import eventually
+from tests.pictures import pictures
+
+
+class Pasture:
+    def __init__(self, node, **region):
+        self.client = Client(node.url)
+        self.client.set_camera("farm", regions={"field": {"count": True, **region}})
+
+    def post(self, seed, **numbers):
+        frame, _ = pasture_frame(seed, **numbers)
+        return self.client.post_frame("farm", frame)["regions"]["field"]
+
+    def mark(self, seed, **numbers):
+        frame, things = pasture_frame(seed, **numbers)
+        self.client.post_frame("farm", frame)
+        return self.client.mark_things("farm", "field", things)
+
+    def learn(self):
+        assert self.client.close_round()["state"] == "learned"
+
+    def row(self):
+        return self.client.cameras()[0]["regions"]["field"]
+
+    def marked(self):
+        frames = self.client.marked_frames("farm", "field")
+        return [Counter(thing["label"] for thing in frame["things"]) for frame in frames]
+
+
+@pytest.fixture
+def pasture(fleet):
+    pasture = Pasture(fleet.node)
+    yield pasture
+    pasture.client.remove_camera("farm")
+
+
+def holds_centre(box, other):
+    return all(box[n] < (other[n] + other[n + 2]) / 2 < box[n + 2] for n in (0, 1))
+
+
+def test_three_marked_frames_teach_a_region_to_count_and_the_fleet_their_classes(pasture, fleet):
+    client = pasture.client
+    assert pasture.post(0, sheep=2)["counts"] == {}
+    eventually(lambda: pasture.row()["waiting"] == "no things have been marked in it")
+    fleet.link.mode = "cut"
+    for seed in range(3):
+        pasture.mark(seed, sheep=5, cow=3)
+    eventually(lambda: pasture.row()["counts"] == {"sheep": 5, "cow": 3})
+
+    frame, true = pasture_frame(10, sheep=9, cow=2)
+    answer = client.post_frame("farm", frame)["regions"]["field"]
+    assert (answer["counts"], answer["unnamed"]) == ({"sheep": 9, "cow": 2}, 0)
+    for thing in answer["things"]:
+        (mark,) = [mark for mark in true if holds_centre(mark["box"], thing["box"])]
+        assert (thing["label"], thing["unknown"]) == (mark["label"], False)
+        assert thing["box"] == pytest.approx(mark["box"], abs=0.025)
+
+    (event,) = client.events(last=1)
+    assert (event["counts"], event["label"]) == ({"sheep": 9, "cow": 2}, None)
+    shown = np.asarray(Image.open(io.BytesIO(client.event_picture(event["id"]))), int)
+    assert (np.abs(shown - (0, 230, 118)).max(axis=2) < 40).sum() > 11 * 100  # the boxes' green
+    proposed = client.frame_things("farm", "field", f"event-{event['id']}")
+    assert (proposed["marked"], proposed["things"]) == (False, answer["things"])
+
+    assert pasture.post(11)["counts"] == {"sheep": 0, "cow": 0}
+    black = client.post_frame("farm", jpeg(np.zeros((400, 640, 3), np.uint8)))["regions"]["field"]
+    assert (black["counts"], black["unknown"]) == ({}, True)
+    assert client.cameras()[0]["problem"] == "covered"
+
+    fleet.link.mode = "pass"
+    pasture.learn()
+    assert fleet.server.images() == {"sheep": 15, "cow": 9}
+
+    # Nothing that is taught elsewhere changes its answers, but a new name does.
+    fleet.node.teach({"sheep": pictures("stripes", 8), "wolf": pictures("dots", 8)})
+    assert client.post_frame("farm", frame)["regions"]["field"] == answer
+    Admin(fleet.server.url).rename("cow", "bull")
+    eventually(lambda: pasture.row()["counts"] == {"sheep": 9, "bull": 2})
+
+    # A count that goes up and down by one is told twice, and a larger change at once.
+    seen = client.events(last=1)[0]["id"]
+    for number in (5, 6, 5, 6, 5, 6, 5, 6, 9):
+        assert pasture.post(20, sheep=number)["counts"]["sheep"] == number
+    assert [event["counts"]["sheep"] for event in client.events(seen)] == [5, 6, 5, 9]
+
+
+def test_marks_are_corrected_undone_and_dropped_like_any_lesson(pasture, fleet):
+    client, admin = pasture.client, Admin(fleet.server.url)
+    first = pasture.mark(0, sheep=4)["frame"]
+    pasture.learn()
+    things = client.frame_things("farm", "field", first)["things"]
+    corrected = [things[0] | {"label": "goat"}, *things[1:3]]
+    lesson = client.mark_things("farm", "field", corrected, frame=first)
+    assert (lesson["frame"], lesson["corrected"], lesson["duplicate"]) == (first, 1, 2)
+    (stored_as,) = client.close_round()["stored_as"]
+    assert pasture.marked() == [{"goat": 1, "sheep": 2}]
+    assert fleet.server.images() == {"goat": 1, "sheep": 2}
+
+    admin.drop_round(stored_as)
+    eventually(lambda: pasture.marked() == [{"sheep": 4}])
+    empty = pasture.mark(1)
+    assert client.close_round(round=empty["round"])["state"] == "learned"
+    assert pasture.marked() == [{}, {"sheep": 4}]
+    assert pasture.post(2, sheep=6)["counts"] == {"sheep": 6}
+
+    for frame in (first, empty["frame"]):
+        client.unmark_frame("farm", "field", frame)
+    pasture.learn()
+    assert (pasture.marked(), pasture.post(2, sheep=6)["counts"]) == ([], {})
+    assert not any(fleet.server.images().values())
+    with pytest.raises(NotFoundError):
+        client.unmark_frame("farm", "field", first)
+
+
+def test_an_export_teaches_the_things_inside_the_region(fleet, tmp_path):
+    pasture, coco = Pasture(fleet.node, box=[0, 0.1, 0.5, 1]), {"images": [], "annotations": []}
+    inside = 0
+    for seed in range(3):
+        frame, things = pasture_frame(seed, sheep=12)
+        (tmp_path / f"{seed}.jpg").write_bytes(frame)
+        coco["images"].append({"id": seed, "file_name": f"{seed}.jpg"})
+        for thing in things:
+            left, top, right, bottom = np.multiply(thing["box"], 2 * SIZE).tolist()
+            box = [left, top, right - left, bottom - top]
+            coco["annotations"].append({"image_id": seed, "category_id": 1, "bbox": box})
+            inside += left + right < SIZE[0]
+    coco["categories"] = [{"id": 1, "name": "sheep"}]
+    (tmp_path / "annotations.json").write_text(json.dumps(coco))
+    try:
+        upload = pasture.client.mark_export("farm", "field", tmp_path)
+        assert (upload["accepted"], upload["rejected"]) == (inside, [])
+        pasture.learn()
+        frame, things = pasture_frame(9, sheep=15)
+        found = pasture.client.post_frame("farm", frame)["regions"]["field"]["things"]
+        true = [thing["box"] for thing in things if thing["box"][0] + thing["box"][2] < 1]
+        assert [sum(holds_centre(box, f["box"]) for f in found) for box in true] == [1] * len(found)
+    finally:
+        pasture.client.remove_camera("farm")
+
+
+def test_what_cannot_be_marks_is_refused_with_the_cause(pasture):
+    client = pasture.client
+    client.set_region("farm", "field", [0, 0, 0.5, 1])
+    client.set_region("farm", "gate", [0.5, 0, 1, 1])
+    pasture.post(0)
+    for box, cause in (
+        ([10, 20, 50, 60], "fractions of the frame"),
+        ([0.2, 0.2, 0.2, 0.3], "left < right"),
+        ([0.1, 0.1, 0.2], "left, top, right, bottom"),
+        ([0.6, 0.1, 0.7, 0.2], "outside field"),
+    ):
+        with pytest.raises(InvalidError, match=cause):
+            client.mark_things("farm", "field", [{"label": "sheep", "box": box}])
+    thing = {"label": "sheep", "box": [0.1, 0.1, 0.2, 0.2]}
+    with pytest.raises(TooLargeError, match=str(limits.THINGS)):
+        client.mark_things("farm", "field", [thing] * (limits.THINGS + 1))
+    with pytest.raises(InvalidError, match="give `things`"):
+        client.teach_region("farm", "field", "sheep")
+    with pytest.raises(InvalidError, match="give `label`"):
+        client.mark_things("farm", "gate", [thing])
+    with pytest.raises(ConflictError, match="does not count"):
+        client.marked_frames("farm", "gate")
+    assert pasture.marked() == []
+
+
+def test_a_node_that_keeps_no_pictures_gets_the_cnn_from_its_server_and_counts_after_a_restart(
+    own_fleet, tmp_path
+):
+    own_fleet.start_server("--backbone", "fast")
+    node = own_fleet.start_node("node", "--keep-pictures", "off", "--cache", tmp_path / "empty")
+    pasture = Pasture(node)
+    for seed in range(2):
+        pasture.mark(seed, sheep=6)
+    eventually(lambda: pasture.row()["counts"] == {"sheep": 6}, 180)
+    seen = pasture.client.events(last=1)[0]["id"]
+    node.stop()
+    with closing(sqlite3.connect(node.data / "node.db")) as db:
+        assert db.execute("SELECT count(*) FROM copies").fetchone() == (0,)
+
+    node.start()
+    assert pasture.row()["counts"] == {"sheep": 6}
+    assert pasture.post(5, sheep=10)["counts"] == {"sheep": 10}
+    assert [event["counts"] for event in pasture.client.events(seen)] == [{"sheep": 10}]
+    assert [frame["kept"] for frame in pasture.client.marked_frames("farm", "field")] == [False] * 2
