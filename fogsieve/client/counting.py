@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -70,7 +71,7 @@ class CountingMethods(Connection):
             labels_file=labels,
             encoding=encoding,
             columns=columns,
-            command=f"count learn {camera} {region}",
+            command=shlex.join(["count", "learn", camera, region]),
         )
         for name, data, things in _frames(list(sources), reply["rejected"]):
             try:

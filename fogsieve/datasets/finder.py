@@ -15,7 +15,6 @@ from fogsieve.datasets.layouts import examples_by, own_examples
 from fogsieve.datasets.text import NAME_THE_ENCODING, is_undecoded
 from fogsieve.errors import InvalidError
 
-_SPLITS = {"learn": ("train",), "evaluate": ("test", "val")}  # that each command is for
 _UNREAD_LABELS = re.compile(r"\.(xml|xlsx?|ods|jsonl?)$|(label|annot)[^/]*\.(txt|csv|tsv)$", re.I)
 _SORT_THEM = "sort the pictures into class folders, give a CSV or COCO file with --labels"
 
@@ -25,10 +24,14 @@ class Finder:
     hints: Hints = field(default_factory=Hints)
     command: str = "learn"  # the one to suggest
 
+    @property
+    def _splits(self) -> tuple[str, ...]:
+        return ("test", "val") if self.command == "evaluate" else ("train",)
+
     def examples(self, files: Files) -> list[Example]:
         """Each picture or box with its label, or with why it has none."""
         try:
-            return own_examples(files, self.hints, _SPLITS[self.command])
+            return own_examples(files, self.hints, self._splits)
         except LayoutError as refusal:
             if files.archive and any(map(is_undecoded, files.paths)):
                 advice = f"its names are not UTF-8, so first {NAME_THE_ENCODING}"
@@ -49,7 +52,7 @@ class Finder:
         if refusal.folders:
             part = files.inside(self._by_preference(refusal.folders)[0])
             try:
-                own_examples(part, self.hints, _SPLITS[self.command])
+                own_examples(part, self.hints, self._splits)
                 return f"give one part: {self._line(part)}"
             except InvalidError as error:
                 fault_of_part = error
@@ -69,7 +72,7 @@ class Finder:
         return f"{_SORT_THEM}, or, if they are all of one class, name it: {one_class}"
 
     def _by_preference(self, paths: Sequence[str]) -> list[str]:
-        wanted = _SPLITS[self.command]
+        wanted = self._splits
         return sorted(paths, key=lambda path: [word not in path.lower() for word in wanted])
 
     def _line(self, files: Files, *options: str) -> str:
@@ -83,4 +86,4 @@ class Finder:
             words += ["--encoding", self.hints.encoding]
         if self.hints.columns and "--label" not in options:
             words += ["--columns", ",".join(map("=".join, self.hints.columns.items()))]
-        return f"{first}`{shlex.join(['fogsieve', self.command, *words])}`"
+        return f"{first}`{shlex.join(['fogsieve', *shlex.split(self.command), *words])}`"

@@ -87,8 +87,9 @@ def test_a_stored_site_answers_as_it_did_and_carries_on(own_fleet):
         del region["confidence"]  # which now comes from its own lessons
     assert_holds(client.cameras(), before["cameras"])
     assert gate()["lessons"] == {"shut": 1, "open": 1}
-    assert client.events() == before["events"]
-    eventually(lambda: hook.events == before["events"])
+    events = [event | {"counts": None, "unnamed": None} for event in before["events"]]
+    assert client.events() == events
+    eventually(lambda: hook.events == events)
     assert waiting() == before["inbox"]
     assert all(client.inbox_picture(id) for id, *_ in before["inbox"])
     assert list(client.pictures()) == before["pictures"]
@@ -110,7 +111,7 @@ def test_a_stored_site_answers_as_it_did_and_carries_on(own_fleet):
     seen = len(waiting())  # its twins are still known
     client.post_frame("drive", jpeg(scene("open", seed=1)))
     assert len(waiting()) == seen
-    assert client.events()[: len(before["events"])] == before["events"]
+    assert client.events()[: len(events)] == events
 
 
 @pytest.mark.parametrize(("sample", "every"), [("1", 7), ("2-site", 2)])
