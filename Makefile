@@ -10,7 +10,7 @@ PROTOC = $(BIN)/python -m grpc_tools.protoc -I protos protos/fogsieve/v1/link.pr
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: demo programs test test-long test-pythons check stubs dashboards chaos bench \
+.PHONY: demo programs test test-long test-pythons check check-pages stubs dashboards chaos bench \
 	test-installs test-compose test-replicas test-kubernetes
 
 demo: $(READY)
@@ -44,7 +44,17 @@ test-python-%: $(READY)
 	UV_COMPILE_BYTECODE=0 $(MAKE) test TESTS='$(LIBRARY_TESTS)' \
 		PYTHON=$(VENV)/python-$*/bin/python VENV=$(VENV)/venv-$*
 
-check: $(READY)
+# The pages' JavaScript is served as it is written. These only check it.
+JS_TOOLS := $(VENV)/js-tools
+NODE_MODULES := $(JS_TOOLS)/lib/node_modules
+$(JS_TOOLS)/ready: Makefile | $(READY)
+	$(BIN)/python .ci/conda-install $(abspath $(JS_TOOLS)) eslint=10 typescript=5.9
+	touch $@
+check-pages: $(JS_TOOLS)/ready
+	$(JS_TOOLS)/bin/node $(NODE_MODULES)/eslint/bin/eslint.js */api/page fogsieve/service/shared
+	$(JS_TOOLS)/bin/node $(NODE_MODULES)/typescript/bin/tsc
+
+check: $(READY) check-pages
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -86,6 +86,7 @@ def _serve(node: Node, listener: socket.socket) -> None:
     site = Site(node, inbox.notice)
     outlets = Outlets(node, site.events, lambda: site.rows(Judge()))
     messenger = Messenger(node, site)
+    node.link.cameras = lambda: site.rows(Judge())
     # The CNN has every core; BLAS threads that spin between small products would take them from it.
     threadpool_limits(1, user_api="blas")
 
@@ -107,7 +108,14 @@ def _serve(node: Node, listener: socket.socket) -> None:
         gc.freeze()
         log.info("ready on port %d, with feature space %s", settings.port, node.backbone.space)
         gauging = partial(status.gauge_outlets, node, outlets.rows, messenger.recipients)
-        await race(site.run(), persist(inbox.run), outlets.run(), messenger.run(), persist(gauging))
+        await race(
+            site.run(),
+            node.uptime.run(),
+            persist(inbox.run),
+            outlets.run(),
+            messenger.run(),
+            persist(gauging),
+        )
 
     app = rest.create_app(
         "fogsieve node",

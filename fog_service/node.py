@@ -14,6 +14,7 @@ from fog_service.state.link import LinkState
 from fog_service.state.outbox import Outbox
 from fog_service.state.recomputing import Recomputing
 from fog_service.state.rounds import Rounds
+from fog_service.state.uptime import Uptime
 from fog_service.store.disk_budget import DiskBudget
 from fog_service.store.membership import Membership
 from fog_service.store.totals import Totals
@@ -35,6 +36,7 @@ class Node:
         self.keeps_pictures = self.membership.keeps_pictures  # copies, and an inbox
         self.disk_budget = DiskBudget(db, self.membership, disk_budget)
         self.totals = Totals(self.db)
+        self.uptime = Uptime(db)
         self.bell = Bell()  # rung when the head, the rounds or the link change
         self.link = LinkState(self.bell)
         self.backbone = Backbone(settings, self.membership, self.link, self.totals, self.bell)

@@ -36,4 +36,5 @@ RECIPIENTS = 32  # of a node's messages
 RULES = 1_000
 MESSAGES = 1_000  # kept for each recipient
 URL_CHARACTERS = 4_096  # of a recipient
+TIMELINE_SLOTS = 500_000  # regions times slots, in one reply
 REQUESTS_AT_ONCE = 64  # of uploads, and of predictions

@@ -18,6 +18,7 @@ from fogsieve_cli.commands.node import (
     cameras,
     counting,
     evaluate,
+    events,
     inbox,
     learn,
     messages,
@@ -38,7 +39,8 @@ COMMANDS: list[Callable[..., None]] = [
     learn.learn,
     predict.predict,
     evaluate.evaluate,
-    cameras.events,
+    events.events,
+    events.history,
     compare.compare,
     collect.collect,
     reports.status,
@@ -46,6 +48,7 @@ COMMANDS: list[Callable[..., None]] = [
     reports.classes,
     reports.rounds,
     reports.nodes,
+    reports.regions,
     reports.heads,
     manage.rename,
     manage.merge,
@@ -87,6 +90,7 @@ app = typer.Typer(
 for command in COMMANDS:
     app.command()(command)
 app.add_typer(cameras.camera, name="camera")
+app.add_typer(events.event, name="event")
 app.add_typer(outlets.outlets, name="outlets")
 app.add_typer(messages.messages, name="messages")
 app.add_typer(counting.count, name="count")

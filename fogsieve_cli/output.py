@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from fogsieve.replies import Rejection
+from fogsieve.replies import Event, RegionAnswer, Rejection, SiteRegion
 from fogsieve.secret_urls import without_secrets
 
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
@@ -73,6 +73,21 @@ def ratio(baseline: int, spent: int) -> str:
 
 def when(seconds: float | None) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds)) if seconds else "never"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60:,}:{minutes % 60:02}:{rest:02}"
+
+
+def state(answer: RegionAnswer | Event | SiteRegion) -> str:
+    if counts := answer.get("counts"):  # a site may upgrade later
+        unnamed = [f"{answer['unnamed']} unknown"] if answer["unnamed"] else []
+        return ", ".join([*(f"{number} {name}" for name, number in counts.items()), *unnamed])
+    if answer["label"] is None:
+        return "unknown" if answer["unknown"] else "-"
+    confidence = answer.get("confidence")
+    return answer["label"] + ("" if confidence is None else f" ({confidence:.0%})")
 
 
 def rejections(files: Sequence[Rejection], verb: str = "rejected", most: int = 20) -> None:

@@ -36,7 +36,8 @@ class Browser(webdriver.Chrome):
         return eventually(lambda: self.find_elements(By.CSS_SELECTOR, selector), 30)[0]
 
     def text(self, selector):
-        script = "return document.querySelector(arguments[0])?.innerText ?? ''"
+        script = """const found = document.querySelector(arguments[0]);
+            return found?.checkVisibility() ? found.innerText : "";"""
         return self.execute_script(script, selector)
 
     def shows(self, selector, text):
@@ -49,11 +50,18 @@ class Browser(webdriver.Chrome):
         """Press Enter on the button with this accessible name, and then type `keys`."""
         eventually(lambda: not self.text("dialog"), 30)
         script = """const buttons = [...document.querySelectorAll("button")];
-            const found = buttons.find((b) => (b.ariaLabel ?? b.innerText) === arguments[0]);
+            const shown = buttons.filter((b) => b.checkVisibility());
+            const found = shown.find((b) => (b.ariaLabel ?? b.innerText) === arguments[0]);
             found?.focus();
             return found === document.activeElement;"""
         eventually(lambda: self.execute_script(script, name), 30)
         self.type(Keys.ENTER, *keys)
+
+    def follow(self, text):
+        """Press the link that begins with this text."""
+        eventually(lambda: not self.text("dialog"), 30)
+        links = eventually(lambda: self.find_elements(By.PARTIAL_LINK_TEXT, text), 30)
+        links[0].send_keys(Keys.ENTER)
 
     def confirm(self, name):
         self.press(name)

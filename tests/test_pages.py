@@ -1,8 +1,13 @@
+import time
+from functools import partial
+
 import pytest
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
 
+from fogsieve import Client
 from tests.browser import Browser
-from tests.cameras import HttpCamera, jpeg, scene
+from tests.cameras import LEFT, HttpCamera, jpeg, scene
 from tests.fleet import eventually
 from tests.inboxes import empty_inbox
 from tests.pictures import class_files, picture, pictures, write_folder, zipped
@@ -33,7 +38,9 @@ def test_teaching_and_trying_on_the_node(browser, fleet, tmp_path):
     files = {f"{n}.jpg": picture("cat", n) for n in range(5)} | {"<b>.jpg": b"no picture"}
     write_folder(tmp_path, files)
     browser.get(fleet.node.url)
+    browser.follow("Classes")
     browser.shows("#classes", "None yet")
+    browser.follow("Teach")
     browser.one("#trial").send_keys(str(tmp_path / "0.jpg"))
     browser.shows("#answer", "no head")
 
@@ -57,11 +64,15 @@ def test_teaching_and_trying_on_the_node(browser, fleet, tmp_path):
 
     browser.drop("#try .drop", tmp_path / "1.jpg")
     browser.shows("#answer .figure", MARKUP)
+    browser.follow("System")
     browser.shows("#savings", "than float32 vectors")
     browser.shows("#accuracy", "as an estimate")
+    browser.back()
     browser.press("That’s wrong", "dog", Keys.ENTER)
     browser.shows("#answer", "Learned from 1 picture")
 
+    browser.follow("Classes")
+    browser.shows("#classes", "dog")
     browser.one("#search").send_keys("OW")
     eventually(lambda: "dog" not in browser.text("#classes"))
     browser.press("Open owl")
@@ -82,6 +93,7 @@ def test_sorting_a_folder_by_keyboard(browser, fleet, tmp_path):
 
     empty_inbox(fleet.node)
     browser.get(fleet.node.url)
+    browser.follow("Inbox")
     browser.shows("#inbox-hint", "Nothing to ask")
     write_folder(tmp_path, class_files(["hen", "elk"], 14) | {"emu/<b>.jpg": picture("emu")})
     browser.drop("#inbox", tmp_path)
@@ -126,8 +138,10 @@ def test_from_adding_a_camera_to_its_first_event(browser, fleet):
         drag.click_and_hold().move_by_offset(across, 2 * down).release().perform()
         browser.one("dialog input").send_keys("gate #1", Keys.TAB, "shut")
         browser.one("dialog .primary").click()
+        browser.follow("Inbox")
         browser.one("#cards .card[title$='/gate #1']").click()
         browser.type("shut", Keys.ENTER)
+        browser.back()
         browser.shows("#regions .pill", "shut")
         assert regions()["gate #1"]["box"] == pytest.approx([0, 0, 0.5, 1], abs=0.05)
 
@@ -147,7 +161,7 @@ def test_from_adding_a_camera_to_its_first_event(browser, fleet):
         browser.shows("#boxes", LONG)
         eventually(lambda: regions()["gate #1"]["classes"] == ["shut", LONG])
         camera.picture = jpeg(scene("shut"))
-        browser.shows("#events", f"gate #1: shut (was {LONG})")
+        browser.shows("#camera-events", f"shut was {LONG}")
         assert browser.fits() and camera.PASSWORD not in browser.page_source
         browser.press("Undo this lesson")
         eventually(lambda: regions()["gate #1"]["lessons"] == {"shut": 1})
@@ -158,9 +172,63 @@ def test_from_adding_a_camera_to_its_first_event(browser, fleet):
     browser.get(fleet.server.url)
     browser.shows("#nodes", "of 1 online")
     browser.shows("#savings", "of video read")
+    browser.shows("#regions", f"{MARKUP} · gate #1")
     browser.get(fleet.node.url)
+    browser.shows("#notices", f"Offline: {MARKUP}")
+    browser.follow(MARKUP)
     browser.confirm(f"Remove {MARKUP}")
-    browser.shows("#camera-notices", "Add a camera")
+    browser.shows("#camera-list", "Add a camera")
+
+
+def test_finding_a_wrong_event_and_correcting_it(browser, fleet, request):
+    client, start = Client(fleet.node.url), time.time()
+    for camera in ("barn", MARKUP, "zoo"):
+        client.set_camera(camera, regions={"gate": {"box": LEFT}})
+        request.addfinalizer(partial(client.remove_camera, camera))
+    for kind, label in (("open", LONG), ("shut", "shut")):
+        client.post_frame(MARKUP, jpeg(scene(kind)))
+        client.teach_region(MARKUP, "gate", label)
+    for kind in ("open", "shut") * 14:
+        client.post_frame(MARKUP, jpeg(scene(kind, seed=1)))
+    client.post_frame("zoo", jpeg(scene(None, None)))
+
+    def cards():
+        return len(browser.find_elements("css selector", "#past-events .event"))
+
+    def lessons():
+        return client.cameras()[0]["regions"]["gate"]["lessons"]
+
+    browser.get(fleet.node.url)
+    browser.shows("#notices", "Covered: zoo")
+    browser.shows(".camera:nth-child(1)", "zoo")
+    browser.shows(".camera:nth-child(2)", "shut")
+    assert browser.fits()
+
+    browser.follow("History")
+    browser.shows("#timelines", "zoo · gate")
+    browser.get(f"{fleet.node.url}/#/history?since={start}")  # without other tests' events
+    browser.shows("#own-period", "From")
+    Select(browser.one("#only-camera")).select_by_value(MARKUP)
+    eventually(lambda: "zoo" not in browser.text("#history-view > :not(.filters)"))
+    browser.press("Show earlier events")
+    eventually(lambda: cards() == len(client.events(camera=MARKUP, since=start)) > 24)
+    Select(browser.one("#only-label")).select_by_value(LONG)
+    eventually(lambda: cards() == len(client.events(camera=MARKUP, label=LONG, since=start)))
+    browser.shows(".lane.faded", "shut")
+
+    browser.refresh()  # the filters are in the address
+    browser.press("That was wrong")
+    browser.shows("dialog", f"The node said “{LONG}”")
+    browser.one("dialog input").send_keys("ajar", Keys.ENTER)
+    browser.shows("#past-events", "Taught as ajar")
+    assert lessons() == {LONG: 1, "shut": 1, "ajar": 1} and browser.fits()
+    browser.press("Undo this lesson")
+    eventually(lambda: lessons() == {LONG: 1, "shut": 1})
+
+    browser.one(".track").click()
+    eventually(lambda: "until=" in browser.current_url)
+    browser.get(f"{fleet.node.url}/#/history?camera=gone&period=hour")
+    browser.shows("#more-events", "No event fits")
 
 
 def test_undoing_on_the_server_by_keyboard(browser, fleet):

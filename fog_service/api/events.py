@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends, Header, Path, Query, Response
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from pydantic import AwareDatetime, FiniteFloat
+from pydantic import AwareDatetime, Field
 from starlette.datastructures import Headers
 from starlette.routing import Match
 from starlette.types import Scope
@@ -17,38 +18,42 @@ from fog_service.api.teaching import Round
 from fog_service.cameras.site import Site
 from fog_service.node import Node
 from fog_service.pipeline.learn import learn_region
-from fog_service.store import event_pictures
+from fog_service.store import event_pictures, timelines
 from fog_service.store.event_search import Filter
-from fogsieve import labels
-from fogsieve.errors import ConflictError, NotFoundError
-from fogsieve.replies import Event, RegionLesson
+from fogsieve import labels, limits
+from fogsieve.errors import ConflictError, NotFoundError, TooLargeError
+from fogsieve.replies import Event, History, RegionLesson
 
 STREAM = EventSourceResponse.media_type
 PAGE_EVENTS, MOST_PAGE_EVENTS = 1000, 10_000
+TIMELINES, SLOTS, MOST_SLOTS = 256, 144, 1000
 LARGEST_ID = 2**62
+LATEST_TIME = 2**40
 
 Id = Annotated[int, Path(ge=0, le=LARGEST_ID)]
 Place = Annotated[int | None, Query(ge=0, le=LARGEST_ID, description="An event's id.")]
 Time = Annotated[
-    FiniteFloat | AwareDatetime | None,
+    Annotated[float, Field(ge=-LATEST_TIME, le=LATEST_TIME)] | AwareDatetime | None,
     Query(description="Unix seconds, or ISO 8601 with a time zone."),
 ]
 
 
-async def _filter(
-    camera: str = "",
-    region: str = "",
-    label: str = "",
-    since: Time = None,
-    until: Time = None,
+async def _place_and_time(
+    camera: str = "", region: str = "", since: Time = None, until: Time = None
 ) -> Filter:
-    def name(text: str) -> str | None:
-        return labels.clean(text) if text else None
+    return Filter(_name(camera), _name(region), since=_seconds(since), until=_seconds(until))
 
-    def seconds(time: Time) -> float | None:
-        return time if time is None or isinstance(time, float) else time.timestamp()
 
-    return Filter(name(camera), name(region), name(label), seconds(since), seconds(until))
+async def _filter(only: Annotated[Filter, Depends(_place_and_time)], label: str = "") -> Filter:
+    return replace(only, label=_name(label))
+
+
+def _name(text: str) -> str | None:
+    return labels.clean(text) if text else None
+
+
+def _seconds(time: float | datetime | None) -> float | None:
+    return time.timestamp() if isinstance(time, datetime) else time
 
 
 Only = Annotated[Filter, Depends(_filter)]
@@ -113,6 +118,18 @@ def routes(node: Node, site: Site) -> APIRouter:
         With `Accept: text/event-stream` they come as a live stream, by default from now on.
         """
         return JSONResponse(await events.after(after or 0, limit, only))
+
+    @router.get("/timelines", response_model=History)
+    async def list_timelines(
+        only: Annotated[Filter, Depends(_place_and_time)],
+        slots: Annotated[int, Query(ge=1, le=MOST_SLOTS)] = SLOTS,
+        limit: Annotated[int, Query(ge=1, description="Of regions.")] = TIMELINES,
+    ) -> Response:
+        """How long each region was in each state, in all and in equal slots of the period."""
+        if slots * limit > limits.TIMELINE_SLOTS:
+            raise TooLargeError(f"slots times limit may be at most {limits.TIMELINE_SLOTS:,}")
+        present = node.uptime.present()
+        return JSONResponse(await node.db.reading(timelines.history, only, present, slots, limit))
 
     def no_picture(id: int) -> NotFoundError:
         reason = "" if node.keeps_pictures else ", since it runs with --keep-pictures off"

@@ -18,7 +18,7 @@ from fog_service.node import Node
 from fog_service.store import summaries
 from fog_service.store.sending import outbox, reconcile
 from fogsieve.errors import FullError, InvalidError, UnavailableError
-from fogsieve.link import chunks, counters, messages, quality
+from fogsieve.link import chunks, counters, messages, quality, regions
 from fogsieve.link.counters import Readings
 from fogsieve.link.quality import Scores
 from fogsieve.service.tasks import race
@@ -51,6 +51,7 @@ class NodeSession:
         self._fetcher = ExportFetcher(node, meter, heads, self._ask_for_piece)
         self._reported: Readings | None = None
         self._report = pb.Report()  # the next one, so far
+        self._regions = regions.Teller()
         self._updates = 0
         self._news = True  # the server would want a report
 
@@ -238,6 +239,8 @@ class NodeSession:
         now = await asyncio.to_thread(status.readings, self._node)
         report.readings.update(counters.to_numbers(now, since=self._reported))
         self._reported = now
+        if news := self._regions.news(self._link.cameras(), time.time()):
+            report.regions.CopyFrom(news)
         self._owed.setdefault("standing", time.monotonic())
         await self._send(pb.Up(report=report))
 

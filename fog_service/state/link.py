@@ -1,9 +1,11 @@
 """How the link to the server stands."""
 
 import time
+from collections.abc import Callable
 
 from fogsieve.errors import ConflictError, UnauthorizedError
 from fogsieve.link.tokens import JoinToken
+from fogsieve.replies import CameraRow
 from fogsieve.service.tasks import Bell
 from fogsieve.v1 import link_pb2 as pb
 
@@ -23,6 +25,7 @@ class LinkState:
         self.wanted = 0.0  # when somebody last waited for the link, by the monotonic clock
         self.progress = 0  # counts parcels delivered and heads received
         self.urgent_reports = 0  # counts the times that one was asked for
+        self.cameras: Callable[[], list[CameraRow]] = list  # for reports; given by their owner
 
     def trained_into(self, digest: bytes | None) -> int:
         """The server's last change that this head has learned; -1 if it has not said."""

@@ -1,5 +1,6 @@
 """Finding stored events."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import cast
 
@@ -16,7 +17,7 @@ class Filter:
 
     camera: str | None = None
     region: str | None = None
-    label: str | None = None  # in any spelling
+    label: str | None = None  # in any spelling; a count fits if it has one or more of that class
     since: float | None = None  # these two times are included
     until: float | None = None
 
@@ -27,7 +28,7 @@ class Filter:
         if self.region is not None:
             found.append(events.c.region == self.region)
         if self.label is not None:
-            found.append(events.c.label.in_(_spellings(connection, self.label)))
+            found.append(_shows(connection, self.label))
         if self.since is not None:
             found.append(events.c.time >= self.since)
         if self.until is not None:
@@ -51,6 +52,13 @@ def before_last(connection: sa.Connection, count: int, only: Filter = EVERY) -> 
     return connection.scalar(query.order_by(events.c.id.desc()).offset(count).limit(1)) or 0
 
 
-def _spellings(connection: sa.Connection, label: str) -> list[str]:
-    used = connection.scalars(sa.select(events.c.label).distinct())
-    return [each for each in used if each and labels.key(each) == labels.key(label)]
+def _shows(connection: sa.Connection, label: str) -> sa.ColumnElement[bool]:
+    def spellings(used: Iterable[str | None]) -> list[str]:
+        return [each for each in set(used) if each and labels.key(each) == labels.key(label)]
+
+    states = connection.execute(sa.select(events.c.label, events.c.counts).distinct()).all()
+    is_state = events.c.label.in_(spellings(state.label for state in states))
+    if not (counted := spellings(name for state in states for name in state.counts or ())):
+        return is_state
+    counts = sa.func.json_each(events.c.counts).table_valued("key", "value")
+    return is_state | sa.exists().where(counts.c.key.in_(counted), counts.c.value > 0)

@@ -29,11 +29,13 @@ INSERT OR IGNORE INTO marks
     FROM old.marks JOIN images USING (hash);
 CREATE TEMP TABLE places AS SELECT DISTINCT camera, region FROM old.items WHERE camera NOT NULL;
 """
+# It did not note when the node ran, so that is taken to be from its first event to its last.
 # A list's entry was [name, the class's id, the ids of the pictures whose labels put it there].
 CAMERAS = """
 INSERT OR IGNORE INTO cameras (name, source, secret) SELECT * FROM old.cameras;
 INSERT OR IGNORE INTO events (id, time, camera, region, label, previous, confidence, unknown, head,
     online) SELECT * FROM old.events;
+INSERT OR IGNORE INTO uptime SELECT min(time), max(time) FROM old.events;
 INSERT OR IGNORE INTO outlets SELECT * FROM old.outlets;
 CREATE TEMP TABLE shown AS SELECT *, hash_of(camera, name, vector) AS hash FROM old.regions;
 INSERT OR IGNORE INTO images (hash, name, camera, region, held_back)

@@ -222,6 +222,8 @@ regions = Table(
     Column("finder", LargeBinary),  # its weights,
     Column("finder_of", LargeBinary),  # and a digest of the marks that they were made for
     Column("state", JSON),
+    # The last event before it was added. Earlier ones are of another region with this name.
+    Column("added_after", Integer, default=text("(SELECT max(id) FROM events)")),
     # The last posted picture, to which new heads are applied.
     Column("image", ForeignKey("images.number", ondelete="SET NULL"), index=True),
 )
@@ -252,6 +254,15 @@ events = Table(
     Column("unnamed", Integer),
     Column("head", Integer),
     Column("online", Boolean, nullable=False),
+)
+Index("ix_events_place", events.c.camera, events.c.region, events.c.time)
+
+# When the node was running, and watching its cameras.
+uptime = Table(
+    "uptime",
+    metadata,
+    Column("began", Double, primary_key=True),
+    Column("ended", Double, nullable=False),
 )
 
 event_pictures = Table(

@@ -10,9 +10,10 @@ from typing import Any, TypedDict, Unpack
 
 import httpx
 
+from fogsieve import limits
 from fogsieve.client.connection import Connection
 from fogsieve.errors import BusyError, UnavailableError
-from fogsieve.replies import Event, RegionLesson
+from fogsieve.replies import Event, History, RegionLesson
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ STREAM_SILENCE_SECONDS = 40  # the node sends a sign of life every 15
 RECONNECT_SECONDS = 0.5
 
 
-class Filters(TypedDict, total=False):
+class EventFilters(TypedDict, total=False):
     """An event must fit all that are given. A time is in Unix seconds, or a datetime."""
 
     camera: str | None
@@ -32,7 +33,7 @@ class Filters(TypedDict, total=False):
 
 class EventMethods(Connection):
     def events(
-        self, after: int = 0, *, last: int | None = None, **filters: Unpack[Filters]
+        self, after: int = 0, *, last: int | None = None, **filters: Unpack[EventFilters]
     ) -> list[Event]:
         """The stored events after that id, oldest first; or only the `last` few of them."""
         found: list[Event] = []
@@ -43,12 +44,27 @@ class EventMethods(Connection):
         return found
 
     def follow_events(
-        self, after: int | None = None, **filters: Unpack[Filters]
+        self, after: int | None = None, **filters: Unpack[EventFilters]
     ) -> Iterator[Event]:
         """Each event after that id, by default from this call on. Restarts lose none."""
         if after is None:
             after = max((event["id"] for event in self.events(last=1)), default=0)
         return self._stream(after, _params(filters))
+
+    def history(
+        self,
+        *,
+        camera: str | None = None,
+        region: str | None = None,
+        since: float | datetime | None = None,
+        until: float | datetime | None = None,
+        slots: int = 1,
+    ) -> History:
+        """How long each region was in each state, in all and in equal `slots` of the period."""
+        only = EventFilters(camera=camera, region=region, since=since, until=until)
+        params = _params(only, slots=slots, limit=limits.TIMELINE_SLOTS // max(slots, 1))
+        history: History = self._call("GET", "/v1/events/timelines", params=params)
+        return history
 
     def event_picture(self, id: int) -> bytes:
         """A small JPEG of the region at that event. NotFoundError if none is kept."""
@@ -90,8 +106,10 @@ class EventMethods(Connection):
             time.sleep(RECONNECT_SECONDS)
 
 
-def _params(filters: Filters, **more: object) -> dict[str, Any]:
-    if mistyped := filters.keys() - Filters.__optional_keys__:  # which the node would pass over
+def _params(filters: EventFilters, **more: object) -> dict[str, Any]:
+    if (
+        mistyped := filters.keys() - EventFilters.__optional_keys__
+    ):  # which the node would pass over
         raise TypeError(f"events have no filter {min(mistyped)!r}")
     return {
         name: value.timestamp() if isinstance(value, datetime) else value

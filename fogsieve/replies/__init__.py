@@ -17,7 +17,8 @@ from fogsieve.replies.cameras import (
     RegionRow,
     RegionSpec,
 )
-from fogsieve.replies.fleet import ClassRow, HeadRow, Invitation, NodeRow, RoundRow
+from fogsieve.replies.fleet import ClassRow, HeadRow, Invitation, NodeRow, RoundRow, SiteRegion
+from fogsieve.replies.history import History, Timeline
 from fogsieve.replies.inbox import InboxItem, InboxOffer, TaughtClass, TaughtPicture, TaughtPictures
 from fogsieve.replies.messages import (
     AffectedMessages,
@@ -63,6 +64,7 @@ __all__ = [
     "FrameAnswers",
     "Guess",
     "HeadRow",
+    "History",
     "InboxItem",
     "InboxOffer",
     "Invitation",
@@ -100,9 +102,11 @@ __all__ = [
     "SetAside",
     "SitePlan",
     "SiteProgress",
+    "SiteRegion",
     "TaughtClass",
     "TaughtPicture",
     "TaughtPictures",
+    "Timeline",
     "TrafficScore",
     "Training",
     "Unanswered",

@@ -20,6 +20,17 @@ class RoundRow(TypedDict):
     vectors: int
 
 
+class SiteRegion(TypedDict):
+    camera: str
+    region: str
+    label: str | None  # these four are as on its node
+    unknown: bool
+    counts: dict[str, int] | None
+    unnamed: int | None
+    since: float | None  # by the server's clock
+    trouble: str | None  # "offline", or its camera's problem
+
+
 class NodeRow(TypedDict):
     id: int
     name: str
@@ -32,6 +43,7 @@ class NodeRow(TypedDict):
     images: dict[str, int]
     bytes: dict[str, int]
     cameras: dict[str, int]
+    regions: list[SiteRegion] | None  # as last reported; None from a node that is too old to
 
 
 class HeadRow(TypedDict):

@@ -90,7 +90,7 @@ def create_app(
     for suffix, media_type in PAGE_TYPES.items():
         mimetypes.add_type(media_type, suffix)
     app.mount("/page", StaticFiles(directory=page, check_dir=False))
-    app.mount("/shared", StaticFiles(directory=Path(__file__).parent / "page", check_dir=False))
+    app.mount("/shared", StaticFiles(directory=Path(__file__).parent / "shared", check_dir=False))
     return app
 
 

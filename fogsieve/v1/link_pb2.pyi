@@ -821,6 +821,7 @@ class Report(_message.Message):
     PRESENT_FIELD_NUMBER: _builtins.int
     HOLDINGS_FIELD_NUMBER: _builtins.int
     FETCHING_FIELD_NUMBER: _builtins.int
+    REGIONS_FIELD_NUMBER: _builtins.int
     updates: _builtins.int
     """head updates installed since Hello"""
     present: _builtins.bool
@@ -841,6 +842,10 @@ class Report(_message.Message):
     def fetching(self) -> Global___Fetching:
         """if changed"""
 
+    @_builtins.property
+    def regions(self) -> Global___Regions:
+        """if changed; see fogsieve/link/regions.py"""
+
     def __init__(
         self,
         *,
@@ -850,14 +855,131 @@ class Report(_message.Message):
         present: _builtins.bool = ...,
         holdings: Global___Holdings | None = ...,
         fetching: Global___Fetching | None = ...,
+        regions: Global___Regions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["fetching", b"fetching", "holdings", b"holdings", "quality", b"quality"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fetching", b"fetching", "holdings", b"holdings", "quality", b"quality", "regions", b"regions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fetching", b"fetching", "holdings", b"holdings", "present", b"present", "quality", b"quality", "readings", b"readings", "updates", b"updates"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fetching", b"fetching", "holdings", b"holdings", "present", b"present", "quality", b"quality", "readings", b"readings", "regions", b"regions", "updates", b"updates"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class Regions(_message.Message):
+    """Places are numbered from 0 and states from 1, in the order in which the stream first names them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ANEW_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
+    STATES_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    anew: _builtins.bool
+    """forget all that came before; set in a stream's first report"""
+    @_builtins.property
+    def places(self) -> _containers.RepeatedCompositeFieldContainer[Global___Place]: ...
+    @_builtins.property
+    def states(self) -> _containers.RepeatedCompositeFieldContainer[Global___RegionState]: ...
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """In threes: a place; its state, or 0 if it was removed; and 1 + the seconds since that began,
+        or 0 if it has no such time.
+        """
+
+    def __init__(
+        self,
+        *,
+        anew: _builtins.bool = ...,
+        places: _abc.Iterable[Global___Place] | None = ...,
+        states: _abc.Iterable[Global___RegionState] | None = ...,
+        changes: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anew", b"anew", "changes", b"changes", "places", b"places", "states", b"states"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Regions: _TypeAlias = Regions  # noqa: Y015
+
+@_typing.final
+class Place(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMERA_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    camera: _builtins.str
+    region: _builtins.str
+    def __init__(
+        self,
+        *,
+        camera: _builtins.str = ...,
+        region: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["camera", b"camera", "region", b"region"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Place: _TypeAlias = Place  # noqa: Y015
+
+@_typing.final
+class RegionState(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class CountsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    UNKNOWN_FIELD_NUMBER: _builtins.int
+    COUNTS_FIELD_NUMBER: _builtins.int
+    UNNAMED_FIELD_NUMBER: _builtins.int
+    TROUBLE_FIELD_NUMBER: _builtins.int
+    label: _builtins.str
+    unknown: _builtins.bool
+    unnamed: _builtins.int
+    """set in every counting region"""
+    trouble: _builtins.str
+    """its camera's: "offline", or its problem"""
+    @_builtins.property
+    def counts(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        label: _builtins.str = ...,
+        unknown: _builtins.bool = ...,
+        counts: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        unnamed: _builtins.int | None = ...,
+        trouble: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_unnamed", b"_unnamed", "unnamed", b"unnamed"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unnamed", b"_unnamed", "counts", b"counts", "label", b"label", "trouble", b"trouble", "unknown", b"unknown", "unnamed", b"unnamed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__unnamed: _TypeAlias = _typing.Literal["unnamed"]  # noqa: Y015
+    _WhichOneofArgType__unnamed: _TypeAlias = _typing.Literal["_unnamed", b"_unnamed"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unnamed) -> _WhichOneofReturnType__unnamed | None: ...
+
+Global___RegionState: _TypeAlias = RegionState  # noqa: Y015
 
 @_typing.final
 class Holdings(_message.Message):

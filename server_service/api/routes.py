@@ -59,6 +59,7 @@ def reading_routes(store: Store, scratch: Path) -> APIRouter:
                     "last_seen": node.last_seen,
                     "head": node.readings["head.version"] or None,
                     "outbox": node.readings["outbox.depth"],
+                    "regions": node.regions,
                     **counters.totals(node.readings),
                 }
                 for node in nodes.listing(connection)

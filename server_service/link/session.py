@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from fogsieve.errors import ConflictError, FogsieveError, InvalidError, UnavailableError
 from fogsieve.feature_space import FeatureSpace
-from fogsieve.link import chunks, counters, messages
+from fogsieve.link import chunks, counters, messages, regions
 from fogsieve.service.tasks import Bell, race
 from fogsieve.v1 import link_pb2 as pb
 from server_service.link.broadcast import Broadcast, News
@@ -53,6 +53,7 @@ class ServerSession:
         self._writing = asyncio.Lock()
         self._bell = Bell()
         self._readings: dict[str, int] = {}
+        self._regions = regions.Listener()
         self._told: News | None = None
         self._orders_seen: tuple[int, messages.Spaces] | None = None
         self._fates_told: dict[int, int] = {}
@@ -176,6 +177,10 @@ class ServerSession:
         self._saved_at = time.monotonic()
 
     async def _record(self, report: pb.Report) -> None:
+        has_regions = report.HasField("regions")
+        if has_regions or not self._reported:  # an older node never has any
+            rows = self._regions.hear(report.regions, time.time()) if has_regions else None
+            await self._store.db.writing(nodes.keep_regions, self._node, rows)
         self._updates_installed, self._reported = report.updates, True
         self._bell.ring()
         self._readings |= counters.from_numbers(report.readings)

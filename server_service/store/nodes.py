@@ -16,6 +16,7 @@ from fogsieve.errors import NotFoundError, UnauthorizedError
 from fogsieve.link import counters, quality
 from fogsieve.link.counters import Readings
 from fogsieve.link.tokens import JoinToken, to_token
+from fogsieve.replies import SiteRegion
 from fogsieve.v1 import link_pb2 as pb
 from server_service.store.founding import Store
 from server_service.store.marks import count_order, marks
@@ -37,6 +38,7 @@ class FleetNode:
     last_seen: float | None
     readings: Readings
     scores: quality.Scores
+    regions: list[SiteRegion] | None
     problem: str | None  # what its operator must do something about
 
 
@@ -176,6 +178,10 @@ def record(
     connection.execute(disks.update().where(_its_disk(node, hello)).values(readings=counts))
 
 
+def keep_regions(connection: sa.Connection, node: int, regions: list[SiteRegion] | None) -> None:
+    connection.execute(nodes.update().where(nodes.c.id == node).values(regions=regions))
+
+
 def leave(connection: sa.Connection, node: int, session: int) -> None:
     this = (nodes.c.id == node) & (nodes.c.session == session)
     connection.execute(nodes.update().where(this).values(online_until=0))
@@ -213,6 +219,7 @@ def listing(connection: sa.Connection) -> list[FleetNode]:
                 last_seen=node.last_seen,
                 readings=counts,
                 scores=quality.Scores(**node.quality or {}),
+                regions=node.regions,
                 problem=_problem(node),
             )
         )

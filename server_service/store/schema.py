@@ -21,7 +21,7 @@ from sqlalchemy import (
 from fogsieve.service.database import Format
 
 metadata = MetaData()
-FORMAT = Format(metadata, "server_2", Path(__file__).parent / "migrations")
+FORMAT = Format(metadata, "server_3", Path(__file__).parent / "migrations")
 
 # One row. marks.py explains the columns from `change` on.
 store = Table(
@@ -67,6 +67,7 @@ nodes = Table(
     Column("online_until", Double, nullable=False, default=0),
     Column("disk", BigInteger),
     Column("quality", JSON(none_as_null=True)),
+    Column("regions", JSON(none_as_null=True)),  # each a SiteRegion
 )
 
 # The last readings of each disk that a node has had, so that totals outlive a wiped one.

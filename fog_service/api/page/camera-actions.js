@@ -13,7 +13,7 @@ const textField = (more) => el("input", { autocomplete: "off", autocapitalize: "
 const nameField = (more) => textField({ required: true, maxLength: 64, pattern: "[^\\/]*[^\\/.][^\\/]*", title: "A name without a /", ...more });
 const sourceField = (more) => textField({ placeholder: "rtsp://user:password@192.168.1.64/stream1", dir: "ltr", ...more });
 
-const secondsField = (value) => el("input", { type: "number", min: 0, step: "any", value: value ?? "" });
+const secondsField = (value) => el("input", { type: "number", min: "0", step: "any", value: value ?? "" });
 
 async function connect(camera, source) {
   const row = await put(camera, { source: source.trim() || null });
@@ -56,7 +56,7 @@ export const removeCamera = (camera) =>
     submit: () => api(pathOf(camera.name), { method: "DELETE" }),
   });
 
-const regionPath = (camera, region) => `${pathOf(camera.name)}/regions/${encodeURIComponent(region)}`;
+export const regionPath = (camera, region) => `${pathOf(camera.name)}/regions/${encodeURIComponent(region)}`;
 
 // Where a region is in the present picture, after a knock that it has followed.
 export const followed = ({ box, shift }) => box.map((edge, n) => Math.min(1, Math.max(0, edge + shift[n % 2])));
@@ -92,7 +92,7 @@ export function editRegion(camera, region, drawn) {
       const name = typed.normalize().trim().replace(/\s+/g, " ");
       if (name !== region && !isUndivided(camera) && Object.hasOwn(camera.regions, name)) throw new Error("There is a region of that name already.");
       const spec = { name, hold: hold === "" ? null : Number(hold) };
-      if (percents !== edges) spec.box = percents.trim().split(/[\s,]+/).map((edge) => edge / 100);
+      if (percents !== edges) spec.box = percents.trim().split(/[\s,]+/).map((edge) => Number(edge) / 100);
       else if (drawn || !region) spec.box = box;
       if (lines !== classes.join("\n")) spec.classes = lines.split("\n").filter((line) => line.trim());
       return api(regionPath(camera, region ?? name), { method: "PUT", json: spec });

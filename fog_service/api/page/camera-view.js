@@ -1,49 +1,58 @@
 // A camera's picture, with its regions on it, and drawing a new box there.
 
 import { request } from "../shared/api.js";
+import { stateText } from "../shared/states.js";
 import { $, draw, el, name } from "../shared/view.js";
 import { followed, pathOf } from "./camera-actions.js";
 
 const LONGEST_SIDE = 1280;
 const SMALLEST_BOX = 0.01; // of the frame; anything less was a click
 
+const picture = /** @type {HTMLImageElement} */ ($("picture"));
 let shown = null; // a camera's name
 
 // The id of the frame that the user is looking at.
-export const frameShown = () => $("picture").dataset.frame;
+export const frameShown = () => picture.dataset.frame;
 
-export const stateText = ({ label, unknown }) => label ?? (unknown ? "unknown" : null);
+// Its latest frame, if it has one. The caller revokes the URL.
+export async function frameOf(camera, side) {
+  const reply = camera.online && await request(`${pathOf(camera.name)}/picture?side=${side}`).catch(() => null);
+  return reply && { id: reply.headers.get("Frame-Id"), url: URL.createObjectURL(await reply.blob()) };
+}
+
+const outlines = (camera) =>
+  Object.entries(camera.regions).map(([region, row]) => ({ region, edges: followed(row), state: stateText(row), unknown: row.unknown }));
+
+export const boxesOf = (camera) => outlines(camera).map(box);
 
 export async function showPicture(camera) {
-  const picture = $("picture");
   if (shown !== camera.name) picture.hidden = true;
   shown = camera.name;
-  draw("boxes", Object.entries(camera.regions).map(([region, row]) => [region, followed(row), row.label, row.unknown]), (rows) => rows.map(box));
-  const reply = camera.online && await request(`${pathOf(camera.name)}/picture?side=${LONGEST_SIDE}`).catch(() => null);
-  const blob = reply && await reply.blob();
-  if (shown !== camera.name) return;
+  draw("boxes", outlines(camera), () => boxesOf(camera));
+  const frame = await frameOf(camera, LONGEST_SIDE);
+  if (shown !== camera.name) return URL.revokeObjectURL(frame?.url);
   URL.revokeObjectURL(picture.src);
-  picture.onload = () => (picture.dataset.frame = reply.headers.get("Frame-Id"));
-  if (blob) picture.src = URL.createObjectURL(blob);
-  picture.hidden = !blob;
+  picture.onload = () => (picture.dataset.frame = frame.id);
+  if (frame) picture.src = frame.url;
+  picture.hidden = !frame;
 }
 
 // The region as the user sees it now. It is cut out here, since the node may keep no pictures.
 export function cutOut([left, top, right, bottom]) {
-  const { naturalWidth: width, naturalHeight: height } = $("picture");
+  const { naturalWidth: width, naturalHeight: height } = picture;
   const canvas = el("canvas", { className: "cut-out", width: Math.ceil(width * (right - left)), height: Math.ceil(height * (bottom - top)) });
-  canvas.getContext("2d").drawImage($("picture"), -width * left, -height * top);
+  canvas.getContext("2d").drawImage(picture, -width * left, -height * top);
   return canvas;
 }
 
-function box([region, edges, label, unknown]) {
-  const state = stateText({ label, unknown });
-  const element = el("div", { className: `box ${unknown ? "unknown" : label ? "known" : ""}` },
+function box({ region, edges, state, unknown }) {
+  const element = el("div", { className: `box ${unknown ? "unknown" : state ? "known" : ""}` },
     el("span", {}, el("span", { className: "region-name" }, name(region), state && ": "), state && name(state)));
   return place(element, edges);
 }
 
-function place(element, [left, top, right, bottom]) {
+function place(element, edges) {
+  const [left, top, right, bottom] = edges;
   element.style.inset = [top, 1 - right, 1 - bottom, left].map((share) => `${100 * share}%`).join(" ");
   return element;
 }

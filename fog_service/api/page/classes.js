@@ -1,7 +1,7 @@
 // The classes with their pictures; and one class opened, to relabel or remove some of those.
 
 import { api } from "../shared/api.js";
-import { $, ask, count, draw, el, empty, growing, name, notice, number, pill, quiet } from "../shared/view.js";
+import { $, ask, count, draw, el, empty, field, growing, name, notice, number, pill, quiet } from "../shared/view.js";
 import { ownName } from "./files.js";
 import { askForClass, fill, isSelected, newCard, picture, selectable } from "./pictures.js";
 import { learn, newRound, verdict } from "./rounds.js";
@@ -18,13 +18,14 @@ const list = growing(CLASSES_SHOWN, drawList);
 const picturesOf = (label, limit, before) =>
   api(`pictures?label=${encodeURIComponent(label)}&limit=${limit}${before ? `&before=${before}` : ""}`);
 
-export async function showClasses(status, quality) {
-  [classes, needy, keepsPictures] = [await api("taught"), quality?.needs_labels ?? [], status.keeps_pictures];
+export async function showClasses({ status }) {
+  const [taught, quality] = await Promise.all([api("taught"), status.head && api("quality")]);
+  [classes, needy, keepsPictures] = [taught, quality?.needs_labels ?? [], status.keeps_pictures];
   drawList();
 }
 
 function drawList() {
-  const wanted = $("search").value.trim().toLowerCase();
+  const wanted = field("search").value.trim().toLowerCase();
   const found = classes.filter((each) => each.name.toLowerCase().includes(wanted));
   const shown = found.slice(0, list.shown).map((each) => ({ ...each, isNeedy: needy.includes(each.name) }));
   draw("classes", [shown, found.length, classes.length], () => (found.length
@@ -62,7 +63,7 @@ async function open(label) {
   async function showMore(before) {
     const page = await picturesOf(label, PICTURES_AT_ONCE, before);
     fill(grid, page.pictures.map(({ id, name: file }) =>
-      Object.assign(newCard(el("div", { className: "pictures" }, picture(`pictures/${id}`, ownName(file ?? "")))), { pictureId: id, title: ownName(file ?? "") })));
+      Object.assign(newCard(el("div", { className: "pictures" }, picture(`pictures/${id}`, ownName(file ?? "")))), { id, title: ownName(file ?? "") })));
     rest.replaceChildren(...[
       page.next && button("Show more", () => showMore(page.next), "more"),
       !grid.children.length && empty(keepsPictures
@@ -73,7 +74,7 @@ async function open(label) {
 
   async function relabel(other) {
     const cards = selected();
-    const labels = Object.fromEntries(cards.map((card) => [card.pictureId, other]));
+    const labels = Object.fromEntries(cards.map((card) => [card.id, other]));
     const sent = await api(`pictures/labels?round=${newRound()}`, { method: "POST", json: { labels } });
     if (sent.accepted) for (const card of cards) card.remove();
     fill(grid, []);

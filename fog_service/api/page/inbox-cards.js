@@ -6,7 +6,12 @@ import { fill, newCard, picture } from "./pictures.js";
 
 const MOST_IN_A_CARD = 10; // one large and nine small: nothing is labelled unseen
 
-// A card has `item`, the `ids` of its pictures, and `label`: undefined until decided, null if dismissed.
+/**
+ * `ids` are those of its pictures. Its `label` is undefined until decided, and null if dismissed.
+ * @typedef {HTMLElement & { item: any, ids: string[], label?: string | null }} Card
+ */
+
+/** @returns {Card[]} */
 export function cardsOf(items) {
   const groups = new Map();
   for (const item of items) groups.set(item.group, [...(groups.get(item.group) ?? []), item]);
@@ -14,7 +19,7 @@ export function cardsOf(items) {
     const alike = members.flatMap((item) => item.alike.map((id) => ({ ...item, id, name: "a look-alike", camera: null, confidence: null, time: null })));
     return cardOf([...members, ...alike].slice(0, MOST_IN_A_CARD));
   });
-  return cards.sort((a, b) => (b.ids.length > 1) - (a.ids.length > 1)); // the wide ones first, so that rows fill
+  return cards.sort((a, b) => Number(b.ids.length > 1) - Number(a.ids.length > 1)); // the wide ones first, so that rows fill
 }
 
 function cardOf(members) {

@@ -1,11 +1,12 @@
 // The inbox. A decision goes to the node at once, and is learned when the labelling pauses.
 
 import { api } from "../shared/api.js";
-import { $, count, draw, el, empty, name, notice, number, quiet } from "../shared/view.js";
+import { $, count, draw, el, empty, field, name, notice, number, quiet } from "../shared/view.js";
 import { onChoice, onDrop, postFiles, rejections } from "./files.js";
 import { cardsOf, decide, guessOf, isOpen } from "./inbox-cards.js";
 import { fill, isSelected, selectable } from "./pictures.js";
 import { learn, newRound, verdict } from "./rounds.js";
+import { go } from "./route.js";
 
 const FIRST_ITEMS = 12; // with no model there are no guesses, so the first lesson is short
 const ITEMS = 24;
@@ -18,27 +19,26 @@ const SWITCHED_OFF = "This node keeps no pictures, so it has no inbox and cannot
 const grid = $("cards");
 const UNDO_STEPS = 200;
 const history = []; // each step is a list of [card, its label before]
-let node = {}; // its status
-let loadedFor = { model: null }; // the model and the number waiting when the cards were fetched
+let node; // its status
+let waiting = 0;
+let loadedFor = { model: null, waiting: 0 }; // the model and the number waiting when the cards were fetched
 let onlySample = false;
 let shortcuts = [];
 let lesson = null; // what has been sent, and not yet learned
 let pause;
 let queue = Promise.resolve();
 
-const cards = () => [...grid.children];
+const cards = () => /** @type {import("./inbox-cards.js").Card[]} */ ([...grid.children]);
 const tell = (...parts) => $("inbox-status").replaceChildren(...parts.filter(Boolean));
 const hint = (...parts) => $("inbox-hint").replaceChildren(...parts.filter(Boolean));
 
 // Requests reach the node in the order of the decisions.
 const inTurn = (work) => (queue = queue.then(work).catch((error) => (grid.children.length ? tell : hint)(notice("bad", error.message))));
 
-export async function showInbox(status) {
+export async function showInbox({ status }) {
   node = status;
   $("inbox-tools").hidden = !status.keeps_pictures;
   if (!status.keeps_pictures) return draw("inbox-hint", "off", () => notice("warn", SWITCHED_OFF));
-  const { waiting } = await api("inbox?limit=0");
-  showWaiting(waiting);
   // Cards must not move under a hand that is at work on them.
   const isInUse = cards().some((card) => !isOpen(card) || isSelected(card)) || $("inbox").querySelector("#cards:hover, #cards :focus, #naming :focus");
   const hasNews = loadedFor.model !== node.head?.version || Math.abs(waiting - loadedFor.waiting) > STALE_SHARE * loadedFor.waiting;
@@ -47,11 +47,17 @@ export async function showInbox(status) {
 
 export function askSample() {
   onlySample = true;
-  $("inbox").scrollIntoView();
-  next();
+  loadedFor.model = null;
+  grid.replaceChildren();
+  go("inbox");
 }
 
-function showWaiting(waiting) {
+export async function showWaiting() {
+  noteWaiting((await api("inbox?limit=0")).waiting);
+}
+
+function noteWaiting(now) {
+  waiting = now;
   draw("waiting", waiting, () => waiting > 0 && `${number(waiting)} waiting`);
   draw("inbox-badge", waiting, () => waiting > 0 && el("span", { className: "pill good" }, number(waiting)));
 }
@@ -59,14 +65,14 @@ function showWaiting(waiting) {
 async function load() {
   const limit = node.head ? ITEMS : FIRST_ITEMS;
   const model = node.head?.version;
-  const [{ waiting, items }, cameras] = await Promise.all([api(`inbox?limit=${limit}&sample=${onlySample}`), api("cameras")]);
+  const [{ waiting: now, items }, cameras] = await Promise.all([api(`inbox?limit=${limit}&sample=${onlySample}`), api("cameras")]);
   if (onlySample && !items.length) {
     onlySample = false;
     await load();
     return $("inbox-hint").prepend(notice("", "No more of the random sample waits. It is drawn from cameras, and from predictions made with --inbox."));
   }
+  noteWaiting(now);
   loadedFor = { model, waiting };
-  showWaiting(waiting);
   const hadFocus = $("inbox").contains(document.activeElement);
   grid.replaceChildren();
   fill(grid, cardsOf(items));
@@ -76,7 +82,7 @@ async function load() {
   shortcuts = [...new Set(likely.filter(Boolean))].slice(0, SHORTCUTS);
   hint(advice(items.length));
   showControls();
-  if (hadFocus) grid.firstElementChild?.focus();
+  if (hadFocus) cards()[0]?.focus();
 }
 
 function advice(offered) {
@@ -103,9 +109,9 @@ function showControls() {
   const acceptable = picturesIn(selected.length ? selected : guessed()).length;
   $("labeller").hidden = !cards().length && !history.length;
   $("keys").hidden = !cards().length;
-  $("new-label").placeholder = chosen ? `Name for ${count(chosen, "picture")}` : "Select pictures to name";
-  $("apply").disabled = $("dismiss").disabled = !chosen;
-  $("undo").disabled = !history.length;
+  field("new-label").placeholder = chosen ? `Name for ${count(chosen, "picture")}` : "Select pictures to name";
+  field("apply").disabled = field("dismiss").disabled = !chosen;
+  field("undo").disabled = !history.length;
   $("accept").hidden = !acceptable;
   $("accept").textContent = `Accept ${count(acceptable, "guess")}`;
   draw("shortcuts", [shortcuts, chosen > 0], () => shortcuts.map((label, n) =>
@@ -181,7 +187,7 @@ function next() {
 }
 
 function add(chosen) {
-  if (!chosen.length || !node.keeps_pictures) return;
+  if (!chosen.length || !node?.keeps_pictures) return;
   hint(quiet(`Reading ${count(chosen.length, "file")}…`));
   inTurn(async () => {
     const { accepted, duplicate, rejected } = await postFiles("inbox", chosen);
@@ -202,9 +208,9 @@ selectable(grid, () => {
   showControls();
 });
 grid.addEventListener("keydown", (event) => {
-  const { key, target } = event;
-  if (event.defaultPrevented || target.parentElement !== grid || event.ctrlKey || event.metaKey) return;
-  const shortcut = /^[1-9]$/.test(key) && shortcuts[key - 1];
+  const { key } = event;
+  if (event.defaultPrevented || document.activeElement.parentElement !== grid || event.ctrlKey || event.metaKey) return;
+  const shortcut = /^[1-9]$/.test(key) && shortcuts[Number(key) - 1];
   if (shortcut) give(targets(), () => shortcut);
   else if (key === "Enter" && targets().some(guessOf)) accept(targets());
   else if (key === "Delete" || key === "Backspace") give(targets(), () => null);
@@ -213,19 +219,19 @@ grid.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 $("inbox").addEventListener("keydown", (event) => {
-  if (event.key === "z" && (event.ctrlKey || event.metaKey) && !event.target.value) {
+  if (event.key === "z" && (event.ctrlKey || event.metaKey) && !(event.target instanceof HTMLInputElement && event.target.value)) {
     event.preventDefault();
     undo();
   }
 });
 $("naming").onsubmit = (event) => {
   event.preventDefault();
-  const label = $("new-label").value.trim();
+  const label = field("new-label").value.trim();
   if (!label) return;
-  $("new-label").value = "";
+  field("new-label").value = "";
   give(targets(), () => label);
 };
-$("new-label").addEventListener("keydown", ({ key }) => key === "Escape" && grid.querySelector("[tabindex='0']")?.focus());
+$("new-label").addEventListener("keydown", ({ key }) => key === "Escape" && cards().find((card) => card.tabIndex === 0)?.focus());
 $("dismiss").onclick = () => give(targets(), () => null);
 $("accept").onclick = () => accept(cards().some((card) => isSelected(card) && guessOf(card)) ? targets() : guessed());
 $("undo").onclick = undo;

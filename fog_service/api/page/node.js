@@ -1,16 +1,39 @@
-import { accuracyCard } from "../shared/accuracy.js";
+// The frame of the node's page: its header, and whichever view the address names.
+
 import { api, poll } from "../shared/api.js";
-import { $, count, draw, el, empty, notice, number, pill, savings } from "../shared/view.js";
-import { showCameras } from "./cameras.js";
+import { $, draw, el, number, pill } from "../shared/view.js";
+import { showCamera } from "./camera.js";
 import { showClasses } from "./classes.js";
-import { askSample, showInbox } from "./inbox.js";
+import { showHistory } from "./history.js";
+import { showInbox, showWaiting } from "./inbox.js";
+import { showOverview } from "./overview.js";
+import { showProblems } from "./problems.js";
+import { route } from "./route.js";
+import { showSystem } from "./system.js";
 import { showTeaching } from "./teaching.js";
 
-const refresh = poll(async () => {
-  const status = await api("status");
-  const quality = status.head ? await api("quality") : null;
-  const { name, head, link, outbox, refused, warnings, keeps_pictures: keeps } = status;
-  const labels = head?.labels ?? [];
+// Each gets { status, cameras }, and the address's parameters.
+const VIEWS = {
+  cameras: showOverview,
+  camera: showCamera,
+  history: showHistory,
+  inbox: showInbox,
+  classes: showClasses,
+  teach: showTeaching,
+  system: showSystem,
+};
+
+const currentView = () => (Object.hasOwn(VIEWS, route().view) ? route().view : "cameras");
+
+function switchView() {
+  const view = currentView();
+  if (!$(`${view}-view`).hidden) return;
+  for (const each of Object.keys(VIEWS)) $(`${each}-view`).hidden = each !== view;
+  for (const link of $("views").querySelectorAll("a")) link.ariaCurrent = link.hash.startsWith(`#/${view}`) ? "page" : null;
+  scrollTo(0, 0);
+}
+
+function showFrame({ name, head, link, outbox, keeps_pictures: keeps }) {
   document.title = `${name ?? "fogsieve"} · node`;
   draw("name", name, () => name ?? "fogsieve");
   draw("state", [link.connected, head?.version, outbox], () => [
@@ -18,21 +41,22 @@ const refresh = poll(async () => {
     pill("", head ? `Model ${head.version}` : "No model yet"),
     outbox && pill("warn", `${number(outbox)} to send`),
   ]);
-  draw("notices", [link, refused, warnings], () => [
-    !link.connected && notice("warn",
-      `Not connected to ${link.address}${link.error ? ` (${link.error})` : ""}. ` +
-      "Predictions still work, and what you teach waits on this node."),
-    refused && notice("bad", `The server refused ${count(refused, "round")}; the node's log says why.`),
-    ...warnings.map((text) => notice("warn", text)),
-  ]);
   draw("promise", keeps, () => (keeps
-    ? "Pictures never leave this node. It keeps small copies, unless it is started with --keep-pictures off."
+    ? "Pictures stay on this node, unless you turn them on for a message or an outlet."
     : "Pictures are not stored and never leave this node. Keep the originals: a change of backbone needs them."));
-  draw("savings", status.bytes, savings);
-  draw("known", labels, () => labels.map((value) => el("option", { value })));
-  draw("accuracy", [quality?.overall, quality?.levelled_off, quality?.needs_labels], () => (quality
-    ? accuracyCard(quality, keeps && el("div", {}, el("button", { type: "button", onclick: askSample }, "Measure it…")))
-    : empty("It appears once there is a model, and pictures to classify.")));
-  showTeaching(status);
-  await Promise.all([showCameras(labels, quality, () => refresh()), showInbox(status), showClasses(status, quality)]);
+  draw("known", head?.labels ?? [], (labels) => labels.map((value) => el("option", { value })));
+}
+
+switchView();
+const refresh = poll(async () => {
+  const [status, cameras] = await Promise.all([api("status"), api("cameras")]);
+  const node = { status, cameras };
+  showFrame(status);
+  showProblems(node);
+  await Promise.all([status.keeps_pictures && showWaiting(), VIEWS[currentView()](node, route().params)]);
 }, 2);
+addEventListener("refresh", refresh);
+addEventListener("hashchange", () => {
+  switchView();
+  refresh();
+});

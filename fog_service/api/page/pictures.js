@@ -1,4 +1,4 @@
-// What the inbox and the classes share: pictures from the node, choosing some, and naming a class.
+// What several views share: pictures from the node, choosing some, and naming a class.
 
 import { request } from "../shared/api.js";
 import { ask, el } from "../shared/view.js";
@@ -9,7 +9,7 @@ export function picture(path, alt = "") {
   image.onload = () => URL.revokeObjectURL(image.src);
   request(path)
     .then((reply) => reply.blob())
-    .then((blob) => Object.assign(image, { src: URL.createObjectURL(blob), alt }), () => {});
+    .then((blob) => Object.assign(image, { src: URL.createObjectURL(blob), alt }), () => image.dispatchEvent(new Event("error")));
   return image;
 }
 
@@ -70,11 +70,15 @@ export function fill(grid, cards) {
   if (grid.children.length && !grid.querySelector(".card[tabindex='0']")) grid.firstElementChild.tabIndex = 0;
 }
 
+export function classField() {
+  const field = el("input", { required: true, maxLength: 128, autocomplete: "off", dir: "auto" });
+  field.setAttribute("list", "known");
+  return field;
+}
+
 // Gives the class's name, if one was typed.
 export async function askForClass(title, action) {
   let label;
-  const field = el("input", { required: true, maxLength: 128, autocomplete: "off", dir: "auto" });
-  field.setAttribute("list", "known");
-  await ask({ title, fields: [["Class name", field]], action, submit: (typed) => (label = typed) });
+  await ask({ title, fields: [["Class name", classField()]], action, submit: (typed) => (label = typed) });
   return label;
 }

@@ -1,7 +1,7 @@
 // Teaching pictures that are sorted already, and trying the model on one.
 
 import { api } from "../shared/api.js";
-import { $, bar, bars, count, el, name, notice, percent, pill, quiet } from "../shared/view.js";
+import { $, bar, bars, count, el, field, name, notice, percent, pill, quiet } from "../shared/view.js";
 import { isArchive, onChoice, onDrop, postFiles, rejections } from "./files.js";
 import { askForClass } from "./pictures.js";
 import { learn, learnAndTell, newRound, verdict } from "./rounds.js";
@@ -11,9 +11,10 @@ const THUMBNAILS = 7;
 let staged = [];
 let teaching = false;
 let trials = 0;
+/** @type {(status: object) => void} */
 let onStatus = () => {};
 
-export const showTeaching = (status) => onStatus(status);
+export const showTeaching = ({ status }) => onStatus(status);
 
 function preview({ path, file }) {
   const src = URL.createObjectURL(file);
@@ -34,7 +35,7 @@ function stage(chosen) {
     ? [thumbnails(staged), el("p", {}, `${count(staged.length, "file")} ready`)]
     : [el("p", { className: "quiet" }, "Drop pictures, folders or a zip here. Ten pictures are a good start.")]));
   $("clear").hidden = !staged.length;
-  $("label").placeholder = staged.some(namesItsClass) ? "Leave empty to use the folders' names" : "";
+  field("label").placeholder = staged.some(namesItsClass) ? "Leave empty to use the folders' names" : "";
 }
 
 const namesItsClass = (chosen) => chosen.path.includes("/") || isArchive(chosen);
@@ -50,7 +51,7 @@ async function upload(chosen, label) {
 }
 
 async function teach() {
-  const label = $("label").value.trim();
+  const label = field("label").value.trim();
   if (!staged.length) return tell(notice("warn", "Choose some pictures first."));
   if (!label && !staged.some(namesItsClass)) {
     $("label").focus();
@@ -62,7 +63,7 @@ async function teach() {
     return tell(notice("bad", "No picture could be used."), rejections(sent.rejected, true));
   }
   stage(staged.slice(chosen.length)); // more may have been dropped meanwhile
-  if (!staged.length) $("label").value = "";
+  if (!staged.length) field("label").value = "";
   const round = await learn(sent.round, (text, share) => tell(el("p", {}, text), bar(share, true)));
   tell(verdict(sent, round), thumbnails(chosen), rejections(sent.rejected, false));
 }

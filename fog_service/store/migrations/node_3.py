@@ -42,7 +42,8 @@ CREATE TABLE cameras (
 CREATE TABLE regions (
     camera TEXT NOT NULL, name TEXT NOT NULL, position INTEGER NOT NULL, box JSON NOT NULL,
     classes JSON NOT NULL, drawn_at JSON, hold DOUBLE, state JSON, image INTEGER,
-    counting BOOLEAN NOT NULL DEFAULT 0, finder BLOB, finder_of BLOB, PRIMARY KEY (camera, name),
+    counting BOOLEAN NOT NULL DEFAULT 0, finder BLOB, finder_of BLOB, added_after INTEGER,
+    PRIMARY KEY (camera, name),
     FOREIGN KEY (camera) REFERENCES cameras (name) ON DELETE CASCADE,
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE SET NULL);
 CREATE TABLE marked (
@@ -54,6 +55,8 @@ CREATE TABLE events (
     id INTEGER NOT NULL PRIMARY KEY, time DOUBLE NOT NULL, camera TEXT NOT NULL,
     region TEXT NOT NULL, label TEXT, previous TEXT, confidence DOUBLE, unknown BOOLEAN NOT NULL,
     head INTEGER, online BOOLEAN NOT NULL, counts JSON, unnamed INTEGER);
+CREATE INDEX ix_events_place ON events (camera, region, time);
+CREATE TABLE uptime (began DOUBLE NOT NULL PRIMARY KEY, ended DOUBLE NOT NULL);
 CREATE TABLE event_pictures (
     event INTEGER NOT NULL PRIMARY KEY, image INTEGER NOT NULL, stored INTEGER NOT NULL,
     FOREIGN KEY (event) REFERENCES events (id) ON DELETE CASCADE,

@@ -9,7 +9,7 @@ import fogsieve
 from fogsieve import labels
 from fogsieve.replies import SERVER_URL, NodeStatus, ServerStatus
 from fogsieve_cli.options import Ca, Json, Server
-from fogsieve_cli.output import count, emit_json, listing, savings, say, size, table, when
+from fogsieve_cli.output import count, emit_json, listing, savings, say, size, state, table, when
 
 NOTHING_TAUGHT = "Nothing has been taught yet; start with `fogsieve learn`."
 
@@ -102,6 +102,27 @@ def nodes(server: Server = SERVER_URL, ca: Ca = None, json: Json = False) -> Non
     )
     header = ["node", "state", "last seen", ">head", ">outbox", ">images", ">up", ">down", ""]
     _list(rows, json, header, cells, "There are no nodes; add one with `fogsieve invite NAME`.")
+
+
+def regions(server: Server = SERVER_URL, ca: Ca = None, json: Json = False) -> None:
+    """List every site's regions and their states, as last reported."""
+    with fogsieve.Admin(server, ca=ca) as admin:
+        members = [node for node in admin.nodes() if not node["revoked"]]
+    found = [(node, row) for node in members for row in node.get("regions") or ()]
+    cells = (
+        [
+            node["name"],
+            row["camera"],
+            row["region"],
+            row["trouble"] or state(row),
+            when(row["since"]) if row["since"] else "",
+            when(node["last_seen"]) + ("" if node["online"] else " (offline)"),
+        ]
+        for node, row in found
+    )
+    rows = [{"node": node["name"], **row} for node, row in found]
+    header = ["node", "camera", "region", "state", "since", "reported"]
+    _list(rows, json, header, cells, "No site has reported a region.")
 
 
 def heads(server: Server = SERVER_URL, ca: Ca = None, json: Json = False) -> None:

@@ -1,4 +1,4 @@
-"""`fogsieve camera …` and `fogsieve events`."""
+"""`fogsieve camera …`."""
 
 import secrets
 import shlex
@@ -10,11 +10,10 @@ import typer
 import fogsieve
 from fogsieve.addresses import is_loopback
 from fogsieve.errors import InvalidError, UnavailableError
-from fogsieve.replies import FOG_URL, CameraRow, Event, RegionAnswer
+from fogsieve.replies import FOG_URL, CameraRow, RegionLesson
 from fogsieve_cli.options import Ca, Fog, Json
-from fogsieve_cli.output import emit_json, listing, say, table, warn, when
+from fogsieve_cli.output import emit_json, listing, say, state, table, warn, when
 
-RECENT_EVENTS = 100
 ADVICE = {
     "moved": "put it back, redraw its regions, or run `fogsieve camera confirm` if they are right",
     "frozen": "its snapshot has been the same for ten minutes; restart it",
@@ -170,11 +169,16 @@ def teach(
     """Teach what a region shows now, and wait until it is learned."""
     with fogsieve.Client(fog, ca=ca) as client:
         upload = client.teach_region(name, region, label, round=secrets.token_hex(8), frame=frame)
-        closing = client.close_round(round=upload["round"])
+        finish_lesson(client, upload, f"{region} shows {label}", json)
+
+
+def finish_lesson(client: "fogsieve.Client", upload: RegionLesson, taught: str, json: bool) -> None:
+    """Wait until a region's lesson is learned, and say how that went."""
+    closing = client.close_round(round=upload["round"])
     if json:
         emit_json({**upload, **closing})
     else:
-        say(f"{closing['state'].capitalize()}: {closing['reason'] or f'{region} shows {label}'}.")
+        say(f"{closing['state'].capitalize()}: {closing['reason'] or taught}.")
         if (picture := upload.get("picture")) and upload["accepted"]:  # a site may upgrade later
             verb = ["relabel", "--", upload["previous"]] if upload["previous"] else ["remove"]
             say(f"To undo it: {shlex.join(['fogsieve', 'pictures', *verb, picture])}")
@@ -215,44 +219,7 @@ def post(
     if json:
         emit_json(answers)
     else:
-        table(["region", "state"], ([k, _state(v)] for k, v in answers["regions"].items()))
-
-
-def events(
-    after: Annotated[
-        int | None,
-        typer.Option(
-            envvar="FOGSIEVE_AFTER",
-            min=0,
-            metavar="ID",
-            help=f"All after this id, not the last {RECENT_EVENTS}.",
-        ),
-    ] = None,
-    follow: Annotated[
-        bool,
-        typer.Option(
-            "--follow", "-f", envvar="FOGSIEVE_FOLLOW", help="Go on with new events, one a line."
-        ),
-    ] = False,
-    fog: Fog = FOG_URL,
-    ca: Ca = None,
-    json: Json = False,
-) -> None:
-    """Show the regions' changes of state."""
-    with fogsieve.Client(fog, ca=ca) as client:
-        if follow:
-            for event in client.follow_events(after):
-                if json:
-                    emit_json(event)
-                else:
-                    say("  ".join(map(str, _event_row(event))))
-        stored = client.events(last=RECENT_EVENTS) if after is None else client.events(after)
-    if json:
-        emit_json(stored)
-    elif stored:
-        table([">id", "time", "camera", "region", "state", "was"], map(_event_row, stored))
-    else:
-        say("No events.")
+        table(["region", "state"], ([k, state(v)] for k, v in answers["regions"].items()))
 
 
 def _explain_posting(url: str, path: str) -> None:
@@ -276,7 +243,7 @@ def _show_cameras(cameras: list[CameraRow], url: str) -> None:
             [
                 row["name"],
                 name,
-                "offline" if row["error"] else _state(each),
+                "offline" if row["error"] else state(each),
                 when(each["since"]) if each["since"] else "",
                 " ".join(f"{edge:g}" for edge in each["box"]),
                 "any" if each["classes"] is None else listing(each["classes"], most=5),
@@ -298,18 +265,3 @@ def _show_cameras(cameras: list[CameraRow], url: str) -> None:
             say(f"{row['name']} posts to {url}{row['post_path']}")
     if cameras[0]["overloaded"]:
         warn("the node is overloaded, and looks at its cameras less often")
-
-
-def _state(answer: RegionAnswer | Event) -> str:
-    if counts := answer.get("counts"):  # a site may upgrade later
-        unnamed = [f"{answer['unnamed']} unknown"] if answer["unnamed"] else []
-        return ", ".join([*(f"{number} {name}" for name, number in counts.items()), *unnamed])
-    if answer["label"] is None:
-        return "unknown" if answer["unknown"] else "-"
-    return f"{answer['label']} ({answer['confidence']:.0%})"
-
-
-def _event_row(event: Event) -> list[object]:
-    state = _state(event) if event["online"] else "offline"
-    where = [event["camera"], event["region"]]
-    return [str(event["id"]), when(event["time"]), *where, state, event["previous"] or "-"]

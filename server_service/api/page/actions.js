@@ -1,7 +1,7 @@
 // What the server's page can change. Each action asks first.
 
 import { api } from "../shared/api.js";
-import { ask, count, el } from "../shared/view.js";
+import { ask, count, el, selectAll } from "../shared/view.js";
 
 const AGAIN = "Every node gets a model trained without them. The same pictures can be taught again.";
 
@@ -11,21 +11,22 @@ export const destroy = (title, text, action, path, method) =>
 
 // What can be done to one thing, behind one button. Each entry is [text, act, whether it destroys].
 export async function menu(title, entries) {
-  let chosen;
+  let chosen = () => {};
   const choice = ([text, act, danger]) => el("button", {
     type: "button",
     className: danger ? "danger" : "",
-    onclick: ({ target }) => ((chosen = act), target.closest("dialog").close()),
+    onclick: () => ((chosen = act), body.closest("dialog").close()),
   }, text);
-  await ask({ title, body: el("div", { className: "stack menu" }, entries.filter(Boolean).map(choice)) });
-  await chosen?.();
+  const body = el("div", { className: "stack menu" }, entries.filter(Boolean).map(choice));
+  await ask({ title, body });
+  await chosen();
 }
 
 export const rename = ({ id, name }) =>
   ask({
     title: `Rename “${name}”`,
     text: "Uploads under the old name will still reach this class.",
-    fields: [["New name", input({ value: name, required: true, onfocus: (event) => event.target.select() })]],
+    fields: [["New name", input({ value: name, required: true, onfocus: selectAll })]],
     action: "Rename",
     submit: (name) => api(`classes/${id}`, { method: "PATCH", json: { name } }),
   });
@@ -66,6 +67,7 @@ export const release = () =>
   });
 
 export async function invite() {
+  /** @type {{ token: string, address: string, loopback: boolean }} */
   let invitation;
   await ask({
     title: "Invite a node",
@@ -85,7 +87,7 @@ export async function invite() {
     title: "Start the node",
     text: `The token is a secret, and is shown only now. It dials ${invitation.address}` +
       (invitation.loopback ? ", which works only on the server's own machine." : "."),
-    fields: [["Command", el("textarea", { value, rows: 6, readOnly: true, onfocus: (event) => event.target.select() })]],
+    fields: [["Command", el("textarea", { value, rows: 6, readOnly: true, onfocus: selectAll })]],
     cancel: "Done",
   });
 }

@@ -28,7 +28,7 @@ export function attention(nodes, scoreOf) {
   const needy = members
     .map((node) => ({ node, found: reasons(node, scoreOf.get(node.name)) }))
     .filter(({ found }) => found.length)
-    .sort((a, b) => isGrave(b) - isGrave(a));
+    .sort((a, b) => Number(isGrave(b)) - Number(isGrave(a)));
   if (!members.length) return [quiet("There are no sites yet. Invite a node below.")];
   if (!needy.length) return [el("p", {}, pill("good", members.length > 1 ? `All ${number(members.length)} sites are well` : "The site is well"))];
   return needy.map(({ node, found }) =>

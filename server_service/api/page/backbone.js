@@ -63,7 +63,7 @@ function confirm(plan, asked) {
       lacking.length > 0 && tick(site, `Do without the pictures that it no longer has: ${lost}${lacking.length > LACKING_SHOWN ? ", …" : ""}`, { name: "accept_loss", required: true }));
   });
   const body = el("div", { className: "stack" }, rows);
-  const ticked = (kind) => [...body.querySelectorAll(`[name=${kind}]:checked`)].map((box) => box.value);
+  const ticked = (kind) => [...body.querySelectorAll("input")].filter((box) => box.name === kind && box.checked).map((box) => box.value);
   return ask({
     title: `Move to ${plan.backbone}?`,
     text: "The present model keeps answering, and can be taught, until the new one is ready.",

@@ -1,16 +1,17 @@
 import { accuracyCard, shortScore } from "../shared/accuracy.js";
 import { api, poll } from "../shared/api.js";
 import {
-  $, count, draw, el, empty, growing, name, notice, number, percent, pill, quiet, savings, size, when,
+  $, count, draw, el, empty, field, growing, name, notice, number, percent, pill, quiet, savings, size, when,
 } from "../shared/view.js";
 import * as actions from "./actions.js";
 import { attention } from "./attention.js";
 import { backboneCard } from "./backbone.js";
+import { sites } from "./regions.js";
 
 const NAMES_SHOWN = 3;
 
 let fleet;
-const lists = { nodes: growing(20, drawAll), classes: growing(10, drawAll), heads: growing(5, drawAll), rounds: growing(5, drawAll) };
+const lists = { sites: growing(6, drawAll), nodes: growing(20, drawAll), classes: growing(10, drawAll), heads: growing(5, drawAll), rounds: growing(5, drawAll) };
 
 const refresh = poll(async () => {
   const parts = ["status", "quality", "nodes", "classes", "heads", "rounds", "backbone"];
@@ -24,10 +25,11 @@ function drawAll() {
   draw("notices", [status.held, status.head, status.training.error, status.warnings], () => notices(status));
   draw("terms", `Profile ${status.profile}.`, (text) => text);
   draw("attention", [nodes, quality.nodes], () => attention(nodes, byName(quality.nodes)));
+  draw("regions", [nodes, lists.sites.shown], () => sites(nodes, lists.sites));
   draw("savings", status.bytes, savings);
   draw("quality", quality, () => accuracyCard(quality, quiet("Labelling the random sample in a node’s inbox measures it.")));
   draw("nodes", [nodes, quality.nodes, lists.nodes.shown], nodeTable);
-  draw("classes", [classes, quality, $("search").value.trim().toLowerCase(), lists.classes.shown], classTable);
+  draw("classes", [classes, quality, field("search").value.trim().toLowerCase(), lists.classes.shown], classTable);
   draw("heads", [heads, lists.heads.shown], headTable);
   draw("rounds", [rounds, lists.rounds.shown], roundTable);
   draw("backbone", backbone, () => backboneCard(backbone, button));

@@ -1,19 +1,34 @@
 // Building blocks of both pages. Text only ever enters the document as text nodes.
 
+/** @param {string} id */
 export const $ = (id) => document.getElementById(id);
+/** @param {string} id */
+export const field = (id) => /** @type {HTMLInputElement} */ ($(id));
 
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
 export function el(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
   element.append(...children.flat(2).filter((child) => child || child === 0));
   return element;
 }
 
+// Replaces what an element holds. Parts that are false are left out.
+export const put = (element, ...parts) => element.replaceChildren(...parts.flat(2).filter(Boolean));
+
+// For the `onfocus` of a field whose text is there to be copied or replaced.
+export const selectAll = ({ target }) => target.select();
+
 // Isolated, so that a right-to-left name cannot reorder what stands beside it.
 export const name = (text) => el("bdi", {}, text);
 export const quiet = (...text) => el("span", { className: "quiet" }, ...text);
 export const empty = (...text) => el("p", { className: "empty" }, ...text);
 export const pill = (tone, ...text) => el("span", { className: `pill ${tone}` }, ...text);
-export const notice = (tone, text, action) =>
+export const notice = (tone, text, action = null) =>
   el("div", { className: `notice ${tone}` }, el("span", {}, text), action);
 
 export const figure = (value, meaning) =>
@@ -26,6 +41,21 @@ export const count = (value, noun) =>
 
 export const when = (seconds, more = {}) =>
   new Date(1000 * seconds).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", ...more });
+
+// The time alone, if it is today's.
+export function sinceWhen(seconds) {
+  const time = new Date(1000 * seconds);
+  return `since ${time.toDateString() === new Date().toDateString() ? time.toLocaleTimeString([], { timeStyle: "short" }) : when(seconds)}`;
+}
+
+export function duration(seconds) {
+  if (seconds < 59.5) return `${Math.ceil(seconds - 0.5) || (seconds ? "<1" : 0)} s`;
+  const minutes = Math.round(seconds / 60);
+  const hours = Math.round(minutes / 60);
+  if (minutes < 60) return `${minutes} min`;
+  if (hours < 48) return `${Math.floor(minutes / 60)} h${minutes % 60 ? ` ${minutes % 60} min` : ""}`;
+  return `${number(Math.floor(hours / 24))} d${hours % 24 ? ` ${hours % 24} h` : ""}`;
+}
 
 export function size(bytes) {
   const units = ["B", "KB", "MB", "GB", "TB"];
@@ -100,11 +130,17 @@ export function draw(id, data, render) {
   if (drawn.get(id) === json) return;
   drawn.set(id, json);
   const focused = $(id).contains(document.activeElement) && document.activeElement.ariaLabel;
-  $(id).replaceChildren(...[render(data)].flat().filter(Boolean));
-  if (focused) [...$(id).querySelectorAll("button")].find((b) => b.ariaLabel === focused)?.focus();
+  put($(id), render(data));
+  const controls = /** @type {NodeListOf<HTMLElement>} */ ($(id).querySelectorAll("button, a"));
+  if (focused) [...controls].find((control) => control.ariaLabel === focused)?.focus();
 }
 
-// A modal question. `submit` gets the fields' values; if it throws, the dialog stays and says why.
+/**
+ * A modal question. `submit` gets the fields' values; if it throws, the dialog stays and says why.
+ * @param {{ title: string, text?: string, body?: Node, fields?: [string, HTMLElement & { value: string }][],
+ *   action?: string, danger?: boolean, submit?: (...values: string[]) => unknown, cancel?: string }} question
+ * @returns {Promise<boolean>} whether it was answered
+ */
 export function ask({ title, text, body, fields = [], action, danger, submit, cancel = "Cancel" }) {
   const problem = el("div", { className: "stack", role: "alert" });
   const accept = action && el("button", { className: danger ? "primary danger" : "primary" }, action);

@@ -7,8 +7,11 @@ let asking = null;
 
 export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
+/** @typedef {RequestInit & { json?: object }} Options */
+
+/** @type {(path: string, options?: Options, key?: string) => Promise<Response>} */
 async function send(path, { json, ...options } = {}, key = sessionStorage.getItem("key")) {
-  const headers = {};
+  const headers = /** @type {Record<string, string>} */ ({});
   // A header holds bytes, so a key goes as UTF-8.
   if (key) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`;
   if (json) headers["Content-Type"] = "application/json";
@@ -32,6 +35,7 @@ const askForKey = () =>
     },
   }).finally(() => (asking = null));
 
+/** @type {(path: string, options?: Options) => Promise<Response>} */
 export async function request(path, options) {
   for (let busy = 0; ; ) {
     const response = await send(path, options);
@@ -47,6 +51,7 @@ export async function request(path, options) {
   }
 }
 
+/** @type {(path: string, options?: Options) => Promise<any>} */
 export async function api(path, options) {
   const response = await request(path, options);
   return response.status === 204 ? null : response.json();
@@ -55,7 +60,10 @@ export async function api(path, options) {
 // Runs `update` now and then while the page is in view. Returns a way to run it at once.
 export function poll(update, seconds) {
   async function refresh() {
-    const problem = await update().then(() => null, (error) => error.message);
+    const problem = await update().then(() => null, (error) => {
+      if (error instanceof TypeError || error instanceof ReferenceError) reportError(error); // a fault of the page, and no refusal
+      return error.message;
+    });
     draw("problem", problem, (text) => text && notice("bad", text));
   }
   (async () => {

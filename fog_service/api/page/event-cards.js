@@ -1,0 +1,61 @@
+// Events as pictures, and correcting one.
+
+import { stateText } from "../shared/states.js";
+import { ask, draw, el, name, quiet, when } from "../shared/view.js";
+import { classField, picture } from "./pictures.js";
+import { classesToOffer, teachRegion } from "./region-lessons.js";
+
+let node;
+const cardsIn = new Map(); // by a grid's id: its cards, which last so that no picture is fetched twice
+
+// `events` are oldest first, as the node gives them. The newest is shown first.
+export function showEvents(id, events, latest) {
+  node = latest;
+  const [old, keys] = [cardsIn.get(id), events.map((event) => `${event.id} ${event.region}`)];
+  const cards = new Map(keys.map((key, n) => [key, old?.get(key) ?? cardOf(events[n])]));
+  cardsIn.set(id, cards);
+  draw(id, keys, () => [...cards.values()].reverse());
+}
+
+const regionOf = (event) => node.cameras.find((camera) => camera.name === event.camera)?.regions[event.region];
+const titleOf = (event) => (event.online ? stateText(event) ?? "no state" : "offline");
+
+function cardOf(event) {
+  const outcome = el("div", { className: "stack", role: "status" });
+  const wrong = el("button", { type: "button", className: "small", hidden: true, onclick: () => correct(event, outcome) }, "That was wrong");
+  const frame = el("div", { className: "frame" });
+  const showNone = () => frame.replaceChildren(quiet(event.online ? "No picture is kept" : "The camera was lost"));
+  if (event.online && node.status.keeps_pictures) {
+    const image = picture(`events/${event.id}/picture`, `${event.region}: ${titleOf(event)}`);
+    image.addEventListener("load", () => (wrong.hidden = Boolean(event.counts) || !regionOf(event)));
+    image.addEventListener("error", showNone);
+    frame.append(image);
+  } else showNone();
+  const time = el("time", { className: "quiet", dateTime: new Date(1000 * event.time).toISOString() }, when(event.time, { second: "2-digit" }));
+  return el("article", { className: `event ${!event.online ? "lost" : event.unknown ? "unknown" : ""}` },
+    frame,
+    el("p", {}, el("strong", {}, name(titleOf(event))), event.previous && quiet(" was ", name(event.previous))),
+    el("p", { className: "place" }, name(event.camera), " · ", name(event.region)),
+    time, wrong, outcome);
+}
+
+async function correct(event, outcome) {
+  let label;
+  const field = classField();
+  const choose = (choice) => {
+    field.value = choice;
+    field.form.requestSubmit();
+  };
+  const choices = classesToOffer(regionOf(event) ?? { lessons: {} }, node.status.head?.labels ?? []).filter((each) => each !== event.label);
+  await ask({
+    title: `What did “${event.region}” show?`,
+    text: `The node said “${titleOf(event)}”. The region learns this picture, and the event stays in the history.`,
+    body: el("div", { className: "stack" },
+      el("div", { className: "frame large", tabIndex: -1, autofocus: true }, picture(`events/${event.id}/picture`)),
+      el("div", { className: "row choices" }, choices.map((each) => el("button", { type: "button", onclick: () => choose(each) }, name(each))))),
+    fields: [[choices.length ? "Or another class" : "Class name", field]],
+    action: "Teach",
+    submit: (typed) => (label = typed),
+  });
+  if (label) await teachRegion(`events/${event.id}/label`, { label }, outcome);
+}
