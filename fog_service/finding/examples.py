@@ -20,12 +20,12 @@ THING_CELLS = 6  # along one side of a usual thing; this decides the size at whi
 # A small region may be enlarged to the first size, and a large one is shrunk to the second.
 ENLARGED_PIXELS, LARGEST_PIXELS = 640 * 480, 1_300_000
 LEAST_SHARE = 0.3  # of its size, which a thing in a crowd is taken to have to itself
-BUMP, NARROWEST_BUMP = 1 / 6, 0.6  # the spread of a thing's chances: of its sides, and in cells
+BUMP, NARROWEST_BUMP = 0.2, 0.6  # the spread of a thing's chances: of its sides, and in cells
 
 # Frames are used again, mirrored and changed a little, until there are so many views or pixels.
 ENOUGH_VIEWS, ENOUGH_PIXELS = 24, 8_000_000
 MOST_PIXELS = 16_000_000  # past these, the oldest frames are left out
-ZOOM, LIGHT = 0.15, 0.25  # the most by which a view differs from its frame, as logarithms
+ZOOM, LIGHT = 0.3, 0.25  # the most by which a view differs from its frame, as logarithms
 
 Places = NDArray[np.int64]
 

@@ -14,7 +14,7 @@ from fogsieve.numerics.arrays import Floats
 UNITS, STEPS = 64, 300
 RATE, WARMING_STEPS = 0.003, 20
 FASTER = 3  # how much faster all but the large first layer learns
-DROPPED = 0.25  # of the channels, at each step
+DROPPED = 0.4  # of the channels, at each step
 ON_A_THING = 0.1  # the chance from which a cell is not background
 # The cells of a batch: on things, on the background that looks most like one, and on any.
 THING_CELLS, HARD_CELLS, EASY_CELLS = 136, 96, 152
