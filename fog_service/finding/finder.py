@@ -18,8 +18,7 @@ from fog_service.pictures import Box, Pixels, Scene, Thing
 from fogsieve import limits
 from fogsieve.numerics.arrays import Floats
 
-SURE = 0.35  # the chance from which a peak is a thing
-STILL_THERE = 0.2  # and from which it remains one, so that noise makes no thing come and go
+STILL_THERE = 0.6  # of the threshold: a thing stays down to this, so that noise makes none flicker
 APART = 0.35  # of a thing's size: a weaker peak that is nearer than this is the same thing
 MOST_PIXELS = 2_000_000  # at which a region is read, however it has been redrawn
 SAME_TONE = 12  # of 255
@@ -31,11 +30,12 @@ CHANCE, OFFSET, SIDES, SHARE, OUTPUTS = 0, slice(1, 3), slice(3, 5), 5, 6
 
 @dataclass(frozen=True, eq=False)
 class Finder:
-    frame_pixels: Floats  # one number: the size at which a whole frame would be read
     hidden: Floats  # (9, fine and coarse channels, units)
     hidden_bias: Floats
     output: Floats  # (units, OUTPUTS)
     output_bias: Floats
+    frame_pixels: Floats  # one number: the size at which a whole frame would be read
+    threshold: Floats  # one number: the chance from which a peak is a thing
     tones: Floats  # (marked frames, 3)
 
     def to_bytes(self) -> bytes:
@@ -57,15 +57,15 @@ class Finder:
         """
         size = min(place.area * self.frame_pixels.item(), MOST_PIXELS)
         outputs = self.outputs(stages(maps.resized(Image.fromarray(pixels), size)))
-        things, doubt = [], 0.0
-        for box, chance in _peaks(outputs):
+        threshold, things, doubt = self.threshold.item(), [], 0.0
+        for box, chance in _peaks(outputs, STILL_THERE * threshold):
             box = box.of(place)
-            doubt += max(0, min(chance - STILL_THERE, 1 - SURE - chance))
-            if chance >= SURE or any(each.holds_centre_of(box) for each in known):
+            doubt += max(0, 1 - abs(chance / threshold - 1))
+            if chance >= threshold or any(each.holds_centre_of(box) for each in known):
                 things.append(Thing(box, None, round(chance, 6)))
             if len(things) > limits.THINGS:
                 break
-        return Scene(place, tuple(things), doubt / (SURE - STILL_THERE))
+        return Scene(place, tuple(things), doubt)
 
     def outputs(self, seen: Maps) -> Floats:
         """(rows, columns, OUTPUTS)"""
@@ -85,12 +85,12 @@ def chances_of(logits: Floats) -> Floats:
     return chances
 
 
-def _peaks(outputs: Floats) -> Iterator[tuple[Box, float]]:
+def _peaks(outputs: Floats, least: float) -> Iterator[tuple[Box, float]]:
     """Boxes in fractions of the picture, with their chances, from the highest down."""
     logits, (rows, columns) = outputs[..., CHANCE], outputs.shape[:2]
     around = np.pad(logits, 1, "edge")
     highest = np.max([around[1 + y :, 1 + x :][:rows, :columns] for y, x in NEIGHBOURS], axis=0)
-    cells = np.argwhere((logits == highest) & (chances_of(logits) >= STILL_THERE))
+    cells = np.argwhere((logits == highest) & (chances_of(logits) >= least))
     cells = cells[np.argsort(-logits[*cells.T], kind="stable")]
     found = outputs[*cells.T].astype(float)
     size = np.array([columns, rows])

@@ -11,13 +11,17 @@ from fog_service.finding.maps import NEIGHBOURS, Maps, Stages
 from fog_service.pictures import Pixels
 from fogsieve.numerics.arrays import Floats
 
+# A few marks show all of the background but little of the things' variety, so new things get lower
+# chances. The threshold is lower then too: half, with FEW_THINGS.
+THRESHOLD, FEW_THINGS = 0.33, 4
+
 UNITS, STEPS = 64, 300
 RATE, WARMING_STEPS = 0.003, 20
 FASTER = 3  # how much faster all but the large first layer learns
 DROPPED = 0.4  # of the channels, at each step
 ON_A_THING = 0.1  # the chance from which a cell is not background
 # The cells of a batch: on things, on the background that looks most like one, and on any.
-THING_CELLS, HARD_CELLS, EASY_CELLS = 136, 96, 152
+THING_CELLS, HARD_CELLS, EASY_CELLS = 136, 48, 200
 # So often, the hardest few of so many background cells are sought anew.
 SEARCH_EVERY, HARDEST, SEARCHED = 60, 1_500, 12_000
 BOX_WEIGHT, BOX_SLIP = 0.5, 0.5  # of the boxes' errors in the loss; larger ones count no more
@@ -41,7 +45,10 @@ def train(
     for step, batch in enumerate(_batches(cells, network, rng), 1):
         check()
         network.learn(batch, step)
-    return network.finder(size, np.array([tone(np.asarray(frame.image())) for frame in frames]))
+    things = sum(len(frame.boxes) for frame in frames)
+    tones = [tone(np.asarray(frame.image())) for frame in frames]
+    facts = size, THRESHOLD * things / (things + FEW_THINGS), tones
+    return Finder(*network.for_maps(), *(np.array(each, np.float32) for each in facts))
 
 
 class _Network:
@@ -75,13 +82,12 @@ class _Network:
         inner = (errors @ self._output.T) * (units > 0)
         self._descend((inputs.T @ inner, inner.sum(0), units.T @ errors, errors.sum(0)), step)
 
-    def finder(self, frame_pixels: float, tones: Floats) -> Finder:
-        """The same network for whole maps, which are not standardised."""
+    def for_maps(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Its weights for whole maps, which are not standardised."""
         cells = self._cells
         hidden = self._hidden.reshape(len(NEIGHBOURS), -1, UNITS) / cells.spread[:, None]
         bias = self._hidden_bias - cells.mean @ hidden.sum(axis=0)
-        size = np.array([frame_pixels], np.float32)
-        return Finder(size, hidden, bias, self._output, self._output_bias, tones)
+        return hidden, bias, self._output, self._output_bias
 
     def _forward(self, neighbourhoods: Floats) -> tuple[Floats, Floats, Floats]:
         inputs = neighbourhoods.reshape(len(neighbourhoods), -1)
