@@ -41,11 +41,14 @@ class Rig:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(60)
 
     def show(self, *labels, camera="door", region="gate"):
-        """The region shows each in turn."""
+        """The region shows each in turn: a label, or counts with None for the unnamed."""
 
         async def change():
             for label in labels:
-                state = {"label": label, "unknown": label is None}
+                state = {"label": label, "unknown": label is None, "counts": None, "unnamed": None}
+                if isinstance(label, dict):
+                    counts = {name: number for name, number in label.items() if name}
+                    state |= {"label": None, "counts": counts, "unnamed": label.get(None, 0)}
                 self.states.setdefault(camera, {})[region] = state
                 place = {"camera": camera, "region": region}
                 self.events.record({**place, **state, "time": time.time(), "online": True})

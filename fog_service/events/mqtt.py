@@ -54,14 +54,14 @@ class Mqtt(Outlet):
         self._prefix = unquote(self.url.path).strip("/") or own_prefix
         if set(self._prefix) & set("+#?") or not self._prefix.isprintable():
             raise InvalidError(f"{USAGE}; the prefix cannot hold +, # or ?")
-        self._topics = Topics(self._prefix, sends_pictures)
         self._logins = self.url.logins()
         # What this node has left on the broker, so that it can be cleared after a restart.
         if (self.notes.get("node") or names.first) != names.present:
             self.notes["retained"] = {}  # those are the original's
         self.notes["node"] = names.present
         self._standing: Retained = self.notes.setdefault("retained", {})
-        self._kept: object = None
+        self._topics = Topics(self._prefix, sends_pictures, self._standing)
+        self._kept: object = None  # what mattered of those at the last save
         self._last_events: dict[tuple[str, str], int] = {}  # by camera and region
         self._shown_to = 0  # the last event that the retained states take in
         self._home_assistant_started = False
@@ -101,25 +101,27 @@ class Mqtt(Outlet):
 
     async def _take_turn(self, broker: Broker, retained: RetainedTopics) -> None:
         """States go first, so that they never wait for history. Events go before all the rest."""
-        events, seen = self.events, self.events.changes
+        events = self.events
+        seen: int | None = events.changes  # None if the states must wait for the next turn
         if self._home_assistant_started:
             self._home_assistant_started = False
             retained.forget()
         batch = await self.next_events()
         for event in batch:  # so that its region's picture is looked up again
             self._last_events.pop((event["camera"], event["region"]), None)
-        if batch and self._is_live(batch[0]):
+        is_announced = not retained.lacks(self._topics.status, "online")
+        if batch and is_announced and self._is_live(batch[0]):
             await self._show_each(retained, batch)
         elif not events.storing:  # else the states that stand now would overtake their event
             self._shown_to = events.newest
             await retained.set(self._topics.states(self._cameras()))
         else:
-            seen = -1
+            seen = None
         refusal = await self._send_events(broker, batch) if batch else None
         if refusal and self._topics.status in retained.refused:
             raise UnavailableError(refusal)  # some brokers read their rules only at a login
         is_done = not batch or refusal is not None
-        if is_done:
+        if is_done and seen is not None:
             await self._show_extras(retained)
         self._report(refusal, retained)
 

@@ -4,14 +4,20 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from fogsieve.replies import CameraRow, Event, RegionRow
 
 DISCOVERY = "homeassistant/device"
 HOME_ASSISTANT_STATUS = "homeassistant/status"
 UNKNOWN = "unknown"
+# A sensor of a number, for which Home Assistant takes only "None" as no state.
+NUMBER = {
+    "state_class": "measurement",
+    "value_template": "{{ 'None' if value == 'unknown' else value }}",
+}
 CLASS_MARK = " (class)"
 # The payloads that Home Assistant takes for no state, and all that marking those could give.
 _NO_STATE = re.compile(f"(unknown|unavailable|None)({re.escape(CLASS_MARK)})*")
@@ -23,8 +29,9 @@ Retained = dict[str, str]  # payloads by topic
 
 
 class Topics:
-    def __init__(self, prefix: str, has_pictures: bool) -> None:
-        self._prefix, self._has_pictures = prefix, has_pictures
+    def __init__(self, prefix: str, has_pictures: bool, standing: Retained) -> None:
+        """`standing` is what the node has left on the broker."""
+        self._prefix, self._has_pictures, self._standing = prefix, has_pictures, standing
         self.status = f"{prefix}/status"
         self.events = f"{prefix}/events"
         self._origin = {"name": "fogsieve", "sw_version": version("fogsieve")}
@@ -41,7 +48,20 @@ class Topics:
         return messages | {self.status: "online"}
 
     def state(self, camera: str, region: str, state: RegionRow | Event) -> Retained:
-        return {self._topic(camera, region, "state"): _payload(state["label"])}
+        """A counting region's state is the number of all its things."""
+        topic, counts = partial(self._topic, camera, region), state["counts"]
+        if counts is None:
+            return {topic("state"): _payload(state["label"])}
+        unnamed = state["unnamed"] or 0
+        numbers = {
+            **{
+                topic("counts", name): counts.get(name)
+                for name in self._classes(camera, region, counts)
+            },
+            topic("unnamed"): unnamed,
+            topic("state"): sum(counts.values()) + unnamed,
+        }
+        return {each: str(number) if counts else UNKNOWN for each, number in numbers.items()}
 
     def pictures(self, cameras: Sequence[CameraRow]) -> dict[str, tuple[str, str]]:
         """The camera and region of each picture's topic."""
@@ -59,18 +79,42 @@ class Topics:
         }
 
     def _device(self, camera: CameraRow) -> str:
-        """The camera, with a sensor for each region and one for its problem."""
+        """The camera, with sensors for each region and one for its problem."""
         name, entities = camera["name"], {}
 
         def add(platform: str, title: str, *key: str, **more: str) -> None:
             id = self._id(name, *key)
             entities[id] = {"platform": platform, "name": title, "unique_id": id, **more}
 
-        for region in camera["regions"]:
-            add("sensor", region, region, state_topic=self._topic(name, region, "state"))
+        for region, row in camera["regions"].items():
+            topic, counts = partial(self._topic, name, region), row["counts"]
+            add(
+                "sensor",
+                region,
+                region,
+                state_topic=topic("state"),
+                **({} if counts is None else NUMBER),
+            )
+            if counts is not None:
+                for label in self._classes(name, region, counts):
+                    key = region, "counts", label
+                    add(
+                        "sensor",
+                        f"{region} {label}",
+                        *key,
+                        state_topic=topic("counts", label),
+                        **NUMBER,
+                    )
+                add(
+                    "sensor",
+                    f"{region} unnamed",
+                    region,
+                    "unnamed",
+                    state_topic=topic("unnamed"),
+                    **NUMBER,
+                )
             if self._has_pictures:
-                topic = self._topic(name, region, "picture")
-                add("image", region, region, "picture", image_topic=topic)
+                add("image", region, region, "picture", image_topic=topic("picture"))
         problem = self._topic(name, "problem")
         # No region has a / in its name.
         add("sensor", "problem", "/problem", state_topic=problem, entity_category="diagnostic")
@@ -83,6 +127,12 @@ class Topics:
                 "components": entities,
             }
         )
+
+    def _classes(self, camera: str, region: str, counts: dict[str, int]) -> list[str]:
+        """While a region has no counts, its classes stay as they were, and so do their sensors."""
+        start = self._topic(camera, region, "counts", "")
+        own = (topic for topic in self._standing if topic.startswith(start))
+        return sorted(counts or (unquote(topic.removeprefix(start)) for topic in own))
 
     def _topic(self, camera: str, *more: str) -> str:
         return "/".join([self._prefix, "cameras", *map(_level, (camera, *more))])

@@ -1,14 +1,13 @@
 """What a rule asks of a region, whether that is so, and how it is put in words."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fog_service.classifier.class_list import Classes, Entry
 from fogsieve import labels
 from fogsieve.errors import InvalidError
-from fogsieve.replies import RegionRow
+from fogsieve.replies import Event, RegionRow
 
-State = Mapping[str, Any]  # a region's row, or one of its events
+State = RegionRow | Event
 
 
 class Condition(NamedTuple):
@@ -41,7 +40,7 @@ class Condition(NamedTuple):
     def holds(self, state: State, classes: Classes) -> bool | None:
         """None if the state cannot tell, as while the camera is offline."""
         if not self.is_count:
-            if state["label"] is None and not state["unknown"]:
+            if state["counts"] is not None or not (state["label"] or state["unknown"]):
                 return None
             return self._is_its_class(state["label"], classes) or (
                 self.unknown and state["unknown"]
@@ -52,7 +51,7 @@ class Condition(NamedTuple):
 
     def obstacle(self, region: RegionRow, classes: Classes) -> str | None:
         """Why it can never hold in the region as that is now."""
-        if self.is_count != bool(region.get("count")):
+        if self.is_count != region["count"]:
             return (
                 "the region does not count things"
                 if self.is_count
@@ -72,10 +71,10 @@ class Condition(NamedTuple):
         return f"more than {self.more_than} {things}"
 
     def _number(self, state: State, classes: Classes) -> int | None:
-        if not (counts := state.get("counts")):
+        if not (counts := state["counts"]):
             return None
         if self.label is None:
-            return int(state["unnamed"] + (0 if self.unknown else sum(counts.values())))
+            return (state["unnamed"] or 0) + (0 if self.unknown else sum(counts.values()))
         its_own = [n for name, n in counts.items() if self._is_its_class(name, classes)]
         return sum(its_own) if its_own else None
 

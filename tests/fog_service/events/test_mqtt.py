@@ -166,6 +166,31 @@ def test_any_name_can_be_published_and_told_from_no_state(stack, tmp_path):
     assert sorted(states) == sorted(["unknown", *marked, "Unknown", "a\ufffe"])
 
 
+def test_each_count_is_a_sensor_that_outlasts_an_outage_and_goes_with_its_class(stack, tmp_path):
+    broker = started(stack, Broker(tmp_path))
+
+    def sensors():
+        retained = broker.retained()
+        devices = (
+            json.loads(text) for topic, text in retained.items() if topic.endswith("/config")
+        )
+        entities = (each for device in devices for each in device["components"].values())
+        return {e["name"]: retained.get(e["state_topic"]) for e in entities if "state_class" in e}
+
+    counted = {"gate": "4", "gate a/b #%": "3", "gate cow": "0", "gate unnamed": "1"}
+    with (rig := rig_for(tmp_path, broker.port)):
+        rig.show({"a/b #%": 3, "cow": 0, None: 1})
+        eventually(lambda: sensors() == counted)
+        rig.show({})
+        eventually(lambda: sensors() == dict.fromkeys(counted, "unknown"))
+    with rig:
+        eventually(lambda: broker.heard("site/status").count("online") == 2)
+        assert sensors() == dict.fromkeys(counted, "unknown")
+        rig.show({"cow": 2})
+        eventually(lambda: sensors() == {"gate": "2", "gate cow": "2", "gate unnamed": "0"})
+        eventually(lambda: not any("a%2Fb" in topic for topic in broker.retained()))
+
+
 def test_two_nodes_under_one_prefix_are_told_so(stack, tmp_path):
     broker = started(stack, Broker(tmp_path))
     with rig_for(tmp_path, broker.port) as one, rig_for(tmp_path / "2", broker.port, "shop") as two:

@@ -9,7 +9,7 @@ from fog_service.store import messages as stored
 from fog_service.store import opening, schema
 from fogsieve.service.database import Sqlite
 
-NO_STATE = {"label": None, "unknown": False}
+NO_STATE = {"label": None, "unknown": False, "counts": None, "unnamed": None}
 
 
 class Gate:
@@ -116,6 +116,27 @@ def test_time_out_of_sight_neither_ends_a_spell_nor_proves_it(gate):
     assert gate.wait(20) == 2
     gate.restart(after=3600)
     assert gate.wait(100) == 2
+
+
+def test_rules_on_counts(gate):
+    def count(chairs, tables, unnamed, seconds):
+        return gate.show(
+            {"counts": {"chair": chairs, "table": tables}, "unnamed": unnamed}, seconds
+        )
+
+    gate.rule(60, label="Chair", fewer_than=3)
+    gate.rule(0, more_than=5)
+    gate.rule(0, unknown=True, more_than=0)
+    gate.rule(0, label="lamp", fewer_than=1)  # which the region does not count
+    assert gate.show({"counts": {}, "unnamed": 0}, 100) == count(3, 2, 0, 100) == 0
+    assert count(2, 2, 0, 30) == count(0, 2, 0, 25) == 0
+    assert count(1, 2, 0, 5) == 1
+    assert count(3, 2, 1, 0) == 3
+    assert [message["text"].split(",")[0].split(" shows ")[1] for message in gate.messages()] == [
+        "fewer than 3 Chair",
+        "more than 5 things",
+        "more than 0 unknown things",
+    ]
 
 
 def test_a_clock_that_is_set_back_delays_no_message(gate):
