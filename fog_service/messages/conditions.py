@@ -66,6 +66,8 @@ class Condition(NamedTuple):
         if not self.is_count:
             return self.label or "something unknown"
         things = self.label or ("unknown things" if self.unknown else "things")
+        if self.fewer_than == 1:
+            return f"no {things}"
         if self.fewer_than:
             return f"fewer than {self.fewer_than} {things}"
         return f"more than {self.more_than} {things}"

@@ -16,7 +16,7 @@ TITLE = "fogsieve"
 REPLY_SECONDS = 20  # Apprise's own 4 s would send a slow service the same message again and again
 USAGE = (
     "Apprise cannot use that URL. It looks like tgram://BOT_TOKEN/CHAT_ID or ntfys://ntfy.sh/TOPIC;"
-    " see https://appriseit.com/services/"
+    " see https://appriseit.com"
 )
 FOR_PROGRAMS = ("JSON", "XML", "Form")
 # Chat services call people for @everyone and <!channel>. An invisible word joiner stops that.

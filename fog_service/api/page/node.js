@@ -6,6 +6,7 @@ import { showCamera } from "./camera.js";
 import { showClasses } from "./classes.js";
 import { showHistory } from "./history.js";
 import { showInbox, showWaiting } from "./inbox.js";
+import { showMessages } from "./messages.js";
 import { showOverview } from "./overview.js";
 import { showProblems } from "./problems.js";
 import { route } from "./route.js";
@@ -17,6 +18,7 @@ const VIEWS = {
   cameras: showOverview,
   camera: showCamera,
   history: showHistory,
+  messages: showMessages,
   inbox: showInbox,
   classes: showClasses,
   teach: showTeaching,

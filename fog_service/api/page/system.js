@@ -2,18 +2,15 @@
 
 import { accuracyCard } from "../shared/accuracy.js";
 import { api } from "../shared/api.js";
-import { count, draw, el, empty, notice, savings } from "../shared/view.js";
+import { draw, el, empty, savings } from "../shared/view.js";
 import { askSample } from "./inbox.js";
+import { showOutlets } from "./outlets.js";
 
 export async function showSystem({ status }) {
-  const { outlets } = status;
   draw("savings", status.bytes, savings);
-  draw("outlets", outlets, () => (outlets.length ? outlets.map(outlet) : empty("Events stay on this node. Send them on with --mqtt or --webhook.")));
+  await showOutlets(status.outlets);
   const quality = status.head ? await api("quality") : null;
   draw("accuracy", [quality?.overall, quality?.levelled_off, quality?.needs_labels], () => (quality
     ? accuracyCard(quality, status.keeps_pictures && el("div", {}, el("button", { type: "button", onclick: askSample }, "Measure it…")))
     : empty("It appears once there is a model, and pictures to classify.")));
 }
-
-const outlet = ({ address, waiting, error }) =>
-  (error ? notice("bad", `${address}: ${error}; ${count(waiting, "event")} waiting`) : notice("good", `To ${address}`));
