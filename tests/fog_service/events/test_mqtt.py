@@ -2,14 +2,18 @@ import json
 import signal
 import subprocess
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
 from fog_service.events import mqtt, outlet
 from fog_service.events.mqtt import Mqtt
-from fog_service.store.membership import Names
+from fog_service.store import outlets as stored
+from fog_service.store.membership import Membership, Names
+from fogsieve.link.tokens import to_token
 from tests.cameras import Mosquitto
 from tests.fleet import eventually
+from tests.formats.samples import unpack
 from tests.needs import program
 from tests.outlets import OldBroker, Rig
 
@@ -189,6 +193,28 @@ def test_each_count_is_a_sensor_that_outlasts_an_outage_and_goes_with_its_class(
         rig.show({"cow": 2})
         eventually(lambda: sensors() == {"gate": "2", "gate cow": "2", "gate unnamed": "0"})
         eventually(lambda: not any("a%2Fb" in topic for topic in broker.retained()))
+
+
+@pytest.mark.parametrize("joins_as", [None, "the same name", "clone"])
+def test_an_upgraded_node_keeps_its_topics_under_its_name(stack, tmp_path, joins_as):
+    broker = started(stack, Broker(tmp_path))
+    notes = {"prefix": "fogsieve/0badf00d", "retained": {"fogsieve/0badf00d/gone": "open"}}
+
+    def make(events, cameras):
+        with events.db.write() as connection:
+            stored.save(connection, "mqtt", 0, {}, notes)
+        token, _ = (membership := Membership(events.db)).load()
+        if joins_as:
+            name = "clone" if joins_as == "clone" else token.name
+            membership.join(to_token(replace(token, name=name, secret=bytes(32))))
+        url = f"mqtt://site:secret@127.0.0.1:{broker.port}"
+        return Mqtt(url, events, False, Membership(events.db).names(), cameras)
+
+    with Rig(unpack("2-site", tmp_path), make) as rig:
+        eventually(lambda: rig.is_idle() and "online" in dict(broker.listener.messages).values())
+        eventually(lambda: "fogsieve/0badf00d/gone" not in rig.outlet.notes["retained"])
+    kept = {topic.startswith("fogsieve/0badf00d/") for topic, _ in broker.listener.messages}
+    assert kept == {joins_as != "clone"}
 
 
 def test_two_nodes_under_one_prefix_are_told_so(stack, tmp_path):
