@@ -20,6 +20,7 @@ FOLLOWED_SHARE = 0.1 + 1 / HEIGHT
 # Looks are up to 2 s apart. A hold below the first of these needs every frame all the time, and
 # one below the second needs them while a change is under way.
 SHORT_HOLD_SECONDS, LONG_HOLD_SECONDS = 3, 30
+LOOKS_A_HOLD = 4  # by the CNN, in a scene that moves all the time and keeps its state
 
 
 class Region:
@@ -88,6 +89,12 @@ class Region:
             if from_rival <= from_settled and (from_rival <= CHANGE_LEVELS or not is_decisive):
                 return rival
         if settled and from_settled <= CHANGE_LEVELS and at - settled.time < REFRESH_SECONDS:
+            return settled
+        if (
+            settled
+            and not (rival or regular)
+            and at - settled.time < (self.hold or 0) / LOOKS_A_HOLD
+        ):
             return settled
         return None
 
