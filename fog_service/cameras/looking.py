@@ -38,7 +38,7 @@ class Looker:
                     changed[region] = thumbnail
             if changed:
                 before = view.shift, view.blank
-                pixels = await _inspect(frame, view, regions)
+                pixels = await _inspect(frame, view, regions, in_stream=True)
                 if (view.shift, view.blank) != before:
                     changed = dict.fromkeys(regions, b"")
                 pictures = await self._examine(frame, pixels, view, list(changed), lean=True)
@@ -49,7 +49,7 @@ class Looker:
     async def look_once(self, frame: Frame, view: View, regions: Sequence[Region]) -> list[Picture]:
         """What each region shows in a frame that stands by itself."""
         async with self.turns.take():
-            pixels = await _inspect(frame, view, regions)
+            pixels = await _inspect(frame, view, regions, in_stream=False)
             frame.release()
             return await self._examine(frame, pixels, view, regions, lean=False)
 
@@ -111,9 +111,9 @@ class Looker:
         return list(results.values())
 
 
-async def _inspect(frame: Frame, view: View, regions: Sequence[Region]) -> Pixels:
+async def _inspect(frame: Frame, view: View, regions: Sequence[Region], in_stream: bool) -> Pixels:
     pixels = await asyncio.to_thread(frame.pixels)
-    await view.inspect(pixels, follow=any(region.box != WHOLE for region in regions))
+    await view.inspect(pixels, any(region.box != WHOLE for region in regions), in_stream)
     return pixels
 
 

@@ -24,6 +24,7 @@ class View:
         self, reference: bytes | None = None, base: Shift = STILL, shift: Shift = STILL
     ) -> None:
         self.reference, self.base, self.shift = reference, base, shift
+        self._seen = shift  # in the last frame that was inspected
         self.blank = False  # the last frame that was inspected
         self._file: bytes | None = None  # the last snapshot
         self._first_seen = self._last_seen = time.monotonic()  # that very file
@@ -41,13 +42,20 @@ class View:
         if frame.file is None or frame.file != self._file:
             self._file, self._first_seen = frame.file, self._last_seen
 
-    async def inspect(self, pixels: Pixels, follow: bool) -> None:
-        """A camera that looks only at its whole frame has nothing to `follow`."""
+    async def inspect(self, pixels: Pixels, follow: bool, in_stream: bool = False) -> None:
+        """A camera that looks only at its whole frame has nothing to `follow`.
+
+        In a stream, a small shift counts once two frames have shown it, since poles sway.
+        """
         base = self.base if self.reference else self.shift
         self.blank, self.reference, found = await asyncio.to_thread(
             _inspect, pixels, follow, self.reference, self.shift.less(base)
         )
-        self.base, self.shift = base, base.plus(found)
+        seen = base.plus(found)
+        is_small = max(map(abs, seen.less(self.shift))) <= 2 * knocks.SWAY
+        if seen == self._seen or not (in_stream and is_small):
+            self.shift = seen
+        self.base, self._seen = base, seen
 
 
 def _inspect(

@@ -54,6 +54,14 @@ def test_dusk_snow_a_sliding_door_and_other_pictures_move_nothing(seed):
     assert after(door(0), door(0.07)).shift == after(door(0), door(0.2)).shift == (0, 0)
 
 
+def test_a_stream_follows_a_small_shift_that_stays_and_none_that_sways():
+    view, shifts = View(), []
+    for right in (0, 0.014, 0, 0.014, 0, 0.014, 0.014, 0.08):
+        asyncio.run(view.inspect(framed(1, right), follow=True, in_stream=True))
+        shifts.append(GATE.followed(view.shift)[0])
+    assert shifts == pytest.approx([0] * 6 + [0.014, 0.08], abs=0.004)
+
+
 def test_a_region_that_is_pushed_mostly_out_of_the_frame_is_not_shown():
     view = after(framed(1), framed(1, down=-0.09))
     tops = (0.0, 0.02, 0.06, 0.5)
