@@ -84,14 +84,17 @@ export function editRegion(camera, region, drawn) {
     fields: [
       ["Name", nameField({ value: region ?? "", placeholder: "gate" })],
       ["Classes that can appear here, one a line (empty: any)", el("textarea", { rows: 3, value: classes.join("\n"), placeholder: "open\nshut" })],
+      ["What the region tells", el("select", {},
+        el("option", { value: "state" }, "Its state, such as open or shut"),
+        el("option", { value: "count", selected: camera.regions[region]?.count }, "How many things are in it"))],
       ["Left, top, right and bottom, in percent", textField({ value: edges, required: true })],
       ["Seconds that a change must last (empty: the usual 1 to 3)", secondsField(camera.regions[region]?.hold)],
     ],
     action: "Save",
-    submit(typed, lines, percents, hold) {
+    submit(typed, lines, tells, percents, hold) {
       const name = typed.normalize().trim().replace(/\s+/g, " ");
       if (name !== region && !isUndivided(camera) && Object.hasOwn(camera.regions, name)) throw new Error("There is a region of that name already.");
-      const spec = { name, hold: hold === "" ? null : Number(hold) };
+      const spec = { name, count: tells === "count", hold: hold === "" ? null : Number(hold) };
       if (percents !== edges) spec.box = percents.trim().split(/[\s,]+/).map((edge) => Number(edge) / 100);
       else if (drawn || !region) spec.box = box;
       if (lines !== classes.join("\n")) spec.classes = lines.split("\n").filter((line) => line.trim());

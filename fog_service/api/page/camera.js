@@ -7,6 +7,7 @@ import { $, draw, el, empty, growing, name, notice, put, quiet, selectAll, since
 import * as actions from "./camera-actions.js";
 import { cutOut, frameShown, onBoxDrawn, showPicture } from "./camera-view.js";
 import { showEvents } from "./event-cards.js";
+import { countingControls } from "./marked-frames.js";
 import { askForClass } from "./pictures.js";
 import { adviceOn } from "./problems.js";
 import { classesToOffer, teachRegion } from "./region-lessons.js";
@@ -104,6 +105,7 @@ function regionCard(row) {
       row.since && quiet(sinceWhen(row.since)),
       statePill(row, camera.online && !labels.length ? "not taught yet" : "no state")),
     el("p", { className: "figures-of-region quiet" }),
+    row.count && countingControls(camera, row),
     camera.online && !row.count && el("div", { className: "row" },
       quiet(state ? "That’s wrong? It is" : "Teach this as"),
       others.map((label) => button(name(label), `Teach ${region} as ${label}`, () => teach(region, () => label))),

@@ -68,7 +68,7 @@ export class MarkView {
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.imageSmoothingQuality = "high";
-    pen.drawImage(this.image, ...this.corner, ...this.size);
+    pen.drawImage(this.image, this.corner[0], this.corner[1], this.size[0], this.size[1]);
     pen.font = "600 11px system-ui, sans-serif";
     for (const mark of marks) {
       const [box, colour] = [this.onCanvas(mark.box), colourOf(mark.label, classes)];
@@ -100,7 +100,8 @@ function caption(pen, [left, top], colour, label) {
   pen.fillText(text, left + 3, top - 4);
 }
 
-function handle(pen, [x, y]) {
+function handle(pen, corner) {
+  const [x, y] = corner;
   Object.assign(pen, { fillStyle: "#fff", strokeStyle: "#000", lineWidth: 1 }).setLineDash([]);
   pen.fillRect(x - 4, y - 4, 8, 8);
   pen.strokeRect(x - 4, y - 4, 8, 8);

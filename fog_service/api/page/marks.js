@@ -10,8 +10,8 @@ const UNDO_STEPS = 200;
 const MARGIN = 1e-4; // keeps a centre inside the region, however the node rounds it
 
 export const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
-export const centreOf = ([left, top, right, bottom]) => [(left + right) / 2, (top + bottom) / 2];
-export const sidesOf = ([left, top, right, bottom]) => [right - left, bottom - top];
+export const centreOf = (box) => [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
+export const sidesOf = (box) => [box[2] - box[0], box[3] - box[1]];
 export const distance = (from, to) => Math.hypot(to[0] - from[0], to[1] - from[1]);
 export const least = (items, measure) => items.toSorted((a, b) => measure(a) - measure(b))[0];
 

@@ -7,6 +7,7 @@ import { showClasses } from "./classes.js";
 import { showHistory } from "./history.js";
 import { showInbox, showWaiting } from "./inbox.js";
 import { showMessages } from "./messages.js";
+import { isMarking } from "./marker.js";
 import { showOverview } from "./overview.js";
 import { showProblems } from "./problems.js";
 import { route } from "./route.js";
@@ -51,6 +52,7 @@ function showFrame({ name, head, link, outbox, keeps_pictures: keeps }) {
 
 switchView();
 const refresh = poll(async () => {
+  if (isMarking()) return; // more frames would push the frozen one out of the node's memory
   const [status, cameras] = await Promise.all([api("status"), api("cameras")]);
   const node = { status, cameras };
   showFrame(status);
