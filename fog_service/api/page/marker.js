@@ -45,7 +45,7 @@ class Marker {
   #news = el("div", { className: "stack", role: "status" });
   #tools = el("div", { className: "row" });
   #actions = el("div", { className: "row actions" });
-  #editor = el("div", { className: "stack" }, this.#chips, this.#field, this.#tools);
+  #editor = el("div", { className: "stack" }, this.#tools, this.#chips, this.#field);
 
   constructor(frames, sources) {
     this.frames = frames;
