@@ -47,6 +47,11 @@ export class Stage {
     this.paint();
   }
 
+  zoomOnSelected(factor) {
+    this.zoom(factor);
+    if (this.marks.selected) this.view.reveal(this.marks.selected.box);
+  }
+
   // Moves the selected mark by so many pixels, or else the view.
   nudge(step) {
     const { marks, view } = this;

@@ -50,7 +50,7 @@ class Marker {
   constructor(frames, sources) {
     this.frames = frames;
     this.sources = sources;
-    const zoom = (factor) => () => this.#sheet?.stage.zoom(factor);
+    const zoom = (factor) => () => this.#sheet?.stage.zoomOnSelected(factor);
     this.pan = button("Pan", () => this.#togglePan(), { ariaPressed: "false", title: "A drag moves the picture" });
     this.dialog = el("dialog", { className: "marker", ariaLabel: `Mark things in ${frames.region}` },
       el("div", { className: "top" },
@@ -215,7 +215,7 @@ class Marker {
         stage.view.reveal(marks.unnamed[0].box);
         marks.select(marks.unnamed[0]);
       }),
-      marks.unnamed.length > 1 && button("Remove unnamed", () => marks.remove(marks.unnamed)),
+      !marks.selected && marks.unnamed.length > 1 && button("Remove unnamed", () => marks.remove(marks.unnamed)),
       button("Step back", () => marks.undo(), { disabled: !marks.isEdited }),
       !marks.selected && button("Clear", () => marks.remove(marks.all), { disabled: !marks.all.length }),
     ]);
