@@ -6,6 +6,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
 from fogsieve import Client
+from fogsieve_cli.drawn_pasture import pasture_frame
 from tests.browser import Browser
 from tests.cameras import LEFT, HttpCamera, jpeg, scene
 from tests.fleet import eventually
@@ -190,6 +191,7 @@ def test_finding_a_wrong_event_and_correcting_it(browser, fleet, request):
         client.teach_region(MARKUP, "gate", label)
     for kind in ("open", "shut") * 14:
         client.post_frame(MARKUP, jpeg(scene(kind, seed=1)))
+    client.set_camera("barn", regions={f"stall {n}": {"box": LEFT} for n in range(7)})
     client.post_frame("zoo", jpeg(scene(None, None)))
 
     def cards():
@@ -202,12 +204,15 @@ def test_finding_a_wrong_event_and_correcting_it(browser, fleet, request):
     browser.shows("#notices", "Covered: zoo")
     browser.shows(".camera:nth-child(1)", "zoo")
     browser.shows(".camera:nth-child(2)", "shut")
+    browser.shows(".camera:nth-child(3)", "7 regions")
     assert browser.fits()
 
     browser.follow("History")
+    browser.press("Show more regions")
     browser.shows("#timelines", "zoo · gate")
     browser.get(f"{fleet.node.url}/#/history?since={start}")  # without other tests' events
     browser.shows("#own-period", "From")
+    browser.one("#only-camera option:nth-child(2)")
     Select(browser.one("#only-camera")).select_by_value(MARKUP)
     eventually(lambda: "zoo" not in browser.text("#history-view > :not(.filters)"))
     browser.press("Show earlier events")
@@ -217,6 +222,7 @@ def test_finding_a_wrong_event_and_correcting_it(browser, fleet, request):
     browser.shows(".lane.faded", "shut")
 
     browser.refresh()  # the filters are in the address
+    browser.one("#to-events").click()
     browser.press("That was wrong")
     browser.shows("dialog", f"The node said “{LONG}”")
     browser.one("dialog input").send_keys("ajar", Keys.ENTER)
@@ -229,6 +235,27 @@ def test_finding_a_wrong_event_and_correcting_it(browser, fleet, request):
     eventually(lambda: "until=" in browser.current_url)
     browser.get(f"{fleet.node.url}/#/history?camera=gone&period=hour")
     browser.shows("#more-events", "No event fits")
+
+
+def test_counts_are_shown_on_both_pages(browser, fleet, request):
+    client = Client(fleet.node.url)
+    client.set_camera("farm", regions={"field": {"count": True}})
+    request.addfinalizer(partial(client.remove_camera, "farm"))
+    frame, things = pasture_frame(0, sheep=3, cow=2)
+    client.post_frame("farm", frame)
+    client.mark_things("farm", "field", things)
+    client.close_round()
+    eventually(lambda: client.cameras()[0]["regions"]["field"]["counts"] == {"cow": 2, "sheep": 3})
+    sheep = "3 \u2068sheep"
+
+    browser.get(fleet.node.url)
+    browser.shows(".camera .state", sheep)
+    browser.get(f"{fleet.node.url}/#/history?camera=farm&label=sheep")
+    browser.shows("#past-events", sheep)
+    browser.shows(".lane.count:not(.faded)", "most 3")
+    fleet.node.teach({"owl": pictures("owl", 2)})  # which brings a report
+    browser.get(fleet.server.url)
+    browser.shows("#regions", sheep)
 
 
 def test_undoing_on_the_server_by_keyboard(browser, fleet):

@@ -98,7 +98,10 @@ def routes(node: Node, site: Site) -> APIRouter:
 
     @router.get("/{name}/picture", response_class=Response)
     async def picture(
-        name: str, region: str | None = None, side: Annotated[int | None, Query(ge=16)] = None
+        name: str,
+        region: str | None = None,
+        side: Annotated[int | None, Query(ge=16)] = None,
+        glance: Annotated[bool, Query(description="Do not hold the frame for a lesson.")] = False,
     ) -> Response:
         """The last frame looked at, or one region of it, as a JPEG of at most `side` pixels.
 
@@ -108,7 +111,8 @@ def routes(node: Node, site: Site) -> APIRouter:
         camera, frame = site.camera(name), site.frame(name)
         box = part.place(frame.shift) if part else WHOLE
         data = await asyncio.to_thread(frame.jpeg, box, side)
-        site.shown.add(camera.name, frame)
+        if not glance:
+            site.shown.add(camera.name, frame)
         headers = {"Cache-Control": "no-store", "Frame-Id": frame.id}
         return Response(data, media_type="image/jpeg", headers=headers)
 

@@ -18,7 +18,7 @@ from fog_service.api.teaching import Round
 from fog_service.cameras.site import Site
 from fog_service.node import Node
 from fog_service.pipeline.learn import learn_region
-from fog_service.store import event_pictures, timelines
+from fog_service.store import event_pictures, event_search, timelines
 from fog_service.store.event_search import Filter
 from fogsieve import labels, limits
 from fogsieve.errors import ConflictError, NotFoundError, TooLargeError
@@ -32,6 +32,7 @@ LATEST_TIME = 2**40
 
 Id = Annotated[int, Path(ge=0, le=LARGEST_ID)]
 Place = Annotated[int | None, Query(ge=0, le=LARGEST_ID, description="An event's id.")]
+Last = Annotated[int | None, Query(ge=0, le=MOST_PAGE_EVENTS)]
 Time = Annotated[
     Annotated[float, Field(ge=-LATEST_TIME, le=LATEST_TIME)] | AwareDatetime | None,
     Query(description="Unix seconds, or ISO 8601 with a time zone."),
@@ -70,18 +71,15 @@ class StreamRoute(APIRoute):
 def routes(node: Node, site: Site) -> APIRouter:
     router, events = APIRouter(prefix="/v1/events", tags=["cameras"]), site.events
 
-    async def asked_start(
+    async def stream_start(
         only: Only,
         after: Place = None,
-        last: Annotated[int | None, Query(ge=0, le=MOST_PAGE_EVENTS)] = None,
-    ) -> int | None:
-        return after if last is None else max(after or 0, await events.before_last(last, only))
-
-    async def stream_start(
-        after: Annotated[int | None, Depends(asked_start)],
+        last: Last = None,
         last_event_id: Annotated[int | None, Header(ge=0, le=LARGEST_ID)] = None,
     ) -> int:
         """Settled before the reply begins, so that no event after that is missed."""
+        if last is not None:
+            after = max(after or 0, await events.before_last(last, only))
         start = next(each for each in (last_event_id, after, events.newest) if each is not None)
         # An id past the newest is of an event that was lost when the node was restored.
         return min(start, events.newest)
@@ -110,14 +108,18 @@ def routes(node: Node, site: Site) -> APIRouter:
     @router.get("", response_model=list[Event], responses={200: {"content": {STREAM: {}}}})
     async def list_events(
         only: Only,
-        after: Annotated[int | None, Depends(asked_start)],
+        after: Place = None,
+        last: Last = None,
         limit: Annotated[int, Query(ge=1, le=MOST_PAGE_EVENTS)] = PAGE_EVENTS,
     ) -> Response:
         """The events that fit the filters, oldest first: those `after` an id, or the `last` few.
 
         With `Accept: text/event-stream` they come as a live stream, by default from now on.
         """
-        return JSONResponse(await events.after(after or 0, limit, only))
+        if last is None:
+            return JSONResponse(await events.after(after or 0, limit, only))
+        found = await node.db.reading(event_search.last, after or 0, last, only)
+        return JSONResponse(found[:limit])
 
     @router.get("/timelines", response_model=History)
     async def list_timelines(

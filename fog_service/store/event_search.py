@@ -24,7 +24,7 @@ class Filter:
     def conditions(self, connection: sa.Connection) -> list[sa.ColumnElement[bool]]:
         found = []
         if self.camera is not None:
-            found.append(events.c.camera == self.camera)
+            found.append(events.c.camera + "" == self.camera)  # by no index: ids give the order
         if self.region is not None:
             found.append(events.c.region == self.region)
         if self.label is not None:
@@ -44,6 +44,13 @@ def after(connection: sa.Connection, event_id: int, limit: int, only: Filter) ->
     query = events.select().where(events.c.id > event_id, *only.conditions(connection))
     rows = connection.execute(query.order_by(events.c.id).limit(limit))
     return [cast(Event, row._asdict()) for row in rows]
+
+
+def last(connection: sa.Connection, event_id: int, count: int, only: Filter) -> list[Event]:
+    """The last few of those after that id, oldest first."""
+    query = events.select().where(events.c.id > event_id, *only.conditions(connection))
+    rows = connection.execute(query.order_by(events.c.id.desc()).limit(count)).all()
+    return [cast(Event, row._asdict()) for row in reversed(rows)]
 
 
 def before_last(connection: sa.Connection, count: int, only: Filter = EVERY) -> int:

@@ -31,9 +31,9 @@ class State(NamedTuple):
     unnamed: int | None = None
 
 
-# As one text, since fetching 100,000 rows takes most of the time.
+# A state as one text, since fetching 100,000 rows takes most of the time.
 _STATE = sa.func.json_array(
-    events.c.label, events.c.unknown, sa.func.json(events.c.counts), events.c.unnamed
+    events.c.label, events.c.unknown, sa.cast(events.c.counts, sa.Text), events.c.unnamed
 )
 
 
@@ -90,15 +90,21 @@ def _changes(
     its_own = its_own.where(events.c.id + 0 > (region.added_after or 0))  # + 0: by no index
     before = its_own.where(events.c.time < since).order_by(events.c.time.desc(), events.c.id.desc())
     during = its_own.where(events.c.time.between(since, until)).order_by(events.c.time, events.c.id)
-    first = connection.execute(before.limit(1)).first()
-    rows = [first or (-np.inf, "[]"), *connection.execute(during).all()]
+    times, led_to, numbers = [-np.inf], [0], {json.dumps(State()): 0}
+    for query in (before.limit(1), during):
+        cursor = connection.execute(query).cursor  # whose plain tuples are quicker than rows
+        for time, text in iter(cursor.fetchone, None):
+            times.append(time)
+            led_to.append(numbers.setdefault(text, len(numbers)))
+    states = [
+        State(label, unknown, counts and json.loads(counts), unnamed)
+        for label, unknown, counts, unnamed in map(json.loads, numbers)
+    ]
     # A busy region may have pushed out all the events of a quiet one, which still has its state.
-    if len(rows) == 1 and not first and (now := region.state or {}).get("since"):
-        rows.append((now["since"], json.dumps([now.get(field) for field in State._fields])))
-
-    numbers: dict[str, int] = {}
-    states = np.array([numbers.setdefault(row[1], len(numbers)) for row in rows])
-    return np.array([row[0] for row in rows]), states, [State(*json.loads(k)) for k in numbers]
+    if len(times) == 1 and (now := region.state or {}).get("since"):
+        times, led_to = [*times, now["since"]], [0, 1]
+        states.append(State._make(map(now.get, State._fields)))
+    return np.array(times), np.array(led_to), states
 
 
 def _timeline(connection: sa.Connection, region: Row, edges: Seconds, runs: Seconds) -> Timeline:

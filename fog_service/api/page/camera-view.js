@@ -15,8 +15,8 @@ let shown = null; // a camera's name
 export const frameShown = () => picture.dataset.frame;
 
 // Its latest frame, if it has one. The caller revokes the URL.
-export async function frameOf(camera, side) {
-  const reply = camera.online && await request(`${pathOf(camera.name)}/picture?side=${side}`).catch(() => null);
+export async function frameOf(camera, query) {
+  const reply = camera.online && await request(`${pathOf(camera.name)}/picture?${query}`).catch(() => null);
   return reply && { id: reply.headers.get("Frame-Id"), url: URL.createObjectURL(await reply.blob()) };
 }
 
@@ -29,7 +29,7 @@ export async function showPicture(camera) {
   if (shown !== camera.name) picture.hidden = true;
   shown = camera.name;
   draw("boxes", outlines(camera), () => boxesOf(camera));
-  const frame = await frameOf(camera, LONGEST_SIDE);
+  const frame = await frameOf(camera, `side=${LONGEST_SIDE}`);
   if (shown !== camera.name) return URL.revokeObjectURL(frame?.url);
   URL.revokeObjectURL(picture.src);
   picture.onload = () => (picture.dataset.frame = frame.id);

@@ -20,17 +20,33 @@ export function showEvents(id, events, latest) {
 const regionOf = (event) => node.cameras.find((camera) => camera.name === event.camera)?.regions[event.region];
 const titleOf = (event) => (event.online ? stateText(event) ?? "no state" : "offline");
 
+// Each picture costs the node a decoding, so those far below the screen wait.
+function onceNear(element, act) {
+  const observer = new IntersectionObserver((entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    observer.disconnect();
+    act();
+  }, { rootMargin: "50%" });
+  observer.observe(element);
+}
+
 function cardOf(event) {
   const outcome = el("div", { className: "stack", role: "status" });
-  const wrong = el("button", { type: "button", className: "small", hidden: true, onclick: () => correct(event, outcome) }, "That was wrong");
+  const wrong = event.online && node.status.keeps_pictures && !event.counts && regionOf(event) &&
+    el("button", { type: "button", className: "small", onclick: () => correct(event, outcome) }, "That was wrong");
   const frame = el("div", { className: "frame" });
-  const showNone = () => frame.replaceChildren(quiet(event.online ? "No picture is kept" : "The camera was lost"));
-  if (event.online && node.status.keeps_pictures) {
+  const showNone = () => {
+    frame.replaceChildren(quiet(event.online ? "No picture is kept" : "The camera was lost"));
+    if (wrong) wrong.remove();
+  };
+  const showPicture = () => {
     const image = picture(`events/${event.id}/picture`, `${event.region}: ${titleOf(event)}`);
-    image.addEventListener("load", () => (wrong.hidden = Boolean(event.counts) || !regionOf(event)));
     image.addEventListener("error", showNone);
+    image.onclick = () => ask({ title: `${event.camera} · ${event.region}: ${titleOf(event)}`, text: time.textContent, body: enlarged(event), cancel: "Close" });
     frame.append(image);
-  } else showNone();
+  };
+  if (event.online && node.status.keeps_pictures) onceNear(frame, showPicture);
+  else showNone();
   const time = el("time", { className: "quiet", dateTime: new Date(1000 * event.time).toISOString() }, when(event.time, { second: "2-digit" }));
   return el("article", { className: `event ${!event.online ? "lost" : event.unknown ? "unknown" : ""}` },
     frame,
@@ -38,6 +54,9 @@ function cardOf(event) {
     el("p", { className: "place" }, name(event.camera), " · ", name(event.region)),
     time, wrong, outcome);
 }
+
+// It takes the focus, so that a second Enter teaches nothing by chance.
+const enlarged = (event) => el("div", { className: "frame large", tabIndex: -1, autofocus: true }, picture(`events/${event.id}/picture`));
 
 async function correct(event, outcome) {
   let label;
@@ -51,7 +70,7 @@ async function correct(event, outcome) {
     title: `What did “${event.region}” show?`,
     text: `The node said “${titleOf(event)}”. The region learns this picture, and the event stays in the history.`,
     body: el("div", { className: "stack" },
-      el("div", { className: "frame large", tabIndex: -1, autofocus: true }, picture(`events/${event.id}/picture`)),
+      enlarged(event),
       el("div", { className: "row choices" }, choices.map((each) => el("button", { type: "button", onclick: () => choose(each) }, name(each))))),
     fields: [[choices.length ? "Or another class" : "Class name", field]],
     action: "Teach",

@@ -7,7 +7,7 @@ import { go, queryOf, refresh, route } from "./route.js";
 import { timeline } from "./timeline.js";
 
 const EVENTS_AT_ONCE = 24;
-const MOST_EVENTS = 2400; // in one view; a shorter period shows the earlier ones
+const MOST_EVENTS = 900; // in one view; a shorter period shows the earlier ones
 const REGIONS_AT_ONCE = innerWidth < 800 ? 3 : 6; // so that a phone reaches the events soon
 const TIMELINE_SECONDS = 15; // between two readings, which may each go through every event
 const HOUR = 3600;
@@ -32,13 +32,21 @@ export async function showHistory(node, params) {
     const reply = api(`events/timelines?${queryOf({ camera, region, ...span, limit: regionList.shown })}`);
     timelines = { asked, at: Date.now(), reply };
   }
-  const [history, events] = await Promise.all([timelines.reply, api(`events?${queryOf({ camera, region, label, ...span, last: eventsWanted + 1 })}`)]);
-  if (mine !== filters) return;
+  const events = api(`events?${queryOf({ camera, region, label, ...span, last: eventsWanted + 1 })}`);
+  await Promise.all([
+    events.then((found) => mine === filters && drawEvents(node, found)),
+    timelines.reply.then((history) => mine === filters && drawTimelines(node, params, history)),
+  ]);
+}
 
+function drawTimelines(node, params, history) {
   offerChoices(node, params, history);
-  draw("timelines", [history, label], () => (history.regions.length
-    ? [...history.regions.map((each) => timeline(each, history, label, showPeriod)), regionList.more(history.total, "regions")]
+  draw("timelines", [history, params.label], () => (history.regions.length
+    ? [...history.regions.map((each) => timeline(each, history, params.label, showPeriod)), regionList.more(history.total, "regions")]
     : empty(node.cameras.length ? "No region fits these filters." : "Each region gets a timeline here, once there is a camera.")));
+}
+
+function drawEvents(node, events) {
   showEvents("past-events", events.slice(-eventsWanted), node);
   draw("more-events", [events.length > 0, events.length > eventsWanted, eventsWanted < MOST_EVENTS], moreEvents);
 }

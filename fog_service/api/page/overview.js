@@ -2,7 +2,7 @@
 
 import { api } from "../shared/api.js";
 import { stateLine, statePill, stateText } from "../shared/states.js";
-import { $, count, draw, el, empty, name, pill, put, quiet } from "../shared/view.js";
+import { $, count, draw, el, empty, name, pill, put } from "../shared/view.js";
 import { addCamera } from "./camera-actions.js";
 import { boxesOf, frameOf } from "./camera-view.js";
 import { showEvents } from "./event-cards.js";
@@ -57,7 +57,7 @@ function newTile(camera) {
     const { top, bottom } = element.getBoundingClientRect();
     if (bottom < -innerHeight || top > 2 * innerHeight || Date.now() - pictured < 1000 * PICTURE_SECONDS) return;
     pictured = Date.now();
-    const frame = await frameOf(row, PICTURE_SIDE);
+    const frame = await frameOf(row, `side=${PICTURE_SIDE}&glance=true`);
     URL.revokeObjectURL(image.src);
     if (frame) image.src = frame.url;
     image.hidden = !frame;
@@ -68,9 +68,9 @@ function newTile(camera) {
 function byState({ regions }) {
   const groups = new Map();
   for (const [region, row] of Object.entries(regions)) groups.set(stateText(row), [...(groups.get(stateText(row)) ?? []), region]);
-  return el("ul", { className: "states" }, [...groups.values()].map((names) => el("li", {},
-    el("span", {}, count(names.length, "region"), " ", quiet(names.flatMap((region, n) => [n > 0 && ", ", name(region)]))),
-    statePill(regions[names[0]]))));
+  return [...groups.values()].map((names) => el("div", {},
+    el("p", { className: "row spread" }, count(names.length, "region"), statePill(regions[names[0]])),
+    el("p", { className: "quiet" }, names.flatMap((region, n) => [n > 0 && ", ", name(region)]))));
 }
 
 $("add-camera").onclick = async () => {

@@ -7,8 +7,11 @@ import { refresh } from "./route.js";
 
 const CLASS_BUTTONS = 8; // for a region that lists no classes, if the node knows no more than this
 
-export const classesToOffer = ({ classes, lessons }, known) =>
-  classes ?? [...new Set([...Object.keys(lessons), ...(known.length <= CLASS_BUTTONS ? known : [])])];
+// A region that has been taught two classes is taken to be about those.
+export function classesToOffer({ classes, lessons }, known) {
+  const own = Object.keys(lessons);
+  return classes ?? [...new Set([...own, ...(own.length < 2 && known.length <= CLASS_BUTTONS ? known : [])])];
+}
 
 // Posts the lesson, and says in `place` how it goes. `picture` is shown there too.
 export async function teachRegion(path, json, place, picture = null) {

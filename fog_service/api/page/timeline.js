@@ -3,6 +3,7 @@
 import { duration, el, name, number, quiet } from "../shared/view.js";
 
 const MOST_LANES = 8;
+const SHADES = 5;
 const FAINTEST = 0.4; // so that a state of a few seconds still shows in a month
 const DAY_MINUTES = 1440;
 const TICK_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720];
@@ -36,8 +37,13 @@ export function timeline({ camera, region, seconds, watched, states, counts }, {
     return el("div", { className: `lane ${kind}` }, title, el("div", { className: "track", onclick: zoom }, drawing), el("span", {}, summary));
   }
 
-  const bands = (slots) => slots.flatMap((spent, x) =>
-    (spent > 0 ? [svg("rect", { x, width: 1, height: 1, opacity: FAINTEST + (1 - FAINTEST) * spent / slotSeconds })] : []));
+  // One shape for each shade, however many slots have it.
+  function bands(slots) {
+    const shapes = Array(SHADES + 1).fill("");
+    slots.forEach((spent, x) => spent > 0 && (shapes[Math.min(SHADES, Math.round(SHADES * spent / slotSeconds))] += `M${x} 0h1v1h-1z`));
+    return shapes.map((d, shade) => svg("path", { d, class: "band", "fill-opacity": FAINTEST + (1 - FAINTEST) * shade / SHADES }));
+  }
+
   const fade = (each) => (label && each.label !== label ? "faded" : "");
   const stateLane = (state) => lane(
     state.unknown ? el("em", {}, "unknown") : name(state.label),
@@ -46,7 +52,7 @@ export function timeline({ camera, region, seconds, watched, states, counts }, {
   const countLane = (count) => lane(
     count.label === null ? el("em", {}, "unknown things") : name(count.label),
     [`mean ${count.mean.toFixed(1)}`, quiet(` · most ${number(count.most)}`)],
-    `count ${fade(count)}`, [svg("path", { d: steps(count.slots, count.most) })]);
+    `count ${fade(count)}`, [svg("path", { class: "line", d: steps(count.slots, count.most) })]);
 
   const every = [...counts.map((each) => [each, countLane]), ...states.map((each) => [each, stateLane])];
   const shown = every.filter(([each], place) => place < MOST_LANES || each.label === label);

@@ -14,7 +14,7 @@ import { el, name, number, pill, quiet, sinceWhen } from "./view.js";
 export function stateText({ label, unknown, counts, unnamed }) {
   if (unknown) return "unknown";
   if (!counts) return label;
-  const things = [...Object.entries(counts), ["unknown", unnamed]].filter(([, found]) => found);
+  const things = [...Object.entries(counts).sort(), ["unknown", unnamed]].filter(([, found]) => found);
   // Each name is isolated, so that a right-to-left one keeps its own number.
   return things.map(([kind, found]) => `${number(found)} \u2068${kind}\u2069`).join(", ") || (Object.keys(counts).length ? "nothing" : null);
 }
@@ -25,5 +25,5 @@ export const statePill = (state, otherwise = "no state") =>
 
 // One line of a list of regions. In the server's rows, a camera's trouble stands before any state.
 export const stateLine = (title, row) =>
-  el("li", {}, el("span", {}, title, " ", row.since && stateText(row) && !row.trouble && quiet(sinceWhen(row.since))),
+  el("li", {}, el("span", {}, title, " ", row.since && stateText(row) && !row.trouble && el("span", { className: "quiet since" }, sinceWhen(row.since))),
     row.trouble ? pill("state bad", row.trouble) : statePill(row));
