@@ -123,6 +123,12 @@ def test_marking_correcting_and_taking_back(page, client, fleet, tmp_path):
     page.tap("Close")
     page.shows("#regions .pill", "7 \u2068sheep")
 
+    client.post_frame("farm", pasture_frame(3, sheep=2)[0])
+    page.shows("#camera-events .event", "2 \u2068sheep")
+    page.one("#camera-events .event:nth-child(2) button").click()  # That was wrong
+    page.says("The node proposes 9 marks")
+    page.tap("Close")
+
     # By finger, zoomed in to twice the size: move a mark, resize it, and give it another class.
     page.resize(360, 740)
     page.press("Marked frames of field")

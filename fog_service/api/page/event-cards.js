@@ -2,7 +2,9 @@
 
 import { stateText } from "../shared/states.js";
 import { ask, draw, el, name, quiet, when } from "../shared/view.js";
+import { openMarker } from "./marker.js";
 import { classField, picture } from "./pictures.js";
+import { RegionFrames } from "./region-frames.js";
 import { classesToOffer, teachRegion } from "./region-lessons.js";
 
 let node;
@@ -32,7 +34,7 @@ function onceNear(element, act) {
 
 function cardOf(event) {
   const outcome = el("div", { className: "stack", role: "status" });
-  const wrong = event.online && node.status.keeps_pictures && !event.counts && regionOf(event) &&
+  const wrong = event.online && node.status.keeps_pictures && regionOf(event) &&
     el("button", { type: "button", className: "small", onclick: () => correct(event, outcome) }, "That was wrong");
   const frame = el("div", { className: "frame" });
   const showNone = () => {
@@ -59,6 +61,7 @@ function cardOf(event) {
 const enlarged = (event) => el("div", { className: "frame large", tabIndex: -1, autofocus: true }, picture(`events/${event.id}/picture`));
 
 async function correct(event, outcome) {
+  if (event.counts) return openMarker(new RegionFrames(event.camera, event.region), `event-${event.id}`);
   let label;
   const field = classField();
   const choose = (choice) => {
