@@ -13,7 +13,7 @@ from fogsieve.numerics.arrays import Floats
 
 # A few marks show all of the background but little of the things' variety, so new things get lower
 # chances. The threshold is lower then too: half, with FEW_THINGS.
-THRESHOLD, FEW_THINGS = 0.33, 4
+THRESHOLD, FEW_THINGS = 0.5, 8
 
 UNITS, STEPS = 64, 300
 RATE, WARMING_STEPS = 0.003, 20
