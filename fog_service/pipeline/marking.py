@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import sqlalchemy as sa
 
 from fog_service.features import scenes
@@ -50,10 +51,12 @@ async def mark(
     seen = await see_crops(node, cuts, with_copies=True)
     seen = await asyncio.to_thread((await node.judge.get()).answer, seen)
     crops = [_storable(node, replace(crop, size=len(crop.copy or b""))) for crop in seen]
+    mirrors = [replace(cut, data=np.fliplr(np.asarray(cut.data))) for cut in cuts]
+    new = [*map(marks.NewMark, things, crops, await see_crops(node, mirrors, with_copies=False))]
     gone = await node.db.reading(_removals, origin, frame.hash, {crop.hash for crop in crops})
 
     def keep(connection: sa.Connection) -> None:
-        marks.keep(connection, _storable(node, frame), dict(zip(things, crops, strict=True)))
+        marks.keep(connection, _storable(node, frame), new)
 
     reply = await node.rounds.teach(ticket, [*crops, *gone], also=keep, even_if_none=True)
     node.finders.note_marks(origin, reply["round"], None if node.keeps_pictures else frame)

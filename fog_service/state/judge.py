@@ -128,4 +128,5 @@ def _model(
 ) -> RegionModel:
     pictures = region_lessons.pictures(connection, space, [hash for hash, _ in lessons])
     named = [replace(each, label=name) for each, (_, name) in zip(pictures, lessons, strict=True)]
-    return RegionModel(likeness.without_overruled(named))
+    own = likeness.without_overruled(named)
+    return RegionModel([*own, *marks.mirrored(connection, own)][:MOST_LESSONS])

@@ -5,10 +5,11 @@ a label, and corrections, drops and deletions need no work here.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
@@ -27,15 +28,41 @@ class Mark(NamedTuple):
     label: str  # as it was taught; empty if it has been removed
 
 
-def keep(connection: sa.Connection, frame: Picture, crops: Mapping[Box, Picture]) -> None:
+class NewMark(NamedTuple):
+    box: Box
+    crop: Picture
+    mirrored: Picture  # only its vector is kept
+
+
+def keep(connection: sa.Connection, frame: Picture, new: Sequence[NewMark]) -> None:
     """The frame becomes its region's newest. Crops that it had before are not taken out."""
     number = catalogue.keep(connection, [frame])[frame.hash].number
-    records = catalogue.keep(connection, list(crops.values())) if crops else {}
-    rows = [{"crop": records[crop.hash].number, "box": box} for box, crop in crops.items()]
+    records = catalogue.keep(connection, [mark.crop for mark in new]) if new else {}
+    rows = [
+        {
+            "crop": records[crop.hash].number,
+            "box": box,
+            "mirrored": np.asarray(mirrored.vector, "<f4").tobytes(),
+            "space": mirrored.space,
+        }
+        for box, crop, mirrored in new
+    ]
     unmark_empty(connection, frame.hash)
     add = insert(marked).prefix_with("OR REPLACE").values(frame=number)
-    connection.execute(add, rows or [{"crop": None, "box": None}])
+    connection.execute(add, rows or [{"crop": None}])
     connection.execute(inbox.delete().where(inbox.c.image == number))
+
+
+def mirrored(connection: sa.Connection, lessons: Sequence[Picture]) -> list[Picture]:
+    """The mirror images of those lessons that are crops, if they were marked in this space."""
+    by_hash = {lesson.hash: lesson for lesson in lessons}
+    query = sa.select(images.c.hash, marked.c.space, marked.c.mirrored)
+    query = query.join(marked, marked.c.crop == images.c.number).where(images.c.hash.in_(by_hash))
+    return [
+        replace(by_hash[hash], vector=np.frombuffer(vector, "<f4"))
+        for hash, space, vector in connection.execute(query.order_by(marked.c.number.desc()))
+        if space == by_hash[hash].space
+    ]
 
 
 def unmark_empty(connection: sa.Connection, frame: bytes) -> None:

@@ -234,9 +234,12 @@ marked = Table(
     metadata,
     Column("number", Integer, primary_key=True),
     Column("frame", ForeignKey("images.number", ondelete="CASCADE"), nullable=False, index=True),
-    # These two are null in a row which says that the frame was taught as empty.
+    # The rest are null in a row which says that the frame was taught as empty.
     Column("crop", ForeignKey("images.number", ondelete="CASCADE"), unique=True),
     Column("box", JSON(none_as_null=True)),
+    # The vector of the crop's mirror image, from which the region also learns to name things.
+    Column("mirrored", LargeBinary),
+    Column("space", Text),
 )
 
 events = Table(

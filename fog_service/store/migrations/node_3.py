@@ -48,7 +48,8 @@ CREATE TABLE regions (
     FOREIGN KEY (image) REFERENCES images (number) ON DELETE SET NULL);
 CREATE TABLE marked (
     number INTEGER NOT NULL PRIMARY KEY, frame INTEGER NOT NULL, crop INTEGER, box JSON,
-    UNIQUE (crop), FOREIGN KEY (frame) REFERENCES images (number) ON DELETE CASCADE,
+    mirrored BLOB, space TEXT, UNIQUE (crop),
+    FOREIGN KEY (frame) REFERENCES images (number) ON DELETE CASCADE,
     FOREIGN KEY (crop) REFERENCES images (number) ON DELETE CASCADE);
 CREATE INDEX ix_marked_frame ON marked (frame);
 CREATE TABLE events (
