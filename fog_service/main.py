@@ -83,7 +83,7 @@ def _serve(node: Node, listener: socket.socket) -> None:
         with node.db.write() as connection:
             catalogue.forget_every_copy(connection)
         node.db.wipe_log()
-    site = Site(node, inbox.notice)
+    site = Site(node, inbox)
     outlets = Outlets(node, site.events, lambda: site.rows(Judge()))
     messenger = Messenger(node, site)
     node.link.cameras = lambda: site.rows(Judge())

@@ -121,7 +121,7 @@ class Scene(NamedTuple):
 
     place: Box  # of the region, in that frame
     things: tuple[Thing, ...] = ()  # as the finder found them
-    doubt: float = 0.0  # how many of its peaks lay near the threshold, each by how near
+    doubt: float = 0.0  # about how many things may be wrongly found, missed or named
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,8 +46,8 @@ def routes(node: Node, inbox: Inbox) -> APIRouter:
     async def picture(id: str) -> Response:
         """A small JPEG of a picture that waits."""
         inbox.require()
-        copy = await node.db.reading(catalogue.copy, require_id(id), waiting.WAITS)
-        return await asyncio.to_thread(jpeg_reply, copy)
+        found = await node.db.reading(catalogue.copy, require_id(id), waiting.WAITS)
+        return await asyncio.to_thread(jpeg_reply, found)
 
     @router.post("/labels", response_model=Upload)
     async def label_pictures(labels: Labels, round: Round = None) -> Response:

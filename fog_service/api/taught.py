@@ -6,10 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query, Response
 
 from fog_service.api.teaching import Round
-from fog_service.features import copies
+from fog_service.features import scenes
 from fog_service.inbox import labelling
 from fog_service.inbox.inbox import Inbox
 from fog_service.node import Node
+from fog_service.pictures import Picture
 from fog_service.store import catalogue, taught
 from fogsieve import labels, limits
 from fogsieve.errors import NotFoundError
@@ -78,7 +79,7 @@ def require_id(id: str) -> bytes:
     raise NotFoundError(f"there is no picture {id!r:.80}")
 
 
-def jpeg_reply(copy: bytes) -> Response:
+def jpeg_reply(picture: Picture) -> Response:
     # A picture that has been removed must not live on in a browser's cache.
     headers = {"Cache-Control": "no-store"}
-    return Response(copies.viewable(copy), media_type="image/jpeg", headers=headers)
+    return Response(scenes.viewable(picture), media_type="image/jpeg", headers=headers)

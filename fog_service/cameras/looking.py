@@ -1,8 +1,9 @@
 """Looking at a frame's regions, with the CNN only where they have changed."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol
 
 from fog_service.cameras.frames import Frame
 from fog_service.cameras.region import Region
@@ -16,11 +17,18 @@ from fog_service.pipeline.count import count
 from fog_service.pipeline.crops import see_crops
 
 
+class Noticer(Protocol):
+    """It is told of all that the CNN and the finders see."""
+
+    def notice(self, pictures: Sequence[Picture]) -> None: ...
+    def notice_frame(self, frame: Picture) -> None: ...
+
+
 class Looker:
     """What the cameras have of the node: its CNN, its judge, its cores and its counters."""
 
-    def __init__(self, node: Node, notice: Callable[[Sequence[Picture]], None]) -> None:
-        self._node, self._notice = node, notice  # which is told of all that the CNN sees
+    def __init__(self, node: Node, inbox: Noticer) -> None:
+        self._node, self._inbox = node, inbox
         self.turns = Turns()
 
     async def look(self, frame: Frame, view: View, regions: Sequence[Region]) -> None:
@@ -100,9 +108,10 @@ class Looker:
             scene = await asyncio.to_thread(scenes.of, cuts.pop(region), places[region])
             before = region.rival or region.settled
             results[region] = await count(self._node, judge, scene, before, lean)
+            self._inbox.notice_frame(results[region])
         if cuts:
             crops = [replace(cut, answer=NO_ANSWER) for cut in cuts.values()]
-            self._notice(seen := await see_crops(self._node, crops, with_copies=True))
+            self._inbox.notice(seen := await see_crops(self._node, crops, with_copies=True))
             answered = await _answer(judge, seen, list(cuts), lean)
             answers = [each.answer for each in answered if each.answer != NO_ANSWER]
             unknown = sum(answer.unknown for answer in answers)

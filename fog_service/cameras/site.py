@@ -2,14 +2,14 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from fog_service.cameras import outlines
 from fog_service.cameras.camera import Camera
 from fog_service.cameras.frames import Frame
 from fog_service.cameras.knocks import Shift
-from fog_service.cameras.looking import Looker
+from fog_service.cameras.looking import Looker, Noticer
 from fog_service.cameras.region import Region
 from fog_service.cameras.shown import ShownFrames
 from fog_service.cameras.sources.kinds import Source
@@ -17,7 +17,7 @@ from fog_service.cameras.view import View
 from fog_service.classifier.judge import Judge
 from fog_service.events.log import EventLog
 from fog_service.node import Node
-from fog_service.pictures import Box, Origin, Picture
+from fog_service.pictures import Box, Origin
 from fog_service.store import cameras as stored
 from fogsieve import labels, limits
 from fogsieve.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
@@ -31,11 +31,10 @@ WIPING_TRIES = 25  # of 0.2 s each; after those the clean-up does it
 
 
 class Site:
-    def __init__(self, node: Node, notice: Callable[[Sequence[Picture]], None]) -> None:
-        """`notice` is told of every picture that the cameras show the CNN."""
+    def __init__(self, node: Node, inbox: Noticer) -> None:
         self._node = node
         self.events = EventLog(node.db)
-        self._looker = Looker(node, notice)
+        self._looker = Looker(node, inbox)
         self.shown = ShownFrames()
         self._editing = asyncio.Lock()
         self._running = asyncio.Event()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from fog_service.features import copies, scenes
+from fog_service.features import scenes
 from fog_service.pictures import Picture
 from fog_service.store import event_pictures, event_search
 from fog_service.store.disk_budget import DiskBudget
@@ -104,11 +104,7 @@ class EventLog:
     async def jpeg(self, event_id: int) -> bytes | None:
         """The event's picture, as people see it. None if the node has none."""
         picture = await self.db.reading(event_pictures.find, event_id)
-        if not (picture and picture.copy):
-            return None
-        if picture.scene:
-            return await asyncio.to_thread(scenes.with_boxes, picture.copy, picture.scene)
-        return await asyncio.to_thread(copies.viewable, picture.copy)
+        return await asyncio.to_thread(scenes.viewable, picture) if picture else None
 
     async def count_after(self, event_id: int) -> int:
         query = sa.select(sa.func.count()).where(events.c.id > event_id)

@@ -8,6 +8,7 @@ import numpy as np
 import simplejpeg
 from PIL import Image, ImageDraw
 
+from fog_service.features import copies
 from fog_service.features.decoding import decode_whole
 from fog_service.pictures import Box, Picture, Pixels, Scene, hash_of
 
@@ -32,9 +33,12 @@ def cut(pixels: Pixels, place: Box, thing: Box) -> Pixels:
     return Box(*np.clip(thing.within(place), 0, 1)).cut(pixels)
 
 
-def with_boxes(copy: bytes, scene: Scene) -> bytes:
-    """A JPEG for people to look at."""
-    image, file = Image.fromarray(decode_whole(copy)), io.BytesIO()
+def viewable(picture: Picture) -> bytes:
+    """Any picture's copy as a JPEG for people. A counting region's has boxes round its things."""
+    assert picture.copy
+    if not (scene := picture.scene):
+        return copies.viewable(picture.copy)
+    image, file = Image.fromarray(decode_whole(picture.copy)), io.BytesIO()
     scale = SHOWN_SIDE / max(image.size)
     image = image.resize((math.ceil(image.width * scale), math.ceil(image.height * scale)))
     draw = ImageDraw.Draw(image)

@@ -12,6 +12,7 @@ from fog_service.store.schema import images, inbox
 from fog_service.store.waiting import IS_WAITING
 
 MOST_OF_A_REGION = 8
+MOST_NOTICED = 32  # that await storing; past that the oldest are passed over
 
 
 def store(connection: sa.Connection, frames: Sequence[Picture]) -> None:
@@ -21,14 +22,15 @@ def store(connection: sa.Connection, frames: Sequence[Picture]) -> None:
         own, doubt = inbox.c.stream == frame.origin.stream, frame.scene.doubt
         held = connection.execute(inbox.select().where(own)).all()
         doubts = sorted(row.isolation for row in held if not row.dismissed)
-        if doubt <= (doubts[0] if len(doubts) >= MOST_OF_A_REGION else 0):
+        if len(doubts) >= MOST_OF_A_REGION and doubt <= doubts[0]:
             continue
         thumbnail = likeness.thumbnail_of_copy(frame.copy)
         is_twin = any(
             likeness.difference(thumbnail, row.thumbnail) <= likeness.CHANGE_LEVELS for row in held
         )
-        is_marked = sa.select(images.c.number).where(images.c.hash == frame.hash, IS_MARKED)
-        if not is_twin and not connection.scalar(is_marked):
+        is_done = IS_MARKED | catalogue.refers_to(inbox.c.image)
+        done = sa.select(images.c.number).where(images.c.hash == frame.hash, is_done)
+        if not is_twin and not connection.scalar(done):
             image = catalogue.keep(connection, [frame])[frame.hash].number
             facts = {"lot": 1, "sampled": False, "isolation": doubt, "thumbnail": thumbnail}
             connection.execute(

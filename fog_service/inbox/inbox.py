@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 from functools import partial
 
 from fog_service.classifier.judge import Judge
-from fog_service.inbox import audit, intake, offers
+from fog_service.inbox import audit, doubtful, intake, offers
 from fog_service.node import Node
 from fog_service.pictures import Picture, sort_out
 from fog_service.pipeline.prefetch import Batches, prefetched
@@ -32,6 +32,7 @@ class Inbox:
         self.traffic = audit.Traffic()
         self._intake = intake.Intake()
         self._noticed: deque[Picture] = deque(maxlen=MOST_NOTICED)
+        self._frames: deque[Picture] = deque(maxlen=doubtful.MOST_NOTICED)
         self._storing = asyncio.Lock()
         self._stirred = False  # its figures may have changed
         self._told = Headline()
@@ -48,6 +49,12 @@ class Inbox:
         # A region's picture counts as traffic once it is known to be no twin.
         self.traffic.add(picture for picture in pictures if not (picture.origin and keeps))
         self.stir()
+
+    def notice_frame(self, frame: Picture) -> None:
+        """The same for a counting region's picture."""
+        if self._node.keeps_pictures and frame.scene and frame.scene.doubt:
+            self._frames.append(frame)
+            self.stir()
 
     def stir(self) -> None:
         if not self._stirred:
@@ -102,11 +109,20 @@ class Inbox:
 
     async def _store_noticed(self) -> None:
         """With no room, they are passed over."""
+        await self._store_frames()
         async with self._storing:
             pictures, self._noticed = list(self._noticed), deque(maxlen=MOST_NOTICED)
             for start in range(0, len(pictures), STORED_AT_ONCE):
                 with suppress(FullError):
                     await self._admit(pictures[start : start + STORED_AT_ONCE], intake.PREDICTIONS)
+
+    async def _store_frames(self) -> None:
+        async with self._storing:
+            if frames := [self._frames.popleft() for _ in range(len(self._frames))]:
+                with suppress(FullError):
+                    await asyncio.to_thread(self._node.disk_budget.room)
+                    await self._node.db.writing(doubtful.store, frames)
+                    await asyncio.to_thread(self._node.disk_budget.fit_unlabelled)
 
     async def _admit(self, pictures: list[Picture], stream: str) -> int:
         """Gives how many it kept. A region's pictures are a stream of their own."""

@@ -16,6 +16,7 @@ from fog_service.store.schema import copies, images
 from fogsieve.replies import Rejection, Upload
 
 GONE = "no picture with this id waits in the inbox; `fogsieve inbox` lists those that do"
+TAKES_MARKS = "it is a counting region's frame: mark its things, with this id as the `frame`"
 
 
 async def label(
@@ -27,7 +28,7 @@ async def label(
     """
     given = {taught.from_id(id): label for id, label in labels.items()}
     rows, judge = await _find(node, given), await node.judge.get()
-    named = [row for row in rows if given[row.hash] and row.copy_size]
+    named = [row for row in rows if given[row.hash] and row.copy_size and not row.scene]
     dismissed = [row for row in rows if not given[row.hash] and not row.labelled]
     pictures = [
         replace(catalogue.picture_of(row), label=given[row.hash], size=row.copy_size)
@@ -44,7 +45,9 @@ async def label(
 
     reply = await node.rounds.teach(ticket, pictures, also=settle)
     inbox.stir()
-    return reply | {"rejected": _rejections(labels, [*named, *dismissed])}
+    frames = [row for row in rows if given[row.hash] and row.scene]
+    rejected = [Rejection(name=row.hash.hex(), reason=TAKES_MARKS) for row in frames]
+    return reply | {"rejected": rejected + _rejections(labels, [*named, *dismissed, *frames])}
 
 
 async def undo(node: Node, inbox: Inbox, ids: Sequence[str], ticket: str | None) -> Upload:

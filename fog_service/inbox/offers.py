@@ -1,12 +1,13 @@
 """What the inbox offers to be labelled next: chosen pictures, and some of the random sample."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import sqlalchemy as sa
 
 from fog_service.classifier.judge import Judge
-from fog_service.inbox import choosing
+from fog_service.inbox import choosing, doubtful
 from fog_service.pictures import Picture
 from fog_service.store import catalogue, summaries, waiting
 from fog_service.store.catalogue import Row, picture_of, stacked
@@ -27,10 +28,22 @@ MOST_ALIKE = 40  # listed with one picture
 def offer(
     connection: sa.Connection, judge: Judge, space: FeatureSpace, limit: int, only_sample: bool
 ) -> InboxOffer:
+    """Counting regions' frames come first. They get the sample's share of places, and any left."""
+    frames = [] if only_sample else _items(doubtful.rows(connection, limit), judge)
+    places = limit - min(len(frames), math.ceil(limit / SAMPLE_EVERY))
+    pictures = _pictures(connection, judge, space, places, only_sample)
+    items = frames[: limit - len(pictures)] + pictures
+    return {"waiting": waiting.count(connection), "items": items}
+
+
+def _pictures(
+    connection: sa.Connection, judge: Judge, space: FeatureSpace, limit: int, only_sample: bool
+) -> list[InboxItem]:
     """The chooser never sees the sample, which is offered by lot: so those labelled are fair."""
 
     def by_lot(which: sa.ColumnElement[bool], count: int) -> list[Row]:
-        numbers = waiting.NUMBERS.where(IS_WAITING, which).order_by(inbox.c.lot).limit(count)
+        numbers = waiting.NUMBERS.where(IS_WAITING, images.c.scene.is_(None), which)
+        numbers = numbers.order_by(inbox.c.lot).limit(count)
         return _rows(connection, space, connection.scalars(numbers).all())
 
     drawn = by_lot(inbox.c.sampled, limit)
@@ -41,7 +54,7 @@ def offer(
         chosen += _items(by_lot(~inbox.c.sampled & others, places - len(chosen)), judge)
     for n, item in enumerate(_items(drawn[: limit - len(chosen)], judge), 1):
         chosen.insert(n * SAMPLE_EVERY - 1, item)
-    return {"waiting": waiting.count(connection), "items": chosen}
+    return chosen
 
 
 def sample(connection: sa.Connection, space: FeatureSpace) -> list[Picture]:
@@ -107,6 +120,7 @@ def _item(row: Row, picture: Picture) -> InboxItem:
         "confidence": picture.answer.confidence,
         "unknown": picture.answer.unknown,
         "time": row.time,
+        "count": picture.scene is not None,
         "seen": row.seen,
         "sampled": row.sampled,
         "group": row.hash.hex(),

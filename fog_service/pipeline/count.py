@@ -27,7 +27,7 @@ async def count(
     known, stages, place = judge.of(picture.origin), node.finders.stages, picture.scene.place
     picture = replace(picture, scene=Scene(place), crops=(), answer=NO_ANSWER)
     if not (known.finder and known.names and stages and picture.copy):
-        return picture
+        return replace(picture, scene=Scene(place, doubt=0 if picture.blank else 1))
     pixels = await asyncio.to_thread(decode_whole, picture.copy)
     if picture.blank and not known.finder.has_seen_tone(pixels):
         return replace(picture, answer=UNKNOWN)
@@ -50,6 +50,8 @@ async def count(
             )
             for thing, crop in zip(things, crops, strict=True)
         ]
+        doubt = sum(1 - (crop.answer.confidence or 0) for crop in crops)
+        scene = scene._replace(doubt=scene.doubt + doubt)
     tally = Counter(thing.label for thing in things)
     answer = Answer(
         head=judge.classifier.head.version if judge.classifier else None,

@@ -6,7 +6,7 @@ lasts for as long as one of those has a use for it.
 
 import time
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -218,10 +218,18 @@ def copies_of(connection: sa.Connection, which: Which) -> list[Picture]:
     return [Picture(name or "", data, hash=hash) for name, hash, data in connection.execute(query)]
 
 
-def copy(connection: sa.Connection, hash: bytes, which: Which) -> bytes:
-    if not (found := copies_of(connection, which & (images.c.hash == hash))):
+def with_copy(connection: sa.Connection, which: Which) -> Picture | None:
+    """The one picture that fits, with its copy if that is kept."""
+    if row := connection.execute(with_vectors("").where(which)).first():
+        data = connection.scalar(sa.select(copies.c.data).where(copies.c.image == row.number))
+        return replace(picture_of(row), copy=data)
+    return None
+
+
+def copy(connection: sa.Connection, hash: bytes, which: Which) -> Picture:
+    if not ((found := with_copy(connection, which & (images.c.hash == hash))) and found.copy):
         raise NotFoundError(f"the node has no copy of the picture {hash.hex()} here")
-    return bytes(found[0].data)
+    return found
 
 
 def forget_copies(connection: sa.Connection, numbers: Collection[int]) -> None:

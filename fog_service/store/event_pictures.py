@@ -1,7 +1,5 @@
 """Events' pictures as a view of the catalogue: keeping them, finding one, and giving them up."""
 
-from dataclasses import replace
-
 import sqlalchemy as sa
 
 from fog_service.pictures import Picture
@@ -29,10 +27,7 @@ def find(connection: sa.Connection, event: int) -> Picture | None:
         images.c.number
         == sa.select(_IMAGE).where(event_pictures.c.event == event).scalar_subquery()
     )
-    for copy in catalogue.copies_of(connection, this):
-        row = connection.execute(catalogue.with_vectors("").where(this)).one()
-        return replace(catalogue.picture_of(row), copy=bytes(copy.data))
-    return None
+    return catalogue.with_copy(connection, this & catalogue.has_copy(images.c.number))
 
 
 def expire(connection: sa.Connection) -> bool:

@@ -97,12 +97,9 @@ def standing(connection: sa.Connection, origin: Origin) -> dict[bytes, list[Mark
 
 def picture(connection: sa.Connection, origin: Origin, hash: bytes) -> Picture | None:
     """A counting region's picture, marked or not, with its copy if that is kept."""
-    this = (images.c.hash == hash) & images.c.scene.is_not(None)
-    query = catalogue.with_vectors("").where(this, images.c.camera == origin.camera)
-    if row := connection.execute(query.where(images.c.region == origin.region)).first():
-        copies = catalogue.copies_of(connection, this)
-        return replace(catalogue.picture_of(row), copy=bytes(copies[0].data) if copies else None)
-    return None
+    its_own = (images.c.camera == origin.camera) & (images.c.region == origin.region)
+    is_scene = images.c.scene.is_not(None)
+    return catalogue.with_copy(connection, (images.c.hash == hash) & its_own & is_scene)
 
 
 def tidy(connection: sa.Connection) -> None:
@@ -128,3 +125,6 @@ def save_finder(
 ) -> None:
     values = {"finder": finder and finder.to_bytes(), "finder_of": digest}
     connection.execute(regions.update().where(this_region(origin)), values)
+    # The old finder's doubts count for less, so that the new one's get into the inbox.
+    theirs = inbox.update().where(inbox.c.stream == origin.stream)
+    connection.execute(theirs.values(isolation=inbox.c.isolation / 2))

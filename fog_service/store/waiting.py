@@ -38,6 +38,7 @@ def count(connection: sa.Connection) -> int:
 def to_compute(connection: sa.Connection, space: str, limit: int) -> list[int]:
     """Waiting pictures that lack their vectors in this space."""
     lacking = NUMBERS.where(IS_WAITING, ~catalogue.has_vector(images.c.number, space))
+    lacking = lacking.where(images.c.scene.is_(None))
     return list(connection.scalars(lacking.limit(limit)))
 
 

@@ -12,6 +12,7 @@ class InboxItem(TypedDict):
     confidence: float | None
     unknown: bool
     time: float
+    count: bool  # it is a counting region's frame, which takes marks and no label
     seen: int  # how often this very scene has come
     sampled: bool  # it was drawn at random, to measure accuracy
     group: str  # the same for items that look alike

@@ -196,5 +196,6 @@ def _learn(
 def _item_row(item: InboxItem) -> list[str]:
     notes = ["unlike any class"] * item["unknown"] + ["drawn at random"] * item["sampled"]
     notes += [f"{len(item['alike'])} more like it"] * bool(item["alike"])
+    notes += ["mark its things"] * item.get("count", False)  # a site may upgrade later
     confidence = "-" if item["confidence"] is None else f"{item['confidence']:.1%}"
     return [item["id"], item["name"], item["guess"] or "-", confidence, ", ".join(notes)]

@@ -15,6 +15,7 @@ from fogsieve.errors import ConflictError, InvalidError, NotFoundError, TooLarge
 from fogsieve_cli.drawn_pasture import SIZE, pasture_frame
 from tests.cameras import jpeg
 from tests.fleet import eventually
+from tests.inboxes import empty_inbox
 from tests.pictures import pictures
 
 
@@ -48,6 +49,7 @@ def pasture(fleet):
     pasture = Pasture(fleet.node)
     yield pasture
     pasture.client.remove_camera("farm")
+    empty_inbox(fleet.node)
 
 
 def holds_centre(box, other):
@@ -128,6 +130,36 @@ def test_marks_are_corrected_undone_and_dropped_like_any_lesson(pasture, fleet):
         client.unmark_frame("farm", "field", first)
 
 
+def test_the_inbox_asks_for_the_frames_that_the_finder_doubts_most(pasture):
+    client = pasture.client
+
+    def asked():
+        return [item for item in client.inbox(100)["items"] if item["count"]]
+
+    def with_ghosts(seed, share):
+        """Sheep that are half there."""
+        files = (pasture_frame(seed, sheep=number)[0] for number in (0, 9))
+        return jpeg(np.asarray(Image.blend(*(Image.open(io.BytesIO(f)) for f in files), share)))
+
+    frame, things = pasture_frame(0, sheep=8)
+    for _ in range(2):
+        client.post_frame("farm", frame)
+    (item,) = asked()
+    assert client.inbox_picture(item["id"]).startswith(b"\xff\xd8")
+    with pytest.raises(InvalidError, match="mark its things"):
+        client.label_inbox({item["id"]: "sheep"})
+    client.mark_things("farm", "field", things, frame=item["id"])
+    assert asked() == []
+
+    pasture.learn()
+    for seed in range(1, 13):
+        pasture.post(seed, sheep=4)
+    ghosts = [client.post_frame("farm", with_ghosts(20, share / 10)) for share in range(2, 6)]
+    doubted = client.frame_things("farm", "field", asked()[0]["id"])["things"]
+    assert doubted in [answers["regions"]["field"]["things"] for answers in ghosts]
+    assert len(asked()) <= 8
+
+
 def test_an_export_teaches_the_things_inside_the_region(fleet, tmp_path):
     pasture, coco = Pasture(fleet.node, box=[0, 0.1, 0.5, 1]), {"images": [], "annotations": []}
     inside = 0
@@ -152,6 +184,7 @@ def test_an_export_teaches_the_things_inside_the_region(fleet, tmp_path):
         assert [sum(holds_centre(box, f["box"]) for f in found) for box in true] == [1] * len(found)
     finally:
         pasture.client.remove_camera("farm")
+        empty_inbox(fleet.node)
 
 
 def test_what_cannot_be_marks_is_refused_with_the_cause(pasture):
