@@ -11,6 +11,7 @@ from fogsieve import Client
 from fogsieve_cli.drawn_pasture import SIZE, pasture_frame
 from tests.browser import Browser
 from tests.fleet import eventually
+from tests.inboxes import empty_inbox
 
 REGION = [0, 0.1, 1, 1]
 MARKUP = "<b>cow"
@@ -60,9 +61,11 @@ class Marker(Browser):
 @pytest.fixture
 def client(fleet):
     client = Client(fleet.node.url)
+    empty_inbox(fleet.node)
     client.set_camera("farm", regions={"field": {"box": REGION}})
     yield client
     client.remove_camera("farm")
+    empty_inbox(fleet.node)
 
 
 @pytest.fixture
@@ -174,6 +177,19 @@ def test_marking_correcting_and_taking_back(page, client, fleet, tmp_path):
     page.shows(".marked-frames", "The frame is taken back")
     assert tallies() == [{"sheep": 6, MARKUP: 3}]
     page.tap("Close")
+
+    # The inbox asks for a frame that the finder had doubts about.
+    page.follow("Inbox")
+    card = page.one("#cards .card:has(.mark-things)")
+    card.find_element("css selector", ".verdict").click()
+    assert page.one("#dismiss").is_enabled() and not page.one("#apply").is_enabled()
+    card.find_element("css selector", ".mark-things").click()
+    page.tap("Save")
+    page.says("Taught:")
+    page.tap("Close")
+    eventually(lambda: card not in page.find_elements("css selector", "#cards .card"))
+    newest, _ = client.marked_frames("farm", "field")
+    assert newest["frame"] not in [item["id"] for item in client.inbox()["items"]]
     assert page.fits() and not page.find_elements("css selector", "b")
 
 

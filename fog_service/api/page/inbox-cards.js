@@ -14,7 +14,10 @@ const MOST_IN_A_CARD = 10; // one large and nine small: nothing is labelled unse
 /** @returns {Card[]} */
 export function cardsOf(items) {
   const groups = new Map();
-  for (const item of items) groups.set(item.group, [...(groups.get(item.group) ?? []), item]);
+  for (const item of items) {
+    if (item.count) groups.set(item, [{ ...item, alike: [] }]); // each frame has marks of its own
+    else groups.set(item.group, [...(groups.get(item.group) ?? []), item]);
+  }
   const cards = [...groups.values()].map((members) => {
     const alike = members.flatMap((item) => item.alike.map((id) => ({ ...item, id, name: "a look-alike", camera: null, confidence: null, time: null })));
     return cardOf([...members, ...alike].slice(0, MOST_IN_A_CARD));
@@ -36,6 +39,7 @@ function cardOf(members) {
   const card = newCard(
     el("div", { className: "pictures" }, large, others.length > 0 && el("div", { className: others.length > 4 ? "nine" : others.length > 1 ? "four" : "" }, small)),
     el("div", { className: "verdict" }),
+    item.count && el("button", { type: "button", className: "small mark-things" }, "Mark things"),
     el("div", { className: "source" },
       others.length
         ? [quiet(`${members.length} alike · `, name(source)), el("button", { type: "button", onclick: split }, "Split")]
@@ -47,7 +51,7 @@ function cardOf(members) {
 }
 
 // An unknown picture's nearest class is no guess to accept.
-export const guessOf = ({ item }) => (item.unknown ? null : item.guess);
+export const guessOf = ({ item }) => (item.unknown || item.count ? null : item.guess);
 export const isOpen = (card) => card.label === undefined;
 
 export function decide(card, label) {
@@ -60,6 +64,6 @@ export function decide(card, label) {
     label ? ["✓", name(label)]
       : label === null ? ["Dismissed"]
         : guess ? [name(`${guess}?`), confidence ? quiet(`${Math.round(100 * confidence)}%`) : ""]
-          : [unknown ? "Something new?" : "What is this?"]));
+          : [card.item.count ? "How many?" : unknown ? "Something new?" : "What is this?"]));
   return card;
 }

@@ -4,7 +4,9 @@ import { api } from "../shared/api.js";
 import { $, count, draw, el, empty, field, name, notice, number, quiet } from "../shared/view.js";
 import { onChoice, onDrop, postFiles, rejections } from "./files.js";
 import { cardsOf, decide, guessOf, isOpen } from "./inbox-cards.js";
+import { openMarker } from "./marker.js";
 import { fill, isSelected, selectable } from "./pictures.js";
+import { RegionFrames } from "./region-frames.js";
 import { learn, newRound, verdict } from "./rounds.js";
 import { go } from "./route.js";
 
@@ -101,16 +103,18 @@ function targets() {
 }
 
 const guessed = () => cards().filter((card) => isOpen(card) && guessOf(card));
+const takesLabel = (card) => !card.item.count;
 const picturesIn = (some) => some.flatMap((card) => card.ids);
 
 function showControls() {
-  const chosen = picturesIn(targets()).length;
+  const chosen = picturesIn(targets().filter(takesLabel)).length;
   const selected = cards().filter((card) => isSelected(card) && guessOf(card));
   const acceptable = picturesIn(selected.length ? selected : guessed()).length;
   $("labeller").hidden = !cards().length && !history.length;
   $("keys").hidden = !cards().length;
   field("new-label").placeholder = chosen ? `Name for ${count(chosen, "picture")}` : "Select pictures to name";
-  field("apply").disabled = field("dismiss").disabled = !chosen;
+  field("apply").disabled = !chosen;
+  field("dismiss").disabled = !targets().length;
   field("undo").disabled = !history.length;
   $("accept").hidden = !acceptable;
   $("accept").textContent = `Accept ${count(acceptable, "guess")}`;
@@ -119,7 +123,8 @@ function showControls() {
       el("kbd", {}, n + 1), " ", name(label))));
 }
 
-function give(some, labelOf) {
+function give(chosen, labelOf) {
+  const some = chosen.filter((card) => takesLabel(card) || labelOf(card) === null);
   if (!some.length) return;
   const step = some.map((card) => [card, card.label]);
   if (history.push(step) > UNDO_STEPS) history.shift();
@@ -199,6 +204,16 @@ function add(chosen) {
   });
 }
 
+// A counting region's frame leaves the inbox once its marks are saved.
+async function markThings(card) {
+  const { camera, region, id } = card.item;
+  if (!await openMarker(new RegionFrames(camera, region), id)) return;
+  card.remove();
+  fill(grid, []);
+  showControls();
+  if (!cards().some(isOpen)) next();
+}
+
 function accept(some) {
   give(some.filter(guessOf), guessOf);
 }
@@ -207,11 +222,13 @@ selectable(grid, () => {
   document.activeElement.closest("#cards > .card")?.classList.add("visited");
   showControls();
 });
+grid.addEventListener("click", ({ target }) => target instanceof Element && target.matches(".mark-things") && markThings(target.closest(".card")));
 grid.addEventListener("keydown", (event) => {
   const { key } = event;
   if (event.defaultPrevented || document.activeElement.parentElement !== grid || event.ctrlKey || event.metaKey) return;
   const shortcut = /^[1-9]$/.test(key) && shortcuts[Number(key) - 1];
   if (shortcut) give(targets(), () => shortcut);
+  else if (key === "Enter" && !takesLabel(document.activeElement)) markThings(document.activeElement);
   else if (key === "Enter" && targets().some(guessOf)) accept(targets());
   else if (key === "Delete" || key === "Backspace") give(targets(), () => null);
   else if (key === "Enter") $("new-label").focus({ preventScroll: true });
