@@ -1,5 +1,6 @@
 """The routes of events."""
 
+import re
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from datetime import datetime
@@ -9,7 +10,7 @@ from fastapi import APIRouter, Body, Depends, Header, Path, Query, Response
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
 from starlette.datastructures import Headers
 from starlette.routing import Match
 from starlette.types import Scope
@@ -21,7 +22,7 @@ from fog_service.pipeline.learn import learn_region
 from fog_service.store import event_pictures, event_search, timelines
 from fog_service.store.event_search import Filter
 from fogsieve import labels, limits
-from fogsieve.errors import ConflictError, NotFoundError, TooLargeError
+from fogsieve.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
 from fogsieve.replies import Event, History, RegionLesson
 
 STREAM = EventSourceResponse.media_type
@@ -33,31 +34,26 @@ LATEST_TIME = 2**40
 Id = Annotated[int, Path(ge=0, le=LARGEST_ID)]
 Place = Annotated[int | None, Query(ge=0, le=LARGEST_ID, description="An event's id.")]
 Last = Annotated[int | None, Query(ge=0, le=MOST_PAGE_EVENTS)]
-Time = Annotated[
-    Annotated[float, Field(ge=-LATEST_TIME, le=LATEST_TIME)] | AwareDatetime | None,
-    Query(description="Unix seconds, or ISO 8601 with a time zone."),
-]
-
-
-async def _place_and_time(
-    camera: str = "", region: str = "", since: Time = None, until: Time = None
-) -> Filter:
-    return Filter(_name(camera), _name(region), since=_seconds(since), until=_seconds(until))
-
-
-async def _filter(only: Annotated[Filter, Depends(_place_and_time)], label: str = "") -> Filter:
-    return replace(only, label=_name(label))
+Time = Annotated[str, Query(description="Unix seconds, or ISO 8601 with a time zone.")]
+# The + of a zone arrives as a space if it was typed into a URL as it stands.
+_ZONE_SPACE = re.compile(r"(?<!-\d\d) (?=\d\d:\d\d$)")
+_TIMES: TypeAdapter[float | datetime] = TypeAdapter(
+    Annotated[float, Field(ge=-LATEST_TIME, le=LATEST_TIME)] | AwareDatetime
+)
 
 
 def _name(text: str) -> str | None:
     return labels.clean(text) if text else None
 
 
-def _seconds(time: float | datetime | None) -> float | None:
+def _seconds(text: str) -> float | None:
+    try:
+        time = _TIMES.validate_python(_ZONE_SPACE.sub("+", text)) if text else None
+    except ValidationError:
+        raise InvalidError(
+            "`since` and `until` are in Unix seconds, or have a zone, as in 2027-01-08T06:30:00Z"
+        ) from None
     return time.timestamp() if isinstance(time, datetime) else time
-
-
-Only = Annotated[Filter, Depends(_filter)]
 
 
 class StreamRoute(APIRoute):
@@ -71,8 +67,17 @@ class StreamRoute(APIRoute):
 def routes(node: Node, site: Site) -> APIRouter:
     router, events = APIRouter(prefix="/v1/events", tags=["cameras"]), site.events
 
+    async def place_and_time(
+        camera: str = "", region: str = "", since: Time = "", until: Time = ""
+    ) -> Filter:
+        place, name_of = (_name(camera), _name(region)), node.head.name_of
+        return Filter(*place, since=_seconds(since), until=_seconds(until), name_of=name_of)
+
+    async def filters(only: Annotated[Filter, Depends(place_and_time)], label: str = "") -> Filter:
+        return replace(only, label=_name(label))
+
     async def stream_start(
-        only: Only,
+        only: Annotated[Filter, Depends(filters)],
         after: Place = None,
         last: Last = None,
         last_event_id: Annotated[int | None, Header(ge=0, le=LARGEST_ID)] = None,
@@ -85,7 +90,7 @@ def routes(node: Node, site: Site) -> APIRouter:
         return min(start, events.newest)
 
     async def stream_events(
-        only: Only, sent: Annotated[int, Depends(stream_start)]
+        only: Annotated[Filter, Depends(filters)], sent: Annotated[int, Depends(stream_start)]
     ) -> AsyncIterator[ServerSentEvent]:
         yield ServerSentEvent(comment="connected")
         while True:
@@ -107,7 +112,7 @@ def routes(node: Node, site: Site) -> APIRouter:
 
     @router.get("", response_model=list[Event], responses={200: {"content": {STREAM: {}}}})
     async def list_events(
-        only: Only,
+        only: Annotated[Filter, Depends(filters)],
         after: Place = None,
         last: Last = None,
         limit: Annotated[int, Query(ge=1, le=MOST_PAGE_EVENTS)] = PAGE_EVENTS,
@@ -123,7 +128,7 @@ def routes(node: Node, site: Site) -> APIRouter:
 
     @router.get("/timelines", response_model=History)
     async def list_timelines(
-        only: Annotated[Filter, Depends(_place_and_time)],
+        only: Annotated[Filter, Depends(place_and_time)],
         slots: Annotated[int, Query(ge=1, le=MOST_SLOTS)] = SLOTS,
         limit: Annotated[int, Query(ge=1, description="Of regions.")] = TIMELINES,
     ) -> Response:

@@ -1,6 +1,7 @@
 """Finding stored events."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
@@ -9,6 +10,8 @@ import sqlalchemy as sa
 from fog_service.store.schema import events
 from fogsieve import labels
 from fogsieve.replies.cameras import Event
+
+COUNTS_TEXT = sa.cast(events.c.counts, sa.Text)
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Filter:
     label: str | None = None  # in any spelling; a count fits if it has one or more of that class
     since: float | None = None  # these two times are included
     until: float | None = None
+    name_of: Callable[[str], str] = str  # a class's present name, after any renames and merges
 
     def conditions(self, connection: sa.Connection) -> list[sa.ColumnElement[bool]]:
         found = []
@@ -27,13 +31,34 @@ class Filter:
             found.append(events.c.camera + "" == self.camera)  # by no index: ids give the order
         if self.region is not None:
             found.append(events.c.region == self.region)
-        if self.label is not None:
-            found.append(_shows(connection, self.label))
         if self.since is not None:
             found.append(events.c.time >= self.since)
         if self.until is not None:
             found.append(events.c.time <= self.until)
+        if self.label is not None:
+            found.append(self._shows(connection, self.label, found))
         return found
+
+    def _shows(
+        self, connection: sa.Connection, label: str, among: list[sa.ColumnElement[bool]]
+    ) -> sa.ColumnElement[bool]:
+        """SQL cannot compare names. But events repeat a few states, so each is judged here once."""
+        wanted = labels.key(self.name_of(label))
+
+        def fits(name: str) -> bool:
+            return labels.key(self.name_of(name)) == wanted
+
+        query = sa.select(events.c.label, COUNTS_TEXT).where(*among).distinct()
+        states = connection.execute(query).all()
+        names = [name for name, _ in states if name and fits(name)]
+        counts = [
+            text
+            for _, text in states
+            if text and any(number and fits(name) for name, number in json.loads(text).items())
+        ]
+        # As one parameter, since there may be more of them than SQLite takes.
+        listed = sa.func.json_each(json.dumps(counts)).table_valued("value")
+        return events.c.label.in_(names) | COUNTS_TEXT.in_(sa.select(listed.c.value))
 
 
 EVERY = Filter()
@@ -57,15 +82,3 @@ def before_last(connection: sa.Connection, count: int, only: Filter = EVERY) -> 
     """The id of the event before the last few, or 0."""
     query = sa.select(events.c.id).where(*only.conditions(connection))
     return connection.scalar(query.order_by(events.c.id.desc()).offset(count).limit(1)) or 0
-
-
-def _shows(connection: sa.Connection, label: str) -> sa.ColumnElement[bool]:
-    def spellings(used: Iterable[str | None]) -> list[str]:
-        return [each for each in set(used) if each and labels.key(each) == labels.key(label)]
-
-    states = connection.execute(sa.select(events.c.label, events.c.counts).distinct()).all()
-    is_state = events.c.label.in_(spellings(state.label for state in states))
-    if not (counted := spellings(name for state in states for name in state.counts or ())):
-        return is_state
-    counts = sa.func.json_each(events.c.counts).table_valued("key", "value")
-    return is_state | sa.exists().where(counts.c.key.in_(counted), counts.c.value > 0)

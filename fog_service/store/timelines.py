@@ -5,7 +5,8 @@ Each state and class is then a sum over those stretches, after they are cut at t
 """
 
 import json
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from fog_service.store.catalogue import Row
-from fog_service.store.event_search import Filter
+from fog_service.store.event_search import COUNTS_TEXT, Filter
 from fog_service.store.schema import events, regions, uptime
 from fogsieve.replies.history import CountLine, History, StateTime, Timeline
 
@@ -30,11 +31,16 @@ class State(NamedTuple):
     counts: dict[str, int] | None = None
     unnamed: int | None = None
 
+    def renamed(self, name_of: Callable[[str], str]) -> "State":
+        """The counts of classes that were merged are added up."""
+        counts: Counter[str] = Counter()
+        for name, number in (self.counts or {}).items():
+            counts[name_of(name)] += number
+        return self._replace(label=self.label and name_of(self.label), counts=counts)
+
 
 # A state as one text, since fetching 100,000 rows takes most of the time.
-_STATE = sa.func.json_array(
-    events.c.label, events.c.unknown, sa.cast(events.c.counts, sa.Text), events.c.unnamed
-)
+_STATE = sa.func.json_array(events.c.label, events.c.unknown, COUNTS_TEXT, events.c.unnamed)
 
 
 class Stretches(NamedTuple):
@@ -60,7 +66,7 @@ def history(
     named = {"camera": only.camera, "name": only.region}
     query = regions.select().filter_by(**{key: name for key, name in named.items() if name})
     found = connection.execute(query.order_by(regions.c.camera, regions.c.position)).all()
-    timelines = [_timeline(connection, region, edges, runs) for region in found[:limit]]
+    timelines = [_timeline(connection, each, edges, runs, only.name_of) for each in found[:limit]]
     return {"since": since, "until": until, "total": len(found), "regions": timelines}
 
 
@@ -107,8 +113,15 @@ def _changes(
     return np.array(times), np.array(led_to), states
 
 
-def _timeline(connection: sa.Connection, region: Row, edges: Seconds, runs: Seconds) -> Timeline:
+def _timeline(
+    connection: sa.Connection,
+    region: Row,
+    edges: Seconds,
+    runs: Seconds,
+    name_of: Callable[[str], str],
+) -> Timeline:
     times, led_to, states = _changes(connection, region, edges[0], edges[-1])
+    states = [state.renamed(name_of) for state in states]
     cuts, slots = np.union1d(edges, times.clip(edges[0], edges[-1])), len(edges) - 1
     stretches = Stretches(
         state=led_to[np.searchsorted(times, cuts[:-1], "right") - 1],

@@ -110,9 +110,24 @@ def test_filters_hold_for_lists_and_streams(client, fleet):
 
     assert ask(since=between.isoformat()).json() == every[6:]
     assert ask(until=every[3]["time"], last=3).json() == every[1:4]
-    assert {ask(since=time).status_code for time in ("nan", "noon", "2027-01-01T00:00")} == {422}
+    assert ask(since=between.isoformat().replace("+", " "), until="").json() == every[6:]
+    for time in ("nan", "noon", "2027-01-01T00:00", "2027-01-01 00:00"):
+        assert ask(since=time).status_code == 422 and "have a zone" in ask(since=time).text
     with pytest.raises(TypeError):
         client.events(kamera="barn")
+
+
+def test_a_renamed_class_is_found_in_its_old_events(client, fleet):
+    show(client, "cat")
+    client.teach_region("porch", "gate", "kiten")
+    client.close_round()
+    taught = latest(client)
+    show(client, "shut")
+    Admin(fleet.server.url).rename("kiten", "kitten")
+    eventually(lambda: show(client, "cat") == "kitten")
+    assert taught in [event["id"] for event in client.events(label="kitten")]
+    states = [state["label"] for state in client.history(camera="porch")["regions"][0]["states"]]
+    assert "kitten" in states and "kiten" not in states
 
 
 @pytest.mark.long

@@ -103,6 +103,22 @@ def test_each_class_that_is_counted_has_a_line_and_can_be_searched_for(db):
     assert [event["time"] for event in vans] == [400, 450]
 
 
+def test_renamed_and_merged_classes_go_by_their_present_names(db):
+    def name_of(label):
+        return {"opne": "open", "ajar": "open"}.get(label, label)
+
+    shown = ["opne", "shut", "ajar", "open"]
+    store(db, "gate", [(100 * n, {"label": label}) for n, label in enumerate(shown)])
+    store(db, "yard", [(0, {"counts": {"opne": 1, "ajar": 2, "shut": 0}, "unnamed": 0})])
+    only = Filter(since=0, name_of=name_of)
+    gate, yard = look(db, timelines.history, only, (0, 400), 1, 10)["regions"]
+    assert seconds(gate) == {"open": 300, "shut": 100}
+    assert {line["label"]: line["most"] for line in yard["counts"]} == {"open": 3, "shut": 0}
+    for asked in ("open", "opne"):
+        found = look(db, event_search.after, 0, 10, Filter(label=asked, name_of=name_of))
+        assert [event["label"] for event in found] == ["opne", "ajar", "open", None]
+
+
 def test_the_future_and_an_empty_period_have_no_time(db):
     store(db, "gate", [(100, STATES["open"])])
     assert seconds(timeline(db, None, 5000)) == seconds(timeline(db, None, None)) == {"open": 900}
