@@ -200,7 +200,10 @@ def _times(timeline: Timeline, period: float) -> Iterable[list[str]]:
 def _write_csv(events: Iterable[Event]) -> None:
     """In UTF-8 whatever the terminal's encoding."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", newline="", line_buffering=True)
+        # Excel garbles such names in a file with no byte-order mark. Programs do better without.
+        needs_mark = sys.stdout.seekable() and not _is_ascii(events)
+        encoding = "utf-8-sig" if needs_mark else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, newline="", line_buffering=True)
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(columns := CSV_COLUMNS.split(","))
     for event in events:
@@ -211,6 +214,11 @@ def _write_csv(events: Iterable[Event]) -> None:
             "counts": dumps(event["counts"], ensure_ascii=False) if event.get("counts") else None,
         }
         writer.writerow(_inert(cells.get(column)) for column in columns)
+
+
+def _is_ascii(events: Iterable[Event]) -> bool:
+    """Nobody can tell that of a live stream."""
+    return isinstance(events, list) and dumps(events, ensure_ascii=False).isascii()
 
 
 def _inert(cell: object) -> object:

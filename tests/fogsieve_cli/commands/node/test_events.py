@@ -1,12 +1,15 @@
 import csv
 import io
+import os
 import re
+from contextlib import redirect_stdout
 from datetime import datetime
 
 import pytest
 from PIL import Image
 
 from fogsieve import Client
+from fogsieve_cli.commands.node.events import _write_csv
 from tests.cameras import LEFT, jpeg, scene
 from tests.fleet import eventually
 
@@ -39,7 +42,11 @@ def test_events_are_filtered_and_their_csv_runs_no_formula(fogsieve, events):
     for text in ("noon", "2027", "1e99"):
         assert "is not a time" in fogsieve("events", "--since", text).err
 
-    rows = list(csv.DictReader(io.StringIO(fogsieve("events", "--csv", "--last", 2).out)))
+    rows = list(
+        csv.DictReader(
+            io.StringIO(fogsieve("events", "--csv", "--last", 2).out.removeprefix("\ufeff"))
+        )
+    )
     assert [(row["camera"], row["region"], row["label"], row["previous"]) for row in rows] == [
         ("'@barn", '猫, "x";\'=2+2', "'=1+1", "shut"),
         ("'@barn", '猫, "x";\'=2+2', "shut", "'=1+1"),
@@ -47,6 +54,23 @@ def test_events_are_filtered_and_their_csv_runs_no_formula(fogsieve, events):
     assert int(rows[1]["id"]) == events[3]["id"]
     written = datetime.fromisoformat(rows[1]["time"]).timestamp()
     assert written == pytest.approx(events[3]["time"], abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("label", "is_piped", "start"),
+    [("Tür", False, b'\xef\xbb\xbf"id"'), ("Tür", True, b'"id"'), ("door", False, b'"id"')],
+)
+def test_csv_has_a_byte_order_mark_only_where_excel_needs_one(tmp_path, label, is_piped, start):
+    path = tmp_path / "events.csv"
+    path.touch()
+    ends = os.pipe() if is_piped else (os.open(path, os.O_RDONLY), os.open(path, os.O_WRONLY))
+    source, target = ends
+    with os.fdopen(target, "w", encoding="ascii") as file, redirect_stdout(file):
+        _write_csv(2 * [{"id": 1, "time": 1e9, "label": label}])
+    with os.fdopen(source, "rb") as file:
+        written = file.read()
+    assert written.startswith(start) and "\ufeff" not in written.decode("utf-8-sig")
+    assert written.count(label.encode()) == 2
 
 
 def test_an_event_is_seen_corrected_and_counted_in_the_history(fogsieve, events, tmp_path):
