@@ -77,8 +77,8 @@ def status(
         "warnings": [
             *_warnings(node, counts),
             *_lapses(judge),
-            *_blockages(outlets, "outlet", "events", "outlets"),
-            *_blockages(recipients, "recipient", "messages", "messages"),
+            *_blockages(outlets, "outlet", "events", "outlets", "System"),
+            *_blockages(recipients, "recipient", "messages", "messages", "Messages"),
         ],
         "link": {"connected": link.connected, "address": link.address, "error": link.error},
         "profile": terms.profile.name if terms else None,
@@ -108,7 +108,9 @@ def _lapses(judge: Judge) -> Iterator[str]:
             )
 
 
-def _blockages(rows: Sequence[OutletRow], kind: str, things: str, command: str) -> Iterator[str]:
+def _blockages(
+    rows: Sequence[OutletRow], kind: str, things: str, command: str, view: str
+) -> Iterator[str]:
     for row in rows:
         name = f"The {kind} {row['name']} ({row['address']})"
         if row["error"]:
@@ -116,7 +118,7 @@ def _blockages(rows: Sequence[OutletRow], kind: str, things: str, command: str) 
         if row["set_aside"]:
             yield (
                 f"{name} has set aside {row['set_aside']:,} of its {things}."
-                f" `fogsieve {command} list` says why, and how to send them again."
+                f" To send them again, see {view} on the node's page, or `fogsieve {command} list`."
             )
         yield from (f"{name}: {warning}." for warning in row["warnings"])
 

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
@@ -12,9 +13,10 @@ from tests.sites import Site
 MARKUP = "<b>"
 
 
+@pytest.mark.long
 def test_messages_and_events_that_were_set_aside(own_fleet):
     site, hook, browser = map(own_fleet.enter_context, (Site({"/s3cret": b""}), Hook(), Browser()))
-    own_fleet.start_server()
+    server = own_fleet.start_server()
     client = Client(own_fleet.start_node("node", "--webhook", hook.url).url)
     client.set_camera(
         "door", regions={"gate": {"box": LEFT}, "yard": {"box": RIGHT, "count": True}}
@@ -54,6 +56,9 @@ def test_messages_and_events_that_were_set_aside(own_fleet):
     browser.confirm("Remove rule 1")
     eventually(lambda: len(client.rules()) == 1)
 
+    browser.get(server.url)
+    browser.shows("#attention", "node: It has set aside 1 of its events or messages")
+    browser.get(client.url)
     browser.follow("System")
     browser.shows("#outlets", "Set aside: it answered 400")
     hook.status = 200

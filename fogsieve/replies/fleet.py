@@ -43,6 +43,7 @@ class NodeRow(TypedDict):
     images: dict[str, int]
     bytes: dict[str, int]
     cameras: dict[str, int]
+    outlets: dict[str, int]  # with recipients: how many are `stuck`, and what is `set_aside`
     regions: list[SiteRegion] | None  # as last reported; None from a node that is too old to
 
 

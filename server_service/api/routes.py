@@ -60,6 +60,9 @@ def reading_routes(store: Store, scratch: Path) -> APIRouter:
                     "head": node.readings["head.version"] or None,
                     "outbox": node.readings["outbox.depth"],
                     "regions": node.regions,
+                    "outlets": {
+                        name: node.readings[f"outlets.{name}"] for name in ("stuck", "set_aside")
+                    },
                     **counters.totals(node.readings),
                 }
                 for node in nodes.listing(connection)

@@ -15,6 +15,8 @@ function reasons(node, score) {
     !node.online && (node.last_seen ? ["bad", `Offline since ${when(node.last_seen)}.`] : ["warn", "Invited, but it has never connected."]),
     node.online && offline > 0 && ["bad", `${count(offline, "camera")} offline.`],
     ...PROBLEMS.map((problem) => node.online && node.cameras[problem] > 0 && ["bad", `${count(node.cameras[problem], "camera")} ${problem}.`]),
+    node.online && node.outlets.stuck > 0 && ["bad", "Its events or messages are not getting through."],
+    node.online && node.outlets.set_aside > 0 && ["warn", `It has set aside ${number(node.outlets.set_aside)} of its events or messages.`],
     node.online && overloaded > 0 && ["warn", "Overloaded: it may miss short changes."],
     !node.online && node.outbox > 0 && ["warn", `It had ${count(node.outbox, "round")} yet to send.`],
     isWeak && ["warn", `Only ${score.kind === "estimate" ? "about " : ""}${Math.round(100 * score.accuracy)}% right.${waiting}`],
