@@ -23,5 +23,5 @@ class NodeSettings(ServiceSettings):
     mqtt: str | None = setting(None, "Publish events to mqtt(s)://[USER:PASSWORD@]HOST[/PREFIX].")
     webhook: str | None = setting(None, "Post each event to this http(s):// URL.")
     send_pictures: str = setting(
-        "", "The outlets that get events' pictures: mqtt, webhook or both."
+        "", "The outlets that get events' pictures: mqtt, webhook or mqtt,webhook."
     )

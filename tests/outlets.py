@@ -71,11 +71,15 @@ class Rig:
 
 
 class OldBroker:
-    """Stands before a broker, and turns MQTT 5 away with `refusal` as a broker of 3.1.1 does."""
+    """Stands before a broker, and turns MQTT 5 away with `refusal` as a broker of 3.1.1 does.
+
+    While `refusal` is None it lets everything through.
+    """
 
     def __init__(self, port, refusal):
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self.port, self._target, self._refusal = self._listener.getsockname()[1], port, refusal
+        self.port, self._target, self.refusal = self._listener.getsockname()[1], port, refusal
+        self.versions = []  # that were asked for
         threading.Thread(target=self._accept, daemon=True).start()
 
     def __enter__(self):
@@ -88,10 +92,12 @@ class OldBroker:
     def _accept(self):
         with suppress(OSError):
             while near := self._listener.accept()[0]:
-                if b"MQTT\x05" in near.recv(16, socket.MSG_PEEK | socket.MSG_WAITALL):
+                is_5 = b"MQTT\x05" in near.recv(16, socket.MSG_PEEK | socket.MSG_WAITALL)
+                self.versions.append(5 if is_5 else 3)
+                if is_5 and (refusal := self.refusal) is not None:
                     with near:
                         near.recv(4096)
-                        near.sendall(self._refusal)
+                        near.sendall(refusal)
                     continue
                 far = socket.create_connection(("127.0.0.1", self._target))
                 for ends in (near, far), (far, near):

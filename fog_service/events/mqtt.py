@@ -69,6 +69,7 @@ class Mqtt(Outlet):
         self._unheard: set[bytes] = set()  # those of them that the broker has yet to pass back
         self._heard_other = -math.inf  # when, by the monotonic clock
         self._refused_extra: str | None = None
+        self._knows_version_5 = False  # whether the broker has spoken it in this run
 
     def warnings(self) -> list[str]:
         is_shared = time.monotonic() - self._heard_other < SHARED_SECONDS
@@ -79,6 +80,8 @@ class Mqtt(Outlet):
         try:
             await self._deliver(version_5=True)
         except HandshakeError:
+            if self._knows_version_5:  # so it is only unwell, and 3.1.1 would hide its refusals
+                raise
             await self._deliver(version_5=False)
 
     async def _deliver(self, version_5: bool) -> None:
@@ -86,6 +89,7 @@ class Mqtt(Outlet):
         will = Message(self._topics.status, b"offline")
         try:
             await broker.connect(self.url, self._logins[0], will)
+            self._knows_version_5 = version_5
             broker.subscribe(topics.HOME_ASSISTANT_STATUS)
             broker.subscribe(self._topics.events)
             self._shown_to = self.events.newest

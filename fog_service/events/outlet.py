@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from fog_service.events.log import EventLog
 from fog_service.store import outlets as stored
-from fogsieve.errors import FogsieveError
+from fogsieve.errors import FogsieveError, UnavailableError
 from fogsieve.replies import Event, OutletRow
 from fogsieve.secret_urls import SecretUrl
 
@@ -17,9 +17,13 @@ BATCH_EVENTS = 100  # between saves of the place, and so the most that a crash s
 PAUSE_SECONDS = (0.5, 5)  # between attempts: at first, and at most
 
 
-def is_final(status: int) -> bool:
-    """Whether an HTTP answer refuses this very request, so that waiting would mend nothing."""
-    return status in (400, 410, 413, 422) or 300 <= status < 400
+def refusal(status: int) -> str:
+    """Why an HTTP answer other than success is final. One that time may mend is raised."""
+    if 300 <= status < 400:
+        return f"it answered {status}, and no redirect is followed"
+    if status in (400, 410, 413, 422):
+        return f"it answered {status}"
+    raise UnavailableError(f"it answered {status}")
 
 
 class Outlet:
@@ -35,6 +39,7 @@ class Outlet:
             self._again = stored.to_resend(connection, self.name)  # ids
         self.delivered: int = min(row.delivered, events.newest) if row else events.newest
         self.notes: dict[str, Any] = row.notes if row else {}
+        self._saved_place = self.delivered
         self._unsaved: stored.Outcomes = {}
         self._saving = asyncio.Lock()
         self._pause = PAUSE_SECONDS[0]
@@ -103,20 +108,24 @@ class Outlet:
             self._again -= set(ids)  # the log has them no longer
         return await self.events.after(self.delivered, BATCH_EVENTS) if self.is_behind else []
 
-    def pass_on(self, event: Event, refusal: str | None = None) -> None:
-        """The event is delivered or, with a refusal, set aside."""
-        if refusal:
-            log.warning("the event %d is set aside for %s: %s", event["id"], self.url, refusal)
-        if refusal or event["id"] in self._again:
-            self._unsaved[event["id"]] = refusal
+    def pass_on(self, event: Event, reason: str | None = None) -> None:
+        """The event is delivered or, with a reason, set aside."""
+        if reason:
+            log.warning("the event %d is set aside for %s: %s", event["id"], self.url, reason)
+        if reason or event["id"] in self._again:
+            self._unsaved[event["id"]] = reason
         self._again.discard(event["id"])
         self.delivered = max(self.delivered, event["id"])
 
     async def save(self, notes: dict[str, Any] | None = None) -> None:
         """Store the place in the log with what was set aside, and `notes` if they have changed."""
         async with self._saving:
+            if (
+                (place := self.delivered) == self._saved_place
+                and not self._unsaved
+                and notes is None
+            ):
+                return
             with suppress(FogsieveError):  # on a full disk, a restart sends some events again
-                await self.events.db.writing(
-                    stored.save, self.name, self.delivered, self._unsaved, notes
-                )
-                self._unsaved = {}
+                await self.events.db.writing(stored.save, self.name, place, self._unsaved, notes)
+                self._saved_place, self._unsaved = place, {}

@@ -6,7 +6,7 @@ from base64 import b64encode
 import httpx
 
 from fog_service.events.log import EventLog
-from fog_service.events.outlet import Outlet, is_final
+from fog_service.events.outlet import Outlet, refusal
 from fogsieve.addresses import is_loopback
 from fogsieve.errors import UnavailableError
 from fogsieve.replies import Event
@@ -36,13 +36,19 @@ class Webhook(Outlet):
         ) as client:
             while True:
                 await self.events.bell.until(lambda: self.is_behind)
-                for event in await self.next_events():
-                    refusal = _refusal(await self._post(client, event))
-                    self.pass_on(event, refusal)
-                    self.works()
-                    if refusal:
-                        await self.save()
-                await self.save()
+                try:
+                    for event in await self.next_events():
+                        await self._send(client, event)
+                finally:
+                    await self.save()
+
+    async def _send(self, client: httpx.AsyncClient, event: Event) -> None:
+        status = await self._post(client, event)
+        reason = None if httpx.codes.is_success(status) else refusal(status)
+        self.pass_on(event, reason)
+        self.works()
+        if reason:
+            await self.save()
 
     async def _post(self, client: httpx.AsyncClient, event: Event) -> int:
         """The status is the answer. A body that never ends, or a bad Location, changes nothing."""
@@ -69,13 +75,3 @@ class Webhook(Outlet):
 
     async def _note_status(self, response: httpx.Response) -> None:
         self._status = response.status_code
-
-
-def _refusal(status: int) -> str | None:
-    """Why the event is set aside. An answer that time may mend is raised."""
-    if httpx.codes.is_success(status):
-        return None
-    if not is_final(status):
-        raise UnavailableError(f"it answered {status}, and only 2xx counts")
-    advice = ", and no redirect is followed" if httpx.codes.is_redirect(status) else ""
-    return f"it answered {status}{advice}"

@@ -5,12 +5,15 @@ Importing it takes time and memory, so only the threads that send do that.
 
 import logging
 import re
+from typing import Any
 
 import apprise
+import requests
 from apprise.attachment.memory import AttachMemory
 
-from fog_service.events.outlet import is_final
+from fog_service.events.outlet import refusal
 from fogsieve.errors import InvalidError, UnavailableError
+from fogsieve.trust import trusting
 
 TITLE = "fogsieve"
 REPLY_SECONDS = 20  # Apprise's own 4 s would send a slow service the same message again and again
@@ -24,7 +27,26 @@ _MENTION = re.compile(r"(?<!\w)@(?=[\w&])|<(?=[!#]|\w+:)")
 _STATUS = re.compile(r"\berror=([1-5]\d\d)\b")
 
 # A URL may name a file as its template, and none of the node's may leave that way.
-_ASSET = apprise.AppriseAsset(app_id=TITLE, app_desc=TITLE, allow_path="", interpret_emojis=False)
+# After a redirect the request would go on without its message, and seem to have succeeded.
+_ASSET = apprise.AppriseAsset(
+    app_id=TITLE, app_desc=TITLE, allow_path="", interpret_emojis=False, http_redirects=False
+)
+
+
+class _TrustingAdapter(requests.adapters.HTTPAdapter):
+    """Trusts the authorities that the rest of the node does, and not only those of `requests`."""
+
+    def build_connection_pool_key_attributes(
+        self, request: requests.PreparedRequest, verify: Any, cert: Any = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        host, tls = super().build_connection_pool_key_attributes(request, verify, cert)
+        if verify and host["scheme"] == "https":
+            tls["ssl_context"] = trusting()
+        return host, tls
+
+
+# Apprise makes its own sessions, and this is the only way into them.
+requests.sessions.HTTPAdapter = _TrustingAdapter  # type: ignore[attr-defined]
 
 for name in ("apprise", "urllib3"):
     logging.getLogger(name).propagate = False
@@ -55,9 +77,7 @@ def send(url: str, text: str, jpeg: bytes | None) -> str | None:
         found = _STATUS.search(" ".join(entry.message for entry in result.logs()))
     if not found:
         raise UnavailableError("the service cannot be reached, or did not take the message")
-    if is_final(int(found[1])):
-        return f"it answered {found[1]}"
-    raise UnavailableError(f"it answered {found[1]}")
+    return refusal(int(found[1]))
 
 
 def _service(url: str) -> apprise.NotifyBase:

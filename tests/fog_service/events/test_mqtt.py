@@ -155,6 +155,20 @@ def test_what_a_broker_of_3_1_1_drops_in_silence_is_set_aside(stack, tmp_path, m
         assert "open" not in broker.heard(GATE)
 
 
+def test_a_broker_of_5_that_hangs_up_for_a_while_is_not_taken_for_an_old_one(stack, tmp_path):
+    broker = started(stack, Broker(tmp_path))
+    with OldBroker(broker.port, None) as door, rig_for(tmp_path, door.port) as rig:
+        eventually(lambda: broker.heard("site/status"))
+        door.refusal = b""
+        broker.__exit__()
+        eventually(lambda: len(door.versions) >= 3)
+        broker.start()
+        door.refusal = None
+        rig.show("open")
+        eventually(rig.is_idle)
+    assert set(door.versions) == {5}
+
+
 def test_any_name_can_be_published_and_told_from_no_state(stack, tmp_path):
     broker = started(stack, Broker(tmp_path))
     labels = [None, "unknown", "None", "unavailable", "unknown (class)", "Unknown", "a\ufffe"]

@@ -5,6 +5,8 @@ import re
 import shutil
 from base64 import b64decode
 
+import pytest
+
 from fogsieve import Client
 from tests.cameras import LEFT, RIGHT, Hook, Mosquitto, certificate, jpeg, lessons, scene
 from tests.fleet import eventually
@@ -93,6 +95,7 @@ def test_events_arrive_in_order_through_outages_and_a_crash(own_fleet, tmp_path,
     assert not re.search("p@ss|s3cret|Traceback", seen + node.log.read_text())
 
 
+@pytest.mark.long
 def test_pictures_if_asked_refusals_in_sight_and_a_clone_with_topics_of_its_own(
     own_fleet, tmp_path
 ):

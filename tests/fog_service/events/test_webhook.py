@@ -75,3 +75,14 @@ def test_an_event_that_was_taken_is_not_repeated_for_a_broken_body(site, rig, mo
         eventually(lambda: rig.is_idle() or len(site.visits) > 2)
     ended.set()
     assert posted(site) == ["open", "shut"]
+
+
+def test_a_restart_while_one_event_waits_repeats_none_before_it(site, rig):
+    site.routes["/hook"] = in_turn(b"", b"", (503, {}, b""))
+    with rig:
+        rig.show("open", "ajar", "shut")
+        eventually(lambda: rig.row()["error"])
+    site.routes["/hook"] = b""
+    with rig:
+        eventually(rig.is_idle)
+    assert posted(site)[:2] == ["open", "ajar"] and set(posted(site)[2:]) == {"shut"}

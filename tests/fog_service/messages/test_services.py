@@ -1,6 +1,7 @@
 import io
 import json
 import logging
+import ssl
 import subprocess
 import sys
 from base64 import b64decode
@@ -9,6 +10,7 @@ import pytest
 
 from fog_service.messages import services
 from fogsieve.errors import InvalidError, UnavailableError
+from tests.cameras import private_authority
 from tests.sites import Site
 
 TEXT = "<b>a</b> *b* [c](d) &amp; :smile: \\n {e} @everyone <!channel> me@example.org"
@@ -50,6 +52,28 @@ def test_failures_are_told_apart_and_keep_the_url_secret(site, monkeypatch):
             services.check(bad, False)
         assert str(refusal.value) == services.USAGE
     assert not logged.getvalue()
+
+
+def test_a_redirect_does_not_count_as_sent(site):
+    site.routes["/s3cret"] = (301, {"Location": "/hooks/s3cret"}, b"")
+    reason = services.send(f"json://{site.at}/s3cret", "open", None)
+    assert (reason, site.paths()) == ("it answered 301, and no redirect is followed", ["/s3cret"])
+
+
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
+def test_a_private_authority_is_trusted_once_it_is_named(tmp_path, monkeypatch):
+    authority, files = private_authority(tmp_path)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(*files)
+    with Site({"/hook": b""}, tls) as site:
+        url = f"jsons://localhost:{site.server_port}/hook"
+        with pytest.raises(UnavailableError):
+            services.send(url, "open", None)
+        assert services.send(f"{url}?verify=no", "open", None) is None
+        monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+        assert services.send(url, "open", None) is None
+        with pytest.raises(UnavailableError):  # which the certificate does not name
+            services.send(url.replace("localhost", "127.0.0.1"), "open", None)
+    assert len(site.visits) == 2
 
 
 def test_what_would_repeat_or_lose_something_is_refused(site):
