@@ -22,6 +22,9 @@ SHARPNESS = 7  # from scores to odds; this makes the confidence fit the accuracy
 SAME, LIKE = 0.02, 0.2  # the distances within which a picture is a lesson, and is like one
 # Past REACH + FEW_LESSONS / n from every lesson, where n is its class's lessons, it is unknown.
 REACH, FEW_LESSONS = 0.8, 0.2
+# A thing's crop has little background for the light to change. So where the marked things of each
+# class are much alike, the reach is only this much more than the usual distance between them.
+THINGS_MARGIN = 0.4
 
 
 class Verdict(NamedTuple):
@@ -33,16 +36,17 @@ class Verdict(NamedTuple):
 
 
 class RegionModel:
-    def __init__(self, lessons: Sequence[Picture]) -> None:
+    def __init__(self, lessons: Sequence[Picture], are_things: bool = False) -> None:
         """Each has its label and its vector."""
         names, owners = np.unique([lesson.label or "" for lesson in lessons], return_inverse=True)
         self.classes: list[str] = names.tolist()
         self._lessons, self._owners = unit(vectors_of(lessons)), owners
         self._pictures = [replace(lesson, copy=None) for lesson in lessons]
         self._blank = np.array([lesson.blank for lesson in lessons])
+        reach = min(REACH, THINGS_MARGIN + self._usual_distance()) if are_things else REACH
         # With one class it has no measure of how far a class may stretch.
         self._reaches = (
-            REACH + FEW_LESSONS / np.bincount(owners)[owners] if len(names) > 1 else LIKE
+            reach + FEW_LESSONS / np.bincount(owners)[owners] if len(names) > 1 else LIKE
         )
 
         targets, centre = np.eye(len(names))[owners], self._lessons.mean(axis=0, dtype=float)
@@ -56,6 +60,11 @@ class RegionModel:
         scores = vectors @ self._weights + self._bias
         distances = squared_distances(vectors, self._lessons)
         return list(map(self._verdict, pictures, scores, distances))
+
+    def _usual_distance(self) -> float:
+        """The mean, between two lessons of one class."""
+        alike = self._owners[:, None] == self._owners
+        return float(squared_distances(self._lessons, self._lessons)[alike].mean())
 
     def _verdict(self, picture: Picture, scores: Floats, distances: Floats) -> Verdict:
         nearest, distance = int(distances.argmin()), float(distances.min())

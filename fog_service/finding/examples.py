@@ -66,7 +66,7 @@ def views(frames: Sequence[MarkedFrame], size: float, rng: np.random.Generator) 
         if total >= MOST_PIXELS or (turn and has_enough):
             return
         image, boxes = frame.image(), _boxes(frame)
-        pixels = frame.place.area * size
+        pixels = min(frame.place.area * size, LARGEST_PIXELS)  # the region may have been larger
         total += pixels
         if turn % 2:
             image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)

@@ -21,7 +21,7 @@ from fogsieve.numerics.arrays import Floats
 STILL_THERE = 0.6  # of the threshold: a thing stays down to this, so that noise makes none flicker
 APART = 0.35  # of a thing's size: a weaker peak that is nearer than this is the same thing
 MOST_PIXELS = 2_000_000  # at which a region is read, however it has been redrawn
-SAME_TONE = 12  # of 255
+SAME_TONE, OTHER_LIGHT = 12, 0.15  # by which one tone may vary: of 255, and of itself besides
 
 # The outputs for a cell: the chance's logit; the way to the centre, in cells; the logarithms of the
 # width and height, in cells; and that of the share of its size which a thing has to itself.
@@ -36,7 +36,7 @@ class Finder:
     output_bias: Floats
     frame_pixels: Floats  # one number: the size at which a whole frame would be read
     threshold: Floats  # one number: the chance from which a peak is a thing
-    tones: Floats  # (marked frames, 3)
+    tones: Floats  # (n, 3): of those marked frames that have a plain background
 
     def to_bytes(self) -> bytes:
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -47,8 +47,9 @@ class Finder:
         return cls(**safetensors.numpy.load(data))
 
     def has_seen_tone(self, pixels: Pixels) -> bool:
-        """Whether a plain picture has the colour of a marked frame, as a covered lens has not."""
-        return bool((np.abs(self.tones - tone(pixels)).max(axis=1) <= SAME_TONE).any())
+        """Whether a plain picture has the background's colour, as a covered lens has not."""
+        is_near = np.abs(self.tones - tone(pixels)) <= SAME_TONE + OTHER_LIGHT * self.tones
+        return bool(is_near.all(axis=1).any())
 
     def find(self, stages: Stages, pixels: Pixels, place: Box, known: Sequence[Box] = ()) -> Scene:
         """The things in a region's picture, which have no labels yet. The surest come first.
@@ -78,6 +79,11 @@ class Finder:
 def tone(pixels: Pixels) -> Floats:
     colour: Floats = np.median(pixels[::8, ::8], axis=(0, 1)).astype(np.float32)
     return colour
+
+
+def has_plain_background(pixels: Pixels) -> bool:
+    """Most of it has one tone."""
+    return bool((np.abs(pixels[::8, ::8] - tone(pixels)).max(axis=2) <= SAME_TONE).mean() > 0.5)
 
 
 def chances_of(logits: Floats) -> Floats:

@@ -6,7 +6,14 @@ import numpy as np
 
 from fog_service.finding import examples
 from fog_service.finding.examples import Examples, MarkedFrame, Places
-from fog_service.finding.finder import CHANCE, OUTPUTS, Finder, chances_of, tone
+from fog_service.finding.finder import (
+    CHANCE,
+    OUTPUTS,
+    Finder,
+    chances_of,
+    has_plain_background,
+    tone,
+)
 from fog_service.finding.maps import NEIGHBOURS, Maps, Stages
 from fog_service.pictures import Pixels
 from fogsieve.numerics.arrays import Floats
@@ -46,7 +53,8 @@ def train(
         check()
         network.learn(batch, step)
     things = sum(len(frame.boxes) for frame in frames)
-    tones = [tone(np.asarray(frame.image())) for frame in frames]
+    plain = filter(has_plain_background, (np.asarray(frame.image()) for frame in frames))
+    tones = np.reshape([*map(tone, plain)], (-1, 3))
     facts = size, THRESHOLD * things / (things + FEW_THINGS), tones
     return Finder(*network.for_maps(), *(np.array(each, np.float32) for each in facts))
 

@@ -43,6 +43,8 @@ async def count(
         unseen = [crop for crop in crops if crop.vector is None]
         seen = dict(zip(unseen, await see_crops(node, unseen, with_copies=False), strict=True))
         crops = await asyncio.to_thread(judge.answer, [seen.get(crop, crop) for crop in crops])
+        if not all(map(judge.can_read, crops)):  # the node is just changing its backbone
+            return replace(picture, answer=before.answer if before else NO_ANSWER)
         things = [
             thing._replace(
                 label=crop.answer.label,
@@ -84,7 +86,8 @@ def _crops(
         change = (
             likeness.difference(old[box].thumbnail, crop_at(box).thumbnail) if box else math.inf
         )
-        crops.append(
-            old.pop(box) if box and change <= likeness.CHANGE_LEVELS else crop_at(thing.box)
-        )
+        if box and change <= likeness.CHANGE_LEVELS:  # the region may have a new name by now
+            crops.append(replace(old.pop(box), origin=picture.origin))
+        else:
+            crops.append(crop_at(thing.box))
     return crops

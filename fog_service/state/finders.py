@@ -26,8 +26,10 @@ from fogsieve.service.tasks import Bell
 
 PAUSE_SECONDS = 0.3  # after a mark, since the frames of an export come one upon another
 LONGEST_WAIT_SECONDS = 30
+# Training may have room for only 12 frames. So empty ones past this many come after all others.
+EMPTY_FRAMES = 6
 
-Lessons = dict[bytes, list[Box]]  # the things in each marked frame, the newest first
+Lessons = dict[bytes, list[Box]]  # the things in each marked frame, the most wanted frame first
 
 
 class _OutdatedError(Exception):
@@ -54,11 +56,15 @@ class Finders:
 
     def obstacle(self, known: Knowledge) -> str | None:
         """Why a counting region cannot answer."""
+        if not known.crops:
+            return "no things have been marked in it"
         if not self.stages:
             return f"the node is getting the default CNN; {self._backbone.error or 'wait a little'}"
         if known.finder:
             return None
-        return "it is learning its marks" if self._owed else "no things have been marked in it"
+        if self._done != self._basis():
+            return "it is learning its marks"
+        return "the node no longer has its marked frames; mark new ones"
 
     def owe(self, tickets: Collection[str]) -> bool:
         return any(ticket in self._owed for ticket in tickets)
@@ -76,21 +82,27 @@ class Finders:
         while True:
             seen, owed, held = self._basis(), len(self._owed), set(self._held)
             with suppress(_OutdatedError):
-                for origin, digest in (await self._db.reading(marks.counting_regions)).items():
-                    held -= set(await self._follow(origin, digest))
-                self._done, self._owed = seen, self._owed[owed:]
+                regions = await self._db.reading(marks.counting_regions)
+                for origin, digest in regions.items():
+                    held -= await self._follow(origin, digest)
+                awaits_cnn = regions and not self.stages and not self._backbone.error
+                self._done, self._owed = seen, self._owed if awaits_cnn else self._owed[owed:]
                 self._held = {k: copy for k, copy in self._held.items() if k not in held}
                 self._bell.ring()
             await self._bell.until_changed(self._basis, seen)
 
     def _basis(self) -> object:
-        return self._judge.basis(), self._backbone.for_finders
+        return self._judge.basis(), self._backbone.for_finders, self._backbone.error
 
-    async def _follow(self, origin: Origin, digest: bytes | None) -> Lessons:
-        """Make the region's finder anew, unless it was made for the marks that it has now."""
+    async def _follow(self, origin: Origin, digest: bytes | None) -> set[bytes]:
+        """Make the region's finder anew, unless it was made for the marks that it has now.
+
+        Returns the frames that it may need again. Some may be set aside now, as in a rollback.
+        """
         edits = self._edits[origin]
         crops = (await self._judge.get()).of(origin).crops or frozenset()
         lessons = await self._db.reading(_lessons, origin, crops)
+        standing = await self._db.reading(marks.standing, origin)
         wanted = hash_of(repr(sorted(lessons.items())).encode())
         if (stages := await self._load_stages()) and wanted != digest:
             await asyncio.sleep(PAUSE_SECONDS)
@@ -103,9 +115,9 @@ class Finders:
             check()
             frames = await self._db.reading(self._frames, origin, lessons)
             finder = await asyncio.to_thread(training.train, stages, frames, check)
-            await self._db.writing(_save, origin, finder, wanted, any(lessons.values()))
+            await self._db.writing(_save, origin, finder, wanted, any(standing.values()))
             self._judge.note_edit()
-        return lessons
+        return {*lessons, *list(standing)[: limits.MARKED_FRAMES]}
 
     async def _load_stages(self) -> Stages | None:
         if not self.stages and (export := await self._backbone.need_for_finders()):
@@ -132,14 +144,21 @@ def _lessons(connection: sa.Connection, origin: Origin, crops: Set[bytes]) -> Le
     lessons: Lessons = {}
     for frame, own in marks.of_region(connection, origin).items():
         boxes = sorted(mark.box for mark in own if mark and mark.crop in crops)
-        if (boxes or None in own) and len(lessons) < limits.MARKED_FRAMES:
+        if boxes or None in own:
             lessons[frame] = boxes
-    return lessons
+    return most_wanted(lessons)
+
+
+def most_wanted(lessons: Lessons) -> Lessons:
+    """`lessons` come newest first."""
+    spare = [frame for frame, boxes in lessons.items() if not boxes][EMPTY_FRAMES:]
+    in_order = sorted(lessons, key=lambda frame: frame in spare)
+    return {frame: lessons[frame] for frame in in_order[: limits.MARKED_FRAMES]}
 
 
 def _save(
     connection: sa.Connection, origin: Origin, new: Finder | None, digest: bytes, has_things: bool
 ) -> None:
-    """If the frames that show things are no longer kept, the old finder is better than none."""
+    """If the frames that show things are set aside or no longer kept, the old finder stays."""
     finder = new or (marks.finder(connection, origin) if has_things else None)
     marks.save_finder(connection, origin, finder, digest)

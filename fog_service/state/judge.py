@@ -86,7 +86,8 @@ class CurrentJudge:
                 for origin, digest in counting.items()
             }
         for origin, digest in counting.items():
-            regions[origin] = replace(regions[origin], finder=self._finders[digest])
+            if regions[origin].crops:  # a finder is set aside with its marks, as in a rollback
+                regions[origin] = replace(regions[origin], finder=self._finders[digest])
         self._models = {origin: self._models[origin] for origin in self._models.keys() & listed}
         if any(entry.follow(classes) != entry for some in listed.values() for entry in some):
             with suppress(FullError), self._db.write() as connection:
@@ -116,7 +117,7 @@ class CurrentJudge:
         ready = [(lesson.hash, name) for lesson, name in named if lesson.has_vector]
         source = space, tuple(ready[-MOST_LESSONS:])
         if ready and self._models.get(origin, (None,))[0] != source:
-            self._models[origin] = source, _model(connection, *source)
+            self._models[origin] = source, _model(connection, *source, is_counting)
         lapsed = Counter(name for lesson, name in named if lesson.has_lapsed)
         model = self._models[origin][1] if ready else None
         crops = frozenset(lesson.hash for lesson, _ in named) if is_counting else None
@@ -124,9 +125,9 @@ class CurrentJudge:
 
 
 def _model(
-    connection: sa.Connection, space: str, lessons: Sequence[tuple[bytes, str]]
+    connection: sa.Connection, space: str, lessons: Sequence[tuple[bytes, str]], are_things: bool
 ) -> RegionModel:
     pictures = region_lessons.pictures(connection, space, [hash for hash, _ in lessons])
     named = [replace(each, label=name) for each, (_, name) in zip(pictures, lessons, strict=True)]
     own = likeness.without_overruled(named)
-    return RegionModel([*own, *marks.mirrored(connection, own)][:MOST_LESSONS])
+    return RegionModel([*own, *marks.mirrored(connection, own)][:MOST_LESSONS], are_things)

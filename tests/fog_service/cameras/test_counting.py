@@ -8,7 +8,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from fogsieve import Admin, Client, limits
 from fogsieve.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
@@ -95,6 +95,11 @@ def test_three_marked_frames_teach_a_region_to_count_and_the_fleet_their_classes
     Admin(fleet.server.url).rename("cow", "bull")
     eventually(lambda: pasture.row()["counts"] == {"sheep": 9, "bull": 2})
 
+    client.set_region("farm", "field", rename="meadow")
+    renamed = client.post_frame("farm", frame)["regions"]["meadow"]
+    assert renamed["counts"] == {"sheep": 9, "bull": 2}
+    client.set_region("farm", "meadow", rename="field")
+
     # A count that goes up and down by one is told twice, and a larger change at once.
     seen = client.events(last=1)[0]["id"]
     for number in (5, 6, 5, 6, 5, 6, 5, 6, 9):
@@ -160,6 +165,35 @@ def test_the_inbox_asks_for_the_frames_that_the_finder_doubts_most(pasture):
     assert len(asked()) <= 8
 
 
+def discs(seed, light=1.0, **numbers):
+    """Shapes on a background of one exact colour, and their marks."""
+    rng, image, marks = np.random.default_rng(seed), Image.new("RGB", (320, 240), "#c8c8c3"), []
+    kinds = [kind for kind, number in numbers.items() for _ in range(number)]
+    for kind, cell in zip(kinds, rng.permutation(20).tolist(), strict=False):
+        x, y = (40, 30) + 60 * np.array([cell % 5, cell // 5]) + rng.uniform(-8, 8, 2)
+        corners = {"red": 40, "blue": 4, "gold": 5}[kind]
+        ImageDraw.Draw(image).regular_polygon((x, y, 16), corners, fill=kind)
+        box = np.array([x - 16, y - 16, x + 16, y + 16]) / (2 * image.size)
+        marks.append({"label": kind, "box": box.tolist()})
+    return jpeg(np.asarray(image.point(lambda level: level * light))), marks
+
+
+def test_a_strange_thing_gets_no_name_and_a_plain_background_may_change_its_light(pasture):
+    def post(frame):
+        return pasture.client.post_frame("farm", frame[0])["regions"]["field"]
+
+    for seed in range(3):
+        post(frame := discs(seed, red=4, blue=4))
+        pasture.client.mark_things("farm", "field", frame[1])
+    pasture.learn()
+    answer = post(discs(9, red=3, blue=2, gold=6))
+    assert answer["counts"] == {"red": 3, "blue": 2}
+    assert answer["unnamed"] == sum(thing["unknown"] for thing in answer["things"]) > 0
+    assert post(discs(9, light=0.6, red=3, blue=5))["counts"] == {"red": 3, "blue": 5}
+    assert post(discs(9, light=0.85, red=1))["counts"] == {"red": 1, "blue": 0}
+    assert post(discs(9, light=0.05))["unknown"]
+
+
 def test_an_export_teaches_the_things_inside_the_region(fleet, tmp_path):
     pasture, coco = Pasture(fleet.node, box=[0, 0.1, 0.5, 1]), {"images": [], "annotations": []}
     inside = 0
@@ -215,12 +249,14 @@ def test_what_cannot_be_marks_is_refused_with_the_cause(pasture):
 def test_a_node_that_keeps_no_pictures_gets_the_cnn_from_its_server_and_counts_after_a_restart(
     own_fleet, tmp_path
 ):
-    own_fleet.start_server("--backbone", "fast")
+    admin = Admin(own_fleet.start_server("--backbone", "fast").url)
     node = own_fleet.start_node("node", "--keep-pictures", "off", "--cache", tmp_path / "empty")
+    before_marks = node.teach({"dots": pictures("dots", 2)})["head"]
     pasture = Pasture(node)
     for seed in range(2):
         pasture.mark(seed, sheep=6)
-    eventually(lambda: pasture.row()["counts"] == {"sheep": 6}, 180)
+    assert pasture.client.close_round(wait=180)["state"] == "learned"
+    assert pasture.post(1, sheep=6)["counts"] == {"sheep": 6}
     seen = pasture.client.events(last=1)[0]["id"]
     node.stop()
     with closing(sqlite3.connect(node.data / "node.db")) as db:
@@ -231,3 +267,11 @@ def test_a_node_that_keeps_no_pictures_gets_the_cnn_from_its_server_and_counts_a
     assert pasture.post(5, sheep=10)["counts"] == {"sheep": 10}
     assert [event["counts"] for event in pasture.client.events(seen)] == [{"sheep": 10}]
     assert [frame["kept"] for frame in pasture.client.marked_frames("farm", "field")] == [False] * 2
+
+    # A rollback sets the marks aside, and does not cost the finder that cannot be made again.
+    admin.rollback(before_marks)
+    eventually(lambda: pasture.row()["waiting"] == "no things have been marked in it")
+    latest = pasture.client.camera_frame("farm")[0]
+    assert pasture.client.frame_things("farm", "field", latest)["things"] == []
+    admin.release()
+    eventually(lambda: pasture.row()["counts"] == {"sheep": 10})

@@ -49,6 +49,13 @@ def test_larger_things_are_read_at_a_smaller_size_and_a_crowd_at_a_larger_one():
     assert size(0.001, 0.35) == examples.ENLARGED_PIXELS
 
 
+def test_a_frame_from_before_its_region_was_drawn_closer_is_not_blown_up():
+    wide = marked(0)._replace(boxes=[Box(0.5, 0.5, 0.51, 0.51)])
+    frames = [wide._replace(place=Box(0.45, 0.45, 0.55, 0.55)), wide]
+    _, view, *_ = examples.views(frames, examples.frame_pixels(frames), np.random.default_rng(0))
+    assert view.pixels[..., 0].size == pytest.approx(examples.LARGEST_PIXELS, rel=0.05)
+
+
 def test_one_frame_teaches_a_finder_for_a_full_field_and_for_a_part_of_it():
     stages = CpuStages(backbones.export("default", backbones.default_cache()), 1)
     finder, full = training.train(stages, [marked(0, sheep=8)]), marked(1, sheep=40)
