@@ -22,9 +22,9 @@ SHARPNESS = 7  # from scores to odds; this makes the confidence fit the accuracy
 SAME, LIKE = 0.02, 0.2  # the distances within which a picture is a lesson, and is like one
 # Past REACH + FEW_LESSONS / n from every lesson, where n is its class's lessons, it is unknown.
 REACH, FEW_LESSONS = 0.8, 0.2
-# A thing's crop has little background for the light to change. So where the marked things of each
-# class are much alike, the reach is only this much more than the usual distance between them.
-THINGS_MARGIN = 0.4
+# A thing's crop has little background, and dusk moves it by about 0.3, seldom by more than this. So
+# for things that are much alike, the reach is only this much more than their usual distance.
+THINGS_MARGIN = 0.55
 
 
 class Verdict(NamedTuple):
