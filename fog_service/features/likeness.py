@@ -6,9 +6,10 @@ are worth comparing.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -17,6 +18,8 @@ from fog_service.features import decoding
 from fog_service.pictures import Picture, Pixels, vectors_of
 from fogsieve.errors import InvalidError
 from fogsieve.numerics.arrays import Floats, squared_distances, unit
+
+Key = TypeVar("Key")
 
 # A thumbnail samples a picture a little more finely than the CNN sees it, and averages the samples
 # in cells of 8×8, which leaves an eighth of a sensor's noise.
@@ -51,6 +54,15 @@ def difference(one: bytes, other: bytes) -> float:
         return math.inf
     gaps = np.frombuffer(one, np.uint8).astype(np.int16) - np.frombuffer(other, np.uint8)
     return float(np.abs(gaps).max())
+
+
+def twin_among(one: bytes, others: Mapping[Key, bytes]) -> Key | None:
+    """The first of the thumbnails that shows the same scene as `one`."""
+    keys = [key for key, other in others.items() if one and len(other) == len(one)]
+    cells = np.frombuffer(b"".join(others[key] for key in keys), np.uint8).astype(np.int16)
+    gaps = np.abs(cells.reshape(len(keys), len(one)) - np.frombuffer(one, np.uint8))
+    twins = np.flatnonzero((gaps <= CHANGE_LEVELS).all(axis=1))
+    return keys[twins[0]] if len(twins) else None
 
 
 def is_blank(frame: Pixels) -> bool:

@@ -11,28 +11,27 @@ import sqlalchemy as sa
 
 from fog_service.classifier.answers import Classifier
 from fog_service.classifier.judge import Judge
+from fog_service.features import likeness
+from fog_service.inbox.intake import MOST_SAMPLED
 from fog_service.pictures import NO_ANSWER, Origin, Picture
 from fog_service.store import catalogue
 from fog_service.store.accuracy import FRESH
 from fog_service.store.schema import groups, images, inbox, marks
 from fogsieve import labels
-from fogsieve.link.quality import Headline
+from fogsieve.link.quality import FEW_PICTURES, WEAK, Headline, much_is_new
 from fogsieve.replies import RegionScore
 
 T = TypeVar("T")
 Key = TypeVar("Key")
 
-MOST_MARKS = 2_000
-TRAFFIC_PICTURES = 2_000  # the newest; their vectors take 10 MB
-# An audited answer counts while its head is FRESH. The newest few outlast any growth, or a young
-# model, which doubles its pictures with every round, would never have any.
-MOST_AUDITED, ALWAYS_AUDITED = 300, 30
+NEWEST = 2_000  # pictures of the traffic, whose vectors take 10 MB, and marks
+# So many labels say something. A young model doubles its pictures with every round, so its newest
+# audited answers count even if it has outgrown the heads that gave them.
+RECENT = 30
 SHIFT = 0.1  # a fall in the estimate which says that the traffic is no longer what was audited
-# Labels have stopped helping if the head knew this share of the last few, and is as sure of others;
-RECENT_LABELS, KNEW_SHARE = 40, 0.95
-# or if the pictures learned have grown by this number and share, and the estimate by no point.
-GROWTH_PICTURES, GROWTH_SHARE, LEAST_GAIN = 60, 0.25, 0.01
-DOUBTED_BELOW, DOUBTED_PICTURES = 0.7, 5  # a class's mean confidence, over at least so many
+# Labels have stopped helping if the head knew this share of the recent ones, and is as sure of the
+# traffic; or if it has outgrown an earlier head, and the estimate has moved by less than this.
+KNEW_SHARE, LEAST_GAIN = 0.95, 0.01
 
 
 class Mark(NamedTuple):
@@ -46,11 +45,11 @@ class Mark(NamedTuple):
 
 
 class Traffic:
-    """In memory only, and with no picture. Any thread may call it."""
+    """In memory only, and with no copies. A region's scene counts once. Any thread may call it."""
 
     def __init__(self) -> None:
-        self._new: deque[Picture] = deque(maxlen=TRAFFIC_PICTURES)
-        self._answered: deque[Picture] = deque(maxlen=TRAFFIC_PICTURES)
+        self._new: deque[Picture] = deque(maxlen=NEWEST)
+        self._answered: deque[Picture] = deque(maxlen=NEWEST)
         self._judge = Judge()  # who answered those
         self._answering = threading.Lock()
 
@@ -61,10 +60,20 @@ class Traffic:
         """Those that the judge has an answer for."""
         with self._answering:
             if judge is not self._judge:
-                self._answered = deque(judge.answer(self._answered), TRAFFIC_PICTURES)
-            self._answered += judge.answer([self._new.popleft() for _ in range(len(self._new))])
+                self._answered = deque(judge.answer(self._answered), NEWEST)
+            new = [self._new.popleft() for _ in range(len(self._new))]
+            self._answered += judge.answer(self._without_twins(new))
             self._judge = judge
             return [each for each in self._answered if each.answer != NO_ANSWER]
+
+    def _without_twins(self, new: list[Picture]) -> list[Picture]:
+        regions, kept = _grouped(self._answered, lambda each: each.origin), []
+        for picture in new:
+            seen = regions.setdefault(picture.origin, []) if picture.origin else []
+            if not likeness.twin_among(picture.thumbnail, {each: each.thumbnail for each in seen}):
+                seen.append(picture)
+                kept.append(picture)
+        return kept
 
 
 def estimate(traffic: Sequence[Picture]) -> float | None:
@@ -73,16 +82,20 @@ def estimate(traffic: Sequence[Picture]) -> float | None:
     return fmean(chances) if chances else None
 
 
+def _unknown(traffic: Sequence[Picture]) -> int:
+    return sum(each.answer.unknown for each in traffic)
+
+
 def doubted(traffic: Sequence[Picture]) -> list[str]:
     """The classes whose answers are unsure."""
     return [
         label
         for label, some in _grouped(traffic, lambda each: each.answer.likeliest).items()
-        if label and len(some) >= DOUBTED_PICTURES and (estimate(some) or 0) < DOUBTED_BELOW
+        if label and len(some) >= FEW_PICTURES and (estimate(some) or 0) < WEAK
     ]
 
 
-def _grouped(items: Sequence[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+def _grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -108,7 +121,8 @@ def measure(connection: sa.Connection, traffic: Traffic, judge: Judge) -> Headli
     if not (classifier := judge.classifier):
         return Headline()
     answered, newest = traffic.answered(judge), _marks(connection, classifier)
-    return headline(len(answered), estimate(answered), newest, classifier.images)
+    unknown = _unknown(answered)
+    return headline(len(answered), estimate(answered), newest, classifier.images, unknown)
 
 
 def by_region(connection: sa.Connection, traffic: Traffic, judge: Judge) -> list[RegionScore]:
@@ -120,8 +134,10 @@ def by_region(connection: sa.Connection, traffic: Traffic, judge: Judge) -> list
     scores = []
     for origin in filter(None, judge.regions):
         own, sample = answered.get(origin, []), [m for m in marked.get(origin, []) if m.sampled]
-        right = [each.right for each in sample[:ALWAYS_AUDITED]]
-        score = Headline(len(own), estimate(own) or 0, len(right), sum(right)).score()
+        right = [each.right for each in sample[:RECENT]]
+        score = Headline(
+            len(own), estimate(own) or 0, len(right), sum(right), unknown=_unknown(own)
+        ).score()
         scores.append(RegionScore(**score, camera=origin.camera, region=origin.region))
     return scores
 
@@ -135,7 +151,7 @@ def _marks(connection: sa.Connection, classifier: Classifier) -> list[Mark]:
     query = query.select_from(marks.join(images).join(groups))
     query = query.where(catalogue.IS_LABELLED, marks.c.space == classifier.head.space.fingerprint)
     found = []
-    for row in connection.execute(query.order_by(marks.c.number.desc()).limit(MOST_MARKS)):
+    for row in connection.execute(query.order_by(marks.c.number.desc()).limit(NEWEST)):
         guessed = classifier.by_key.get(labels.key(row.guess or ""))
         if guessed or not row.guess:
             right = guessed is not None and row.key in guessed.aliases
@@ -145,32 +161,34 @@ def _marks(connection: sa.Connection, classifier: Classifier) -> list[Mark]:
 
 
 def headline(
-    pictures: int, estimate: float | None, newest: Sequence[Mark], learned: int
+    pictures: int, estimate: float | None, newest: Sequence[Mark], learned: int, unknown: int = 0
 ) -> Headline:
     """From the traffic's estimate, the marks, and how many pictures the head has learned."""
 
     def still_holds(place: int, mark: Mark) -> bool:
-        is_outgrown = place >= ALWAYS_AUDITED and mark.learned < FRESH * learned
+        is_outgrown = place >= RECENT and mark.learned < FRESH * learned
         has_shrunk = learned < FRESH * mark.learned
         is_less_sure = estimate is not None and estimate < (mark.estimate or 0) - SHIFT
         return not (is_outgrown or has_shrunk or is_less_sure)
 
-    sampled = [each for each in newest if each.sampled][:MOST_AUDITED]
+    sampled = [each for each in newest if each.sampled][:MOST_SAMPLED]
     audited = [each.right for place, each in enumerate(sampled) if still_holds(place, each)]
     return Headline(
         pictures=pictures,
         estimate=estimate or 0.0,
         audited=len(audited),
         right=sum(audited),
-        levelled_off=_has_levelled_off(newest, learned, estimate),
+        levelled_off=_has_levelled_off(newest, learned, estimate)
+        and not much_is_new(unknown, pictures),
+        unknown=unknown,
     )
 
 
 def _has_levelled_off(newest: Sequence[Mark], learned: int, estimate: float | None) -> bool:
-    knew = sum(each.right for each in newest[:RECENT_LABELS]) / RECENT_LABELS
+    knew = sum(each.right for each in newest[:RECENT]) / RECENT
     if knew >= KNEW_SHARE and (estimate is None or estimate >= KNEW_SHARE):
         return True
-    well_before = min(learned - GROWTH_PICTURES, learned / (1 + GROWTH_SHARE))
+    well_before = min(learned - RECENT, FRESH * learned)
     then = next((each for each in newest if each.learned <= well_before), None)
     if then is None or then.estimate is None or estimate is None:
         return False

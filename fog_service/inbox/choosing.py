@@ -1,13 +1,9 @@
 """Which pictures to ask about: those that best stand in for the ones that the head is unsure of.
 
-With the kernel k(i, j) = exp(SHARPNESS · (cos(i, j) − 1)) on centred vectors, each pick is the
-picture that most raises the coverage Σᵢ wᵢ · max over labelled j of k(i, j). With no head all
-weights w are equal, which is MaxHerding (arXiv 2407.12212). With one they follow its doubt, after
-UHerding (arXiv 2412.20644).
-
-The constants were chosen on validation pictures of ten sets, in some of which the features barely
-show the class. Other values nearby, kernels on principal components, and mixing in random picks
-did no better.
+A picture is covered as far as it is like its nearest labelled one, by the kernel
+exp(SHARPNESS · (cosine − 1)) on centred vectors. Each pick is the picture that most raises the
+coverage of all, weighted by the head's doubt about each. With equal weights that is MaxHerding
+(arXiv 2407.12212), and the weights follow UHerding (arXiv 2412.20644).
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,11 +12,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fog_service.pictures import Answer, Picture
-from fogsieve.numerics.arrays import Floats, conditioned, unit
+from fogsieve.numerics.arrays import Floats, unit
 
-POWER = 0.75  # see `conditioned`
 SHARPNESS = 2
-DOUBT_POWER = 2  # w grows as this power of a picture's rank in doubt,
+DOUBT_POWER = 2  # a weight grows as this power of a picture's rank in doubt,
 RARITY_POWER = 0.5  # and falls as this power of the pictures that its guessed class has already
 
 # Centred cosines from which two pictures with one guess are shown together. Two unknown pictures
@@ -67,8 +62,8 @@ def doubts(guesses: Sequence[Answer], taught: Mapping[str, int]) -> Floats:
     """
     leads = np.array([0 if each.unknown else each.lead for each in guesses])
     ranks = 1 - np.searchsorted(np.sort(leads), leads) / max(len(leads), 1)
-    rarities = np.array([1 / max(taught.get(each.likeliest or "", 1), 1) for each in guesses])
-    weights: Floats = ranks**DOUBT_POWER * rarities**RARITY_POWER
+    sizes = np.array([max(taught.get(each.likeliest or "", 1), 1) for each in guesses])
+    weights: Floats = ranks**DOUBT_POWER / sizes**RARITY_POWER
     return weights
 
 
@@ -83,7 +78,7 @@ def choose(
     """The best `count` of the pool's raw vectors (n, d) to label, best first."""
     if not len(pool):
         return []
-    plain, labelled = conditioned(pool, POWER), conditioned(labelled, POWER)
+    plain, labelled = unit(pool), unit(labelled)
     centre = (plain.sum(axis=0) + labelled.sum(axis=0)) / (len(plain) + len(labelled))
     centred = unit(plain - centre)
     cosines = centred @ centred.T

@@ -4,9 +4,11 @@ import asyncio
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from functools import partial
 
 from fog_service.classifier.judge import Judge
+from fog_service.features.likeness import thumbnail_of_copy
 from fog_service.inbox import audit, doubtful, intake, offers
 from fog_service.node import Node
 from fog_service.pictures import Picture, sort_out
@@ -44,10 +46,9 @@ class Inbox:
 
     def notice(self, pictures: Sequence[Picture]) -> None:
         """Tell it of pictures that the node has classified. It may keep those that have a copy."""
-        keeps = self._node.keeps_pictures
-        self._noticed.extend(picture for picture in pictures if picture.copy and keeps)
-        # A region's picture counts as traffic once it is known to be no twin.
-        self.traffic.add(picture for picture in pictures if not (picture.origin and keeps))
+        self._noticed.extend(picture for picture in pictures if picture.copy)
+        # A region's picture first needs its thumbnail, so that a still scene counts once.
+        self.traffic.add(picture for picture in pictures if not picture.origin)
         self.stir()
 
     def notice_frame(self, frame: Picture) -> None:
@@ -67,6 +68,8 @@ class Inbox:
         async with aclosing(prefetched(batches, see, room)) as seen:
             async for _, items in seen:
                 pictures, rejections = sort_out(items)
+                if stream != intake.FILES:  # every file is wanted, twin or not
+                    pictures = await asyncio.to_thread(_with_thumbnails, pictures)
                 async with self._storing:
                     kept = await self._admit(pictures, stream)
                 reply["accepted"] += kept
@@ -103,7 +106,11 @@ class Inbox:
         headline = Headline.of(readings)
         old, new = self._told.score(), headline.score()
         moved = abs((old["accuracy"] or 0) - (new["accuracy"] or 0))
-        if old["kind"] != new["kind"] or moved >= NEWSWORTHY:
+        if (
+            old["kind"] != new["kind"]
+            or old["much_is_new"] != new["much_is_new"]
+            or moved >= NEWSWORTHY
+        ):
             self._told = headline
             self._node.link.report_soon()
 
@@ -112,6 +119,10 @@ class Inbox:
         await self._store_frames()
         async with self._storing:
             pictures, self._noticed = list(self._noticed), deque(maxlen=MOST_NOTICED)
+            pictures = await asyncio.to_thread(_with_thumbnails, pictures)
+            self.traffic.add(picture for picture in pictures if picture.origin)
+            if not self._node.keeps_pictures:
+                return
             for start in range(0, len(pictures), STORED_AT_ONCE):
                 with suppress(FullError):
                     await self._admit(pictures[start : start + STORED_AT_ONCE], intake.PREDICTIONS)
@@ -128,7 +139,6 @@ class Inbox:
         """Gives how many it kept. A region's pictures are a stream of their own."""
         node = self._node
         choices = await asyncio.to_thread(self._choose, pictures, stream, await node.judge.get())
-        self.traffic.add(p for choice in choices for p in choice.distinct if p.origin)
         await asyncio.to_thread(node.disk_budget.room)  # which refuses if the disk is full
         await node.db.writing(intake.store, choices)
         if any(choice.taught for choice in choices):
@@ -145,3 +155,7 @@ class Inbox:
                 self._intake.choose(connection, own, some, judge.of(some[0].origin).lacking)
                 for (own, _), some in alike.items()
             ]
+
+
+def _with_thumbnails(pictures: list[Picture]) -> list[Picture]:
+    return [replace(each, thumbnail=thumbnail_of_copy(each.copy or b"")) for each in pictures]

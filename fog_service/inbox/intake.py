@@ -26,12 +26,13 @@ FILES, PREDICTIONS = "files", "predictions"
 TWINS_TRIED = 12  # a picture's nearest neighbours by their features
 # In 1 − cosine. Noise alone moves a picture by up to NEAR; most have one of their kind in FAMILIAR.
 NEAR, FAMILIAR = 0.03, 0.1
-MOST_NEAR = 40  # waiting pictures of one stream that came with a near neighbour
-MOST_OF_A_REGION = 500
 SURE_LEAD = 4.6  # 100 times as likely as the runner-up
+MOST_OF_A_REGION = 500
+# So that one scene cannot fill the inbox: of a stream's near pictures, and of a region's sample.
+MOST_OF_A_SCENE = 40
 
-SAMPLED_SHARE = 0.25
-MOST_SAMPLED, MOST_SAMPLED_OF_A_REGION = 300, 50  # those with the lowest lots stay
+SAMPLE_EVERY = 4  # one picture in so many is drawn, and gets that share of the places offered
+MOST_SAMPLED = 300  # those with the lowest lots stay
 
 # Made once, since making a statement takes longer than running it.
 _HELD = sa.select(images.c.hash).join(inbox).order_by(inbox.c.image.desc())
@@ -52,7 +53,6 @@ class Choice:
     """What is to become of some pictures of one stream."""
 
     stream: str
-    distinct: list[Picture] = field(default_factory=list)  # all but twins and repeats
     kept: dict[Picture, dict[str, Any]] = field(default_factory=dict)  # with their inbox columns
     taught: list[Picture] = field(default_factory=list)  # they may bring a copy that is lacking
     seen_again: Counter[bytes] = field(default_factory=Counter)
@@ -71,7 +71,7 @@ class Intake:
         pictures: list[Picture],
         lacking: Collection[str] = (),
     ) -> Choice:
-        """The pictures have their answers, and share a feature space.
+        """The pictures share a feature space. They have answers and, unless files, thumbnails.
 
         Those of the classes that their region is `lacking` are kept, however sure the model is.
         """
@@ -86,22 +86,19 @@ class Intake:
         for n, picture in enumerate(pictures):
             held = np.flatnonzero(is_held)
             nearest = held[np.argsort(distances[n, held])[:TWINS_TRIED]]
-            thumbnail = b"" if stream == FILES else likeness.thumbnail_of_copy(picture.copy or b"")
             tried = [picture.hash, *(hashes[each] for each in nearest)]
             record = records.get(picture.hash)
             if record and picture.origin and record.hash != picture.hash:
                 continue  # it shares a bare fingerprint, so the catalogue would store nothing of it
             if is_taught := record and record.is_labelled:
                 choice.taught.append(picture)
-            if twin := _twin(connection, stream, thumbnail, tried, thumbnails):
+            if twin := _twin(connection, stream, picture.thumbnail, tried, thumbnails):
                 choice.seen_again[twin] += 1
             elif not is_taught:
-                choice.distinct.append(picture)
-                if facts := _facts(
-                    picture, stream, lacking, float(distances[n, nearest].min(initial=1))
-                ):
-                    choice.kept[picture] = facts | {"thumbnail": thumbnail}
-                    thumbnails[picture.hash], is_held[len(old) + n] = thumbnail, True
+                isolation = float(distances[n, nearest].min(initial=1))
+                if facts := _facts(picture, stream, lacking, isolation):
+                    choice.kept[picture] = facts | {"thumbnail": picture.thumbnail}
+                    thumbnails[picture.hash], is_held[len(old) + n] = picture.thumbnail, True
         return choice
 
     def _held(self, connection: sa.Connection, stream: str, space: str) -> dict[bytes, Floats]:
@@ -130,13 +127,9 @@ def _twin(
     # A file that was dismissed, and is given again, is wanted after all.
     known = {row.hash: row.thumbnail for row in rows if not (row.dismissed and stream == FILES)}
     known |= new
-    for hash in filter(known.__contains__, tried):
-        if (
-            hash == tried[0]
-            or likeness.difference(thumbnail, known[hash]) <= likeness.CHANGE_LEVELS
-        ):
-            return hash
-    return None
+    if tried[0] in known:
+        return tried[0]
+    return likeness.twin_among(thumbnail, {hash: known[hash] for hash in tried if hash in known})
 
 
 def _facts(
@@ -145,7 +138,7 @@ def _facts(
     """Its columns in the inbox, if it is worth keeping."""
     answer, lot = picture.answer, random.random()
     is_traffic = picture.origin is not None or stream == PREDICTIONS
-    sampled = is_traffic and answer != NO_ANSWER and lot < SAMPLED_SHARE
+    sampled = is_traffic and answer != NO_ANSWER and lot < 1 / SAMPLE_EVERY
     is_dull = answer.lead >= SURE_LEAD and not answer.unknown and isolation < FAMILIAR
     if is_traffic and is_dull and not sampled and answer.label not in lacking:
         return None
@@ -172,8 +165,8 @@ def _trim(connection: sa.Connection, stream: str, of_region: bool) -> None:
     own = inbox.c.stream == stream
     if stream != FILES:
         waiting.keep_best(
-            connection, own & ~inbox.c.sampled & (inbox.c.isolation < NEAR), MOST_NEAR
+            connection, own & ~inbox.c.sampled & (inbox.c.isolation < NEAR), MOST_OF_A_SCENE
         )
     if of_region:
         waiting.keep_best(connection, own & ~inbox.c.sampled, MOST_OF_A_REGION)
-        waiting.keep_best(connection, own & inbox.c.sampled, MOST_SAMPLED_OF_A_REGION)
+        waiting.keep_best(connection, own & inbox.c.sampled, MOST_OF_A_SCENE)

@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import sqlalchemy as sa
 
 from fog_service.classifier.judge import Judge
 from fog_service.inbox import choosing, doubtful
+from fog_service.inbox.intake import SAMPLE_EVERY
 from fog_service.pictures import Picture
 from fog_service.store import catalogue, summaries, waiting
 from fog_service.store.catalogue import Row, picture_of, stacked
 from fog_service.store.schema import images, inbox, vectors
 from fog_service.store.waiting import IS_WAITING
 from fogsieve.feature_space import FeatureSpace
-from fogsieve.numerics.arrays import Floats
 from fogsieve.replies import InboxItem, InboxOffer
 
-SAMPLE_EVERY = 4  # one place in so many goes to the random sample, while any of it waits
 # Choosing takes time as the square of the pictures. From a larger inbox it takes those that came
 # most isolated, so that no odd one is missed, and others by lot, which stand for the rest.
 SHORTLIST, ISOLATED = 1_500, 300
@@ -59,7 +59,7 @@ def _pictures(
 
 def sample(connection: sa.Connection, space: FeatureSpace) -> list[Picture]:
     query = waiting.items(space.fingerprint).where(IS_WAITING, inbox.c.sampled)
-    return list(map(picture_of, connection.execute(query)))
+    return [replace(picture_of(row), thumbnail=row.thumbnail) for row in connection.execute(query)]
 
 
 def _chosen(
@@ -75,11 +75,9 @@ def _chosen(
     pictures = judge.answer(list(map(picture_of, rows)))
     answers, classifier = [picture.answer for picture in pictures], judge.classifier
     sizes = {each.name: each.images for each in classifier.head.classes} if classifier else {}
-    # A scene that keeps coming back matters more, but must not drown the odd one.
-    weights: Floats = np.array([shares[row.number] * (1 + np.log(row.seen)) for row in rows])
+    weights = choosing.doubts(answers, sizes) * [shares[row.number] for row in rows]
     pool = stacked((row.vector for row in rows), space)
     had = [judge.of(each.origin).lessons.get(each.answer.label or "", 0) for each in pictures]
-    weights *= choosing.doubts(answers, sizes)
     picks = choosing.choose(pool, labelled, weights, answers, count, choosing.Turns(pictures, had))
     return [
         {

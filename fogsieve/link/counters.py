@@ -99,11 +99,12 @@ NUMBERS = {
     "outlets.stuck": 118,
     "outlets.set_aside": 119,
     "inbox.waiting": 120,
-    "traffic.pictures": 121,  # these five are a quality.Headline
+    "traffic.pictures": 121,  # these six are a quality.Headline
     "traffic.estimate": 122,
     "audit.pictures": 123,
     "audit.right": 124,
     "audit.levelled_off": 125,
+    "traffic.unknown": 126,
 }
 _NAMES = {number: name for name, number in NUMBERS.items()}
 

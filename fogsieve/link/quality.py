@@ -18,9 +18,18 @@ FEWEST_AUDITED = 10  # with fewer, the interval is over 45 points wide, and the 
 Z_90 = 1.645  # standard deviations that hold nine tenths of a normal distribution
 # A class needs labels with fewer pictures than this, or if a few samples show it to be this weak.
 FEW_PICTURES, FEW_SAMPLES, WEAK = 5, 3, 0.8
+# A model calls up to a tenth of its own classes' pictures unknown, but only some of other classes'.
+# So if it clearly passes this share, much more of the traffic is new, and is answered wrongly.
+MOST_UNKNOWN = 0.12
 
 NO_TRAFFIC = TrafficScore(
-    accuracy=None, samples=0, optimistic=False, enough=False, kind=None, interval=None
+    accuracy=None,
+    samples=0,
+    optimistic=False,
+    enough=False,
+    kind=None,
+    interval=None,
+    much_is_new=False,
 )
 
 
@@ -33,6 +42,7 @@ class Headline:
     audited: int = 0  # pictures drawn at random and then labelled,
     right: int = 0  # and those of them that the head had answered rightly
     levelled_off: bool = False
+    unknown: int = 0  # of the pictures
 
     @classmethod
     def of(cls, readings: Readings) -> "Headline":
@@ -42,6 +52,7 @@ class Headline:
             readings["audit.pictures"],
             readings["audit.right"],
             bool(readings["audit.levelled_off"]),
+            readings["traffic.unknown"],
         )
 
     def readings(self) -> Readings:
@@ -49,6 +60,7 @@ class Headline:
             {
                 "traffic.pictures": self.pictures,
                 "traffic.estimate": round(1000 * self.estimate),
+                "traffic.unknown": self.unknown,
                 "audit.pictures": self.audited,
                 "audit.right": self.right,
                 "audit.levelled_off": int(self.levelled_off),
@@ -56,22 +68,24 @@ class Headline:
         )
 
     def score(self) -> TrafficScore:
+        is_new = much_is_new(self.unknown, self.pictures)
+        no_figure = NO_TRAFFIC | {"much_is_new": is_new}
         if self.audited >= FEWEST_AUDITED:
-            return NO_TRAFFIC | {
+            return no_figure | {
                 "accuracy": self.right / self.audited,
                 "samples": self.audited,
                 "enough": self.audited >= ENOUGH_OVERALL,
                 "kind": "audited",
                 "interval": wilson_interval(self.right, self.audited),
             }
-        if not self.pictures:
-            return NO_TRAFFIC.copy()
+        if is_new or not self.pictures:
+            return no_figure
         # However many pictures there are, only labels can make it enough.
-        return NO_TRAFFIC | {
-            "accuracy": self.estimate,
-            "samples": self.pictures,
-            "kind": "estimate",
-        }
+        return no_figure | {"accuracy": self.estimate, "samples": self.pictures, "kind": "estimate"}
+
+
+def much_is_new(unknown: int, pictures: int) -> bool:
+    return pictures > 0 and wilson_interval(unknown, pictures)[0] > MOST_UNKNOWN
 
 
 def wilson_interval(right: float, trials: float) -> list[float]:
@@ -136,17 +150,19 @@ def assess(
 
 
 def _of_all_sites(scores: Sequence[TrafficScore]) -> TrafficScore:
-    """Every site with traffic counts alike. It is an estimate while that of any site is."""
+    """Every site with a figure counts alike. It is an estimate while that of any site is."""
+    is_new = any(score["much_is_new"] for score in scores)
+    no_figure = NO_TRAFFIC | {"much_is_new": is_new}
     sites = [score for score in scores if score["kind"]]
     if len(sites) <= 1:
-        return sites[0] if sites else NO_TRAFFIC.copy()
+        return sites[0] | {"much_is_new": is_new} if sites else no_figure
     accuracy = sum(site["accuracy"] or 0 for site in sites) / len(sites)
     samples = sum(site["samples"] for site in sites)
     if any(site["kind"] == "estimate" for site in sites):
-        return NO_TRAFFIC | {"accuracy": accuracy, "samples": samples, "kind": "estimate"}
+        return no_figure | {"accuracy": accuracy, "samples": samples, "kind": "estimate"}
     # Kish's effective size of a sample whose sites count alike, however many pictures each has.
     effective = len(sites) ** 2 / sum(1 / site["samples"] for site in sites)
-    return NO_TRAFFIC | {
+    return no_figure | {
         "accuracy": accuracy,
         "samples": samples,
         "enough": effective >= ENOUGH_OVERALL,

@@ -15,8 +15,9 @@ class Score(TypedDict):
 class TrafficScore(Score):
     """Of the pictures that nodes are asked to classify."""
 
-    kind: Literal["audited", "estimate"] | None  # None with no traffic
+    kind: Literal["audited", "estimate"] | None  # None with no figure
     interval: list[float] | None  # where an audited accuracy lies, nine times in ten
+    much_is_new: bool  # the model calls so many unknown that its confidence gives no estimate
 
 
 class NodeScore(TrafficScore):

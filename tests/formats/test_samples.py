@@ -93,7 +93,7 @@ def test_a_stored_site_answers_as_it_did_and_carries_on(own_fleet):
     assert waiting() == before["inbox"]
     assert all(client.inbox_picture(id) for id, *_ in before["inbox"])
     assert list(client.pictures()) == before["pictures"]
-    assert client.quality()["overall"] == before["overall"]
+    assert client.quality()["overall"] == before["overall"] | {"much_is_new": False}
     assert client.undo_inbox([before["dismissed"]])["accepted"] == 1
     assert not (node.data / "inbox").exists() and not (node.data / "cameras").exists()
 

@@ -223,6 +223,22 @@ def test_the_headline_is_of_the_traffic_and_survives_a_restart(own_fleet):
             eventually(lambda: accuracy() == 1)
 
 
+def test_a_node_that_keeps_no_pictures_counts_a_scene_once_and_notices_new_things(own_fleet):
+    server, node = own_fleet.start_server(), own_fleet.start_node("node", "--keep-pictures", "off")
+    with Client(node.url) as client:
+        client.learn([picture(kind, n) for kind in KINDS for n in range(8)], sorted(KINDS * 8))
+        client.set_camera("drive", None, regions={"gate": {"box": LEFT}})
+        for seed, kind in enumerate(["cat"] * 6 + ["dog", "cat"]):
+            client.post_frame("drive", jpeg(scene(kind, seed=seed)))
+        report = client.quality()
+        assert report["overall"]["samples"] == report["regions"][0]["samples"] == 2
+
+        client.predict([picture(f"untaught {n}") for n in range(12)])
+        overall = client.quality()["overall"]
+        assert (overall["accuracy"], overall["much_is_new"]) == (None, True)
+        eventually(lambda: server.get("/v1/quality")["overall"] == overall)
+
+
 def test_the_inbox_follows_the_backbone_gives_way_and_can_be_switched_off(own_fleet):
     server, node = own_fleet.start_server(), own_fleet.start_node("node", "--disk-budget", "2MB")
     with Client(node.url) as client:

@@ -126,7 +126,7 @@ function figures(region, scores) {
   const taught = Object.entries(lessons).flatMap(([each, number], n) => [n ? ", " : "Taught ", `${number} `, name(each)]);
   return [
     label && `${Math.round(100 * confidence)}% sure. `,
-    score?.kind && ["Right: ", shortScore(score), ". "],
+    (score?.kind || score?.much_is_new) && ["Right: ", shortScore(score), ". "],
     taught.length ? [...taught, "."] : "No lessons of its own.",
   ];
 }

@@ -6,8 +6,8 @@ const NEEDS_SHOWN = 8;
 
 const whole = (share) => `${Math.round(100 * share)}%`;
 
-export function shortScore({ kind, accuracy, interval }) {
-  if (!kind) return quiet("no traffic");
+export function shortScore({ kind, accuracy, interval, much_is_new }) {
+  if (!kind) return quiet(much_is_new ? "no figure: much is new" : "no traffic");
   return el("span", {}, kind === "estimate" && "about ", whole(accuracy), " ",
     quiet(interval ? `(${interval.map(whole).join(" to ")})` : "estimate"));
 }
@@ -17,7 +17,8 @@ export function accuracyCard({ overall, levelled_off, needs_labels }, audit) {
   const rest = needs_labels.length - NEEDS_SHOWN;
   return [
     ...headline(overall),
-    overall.kind && !overall.enough && audit,
+    overall.much_is_new && notice("", "Much of the traffic is new to the model. Label what it calls unknown in the inbox."),
+    (overall.kind || overall.much_is_new) && !overall.enough && audit,
     levelled_off && notice("", "More labels of the same kind have stopped helping."),
     needs_labels.length > 0 && el("div", { className: "row" },
       quiet("More labels needed for"),
@@ -26,7 +27,8 @@ export function accuracyCard({ overall, levelled_off, needs_labels }, audit) {
   ];
 }
 
-function headline({ kind, accuracy, interval, samples }) {
+function headline({ kind, accuracy, interval, samples, much_is_new }) {
+  if (!kind && much_is_new) return [empty("No figure. The model’s confidence says nothing about classes that it was never taught.")];
   if (!kind) return [empty("No figure yet. One appears when a camera or a prediction brings pictures to classify.")];
   const pictures = count(samples, "picture");
   return [

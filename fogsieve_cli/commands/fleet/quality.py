@@ -31,10 +31,14 @@ def quality(
         _show_uploads(report)
     if len(report["nodes"]) > 1:
         table(["node", "accuracy"], ([n["name"], _headline(n)] for n in report["nodes"]))
-    if regions := [each for each in report.get("regions", ()) if each["kind"]]:
+    if regions := [
+        each for each in report.get("regions", ()) if each["kind"] or each["much_is_new"]
+    ]:
         rows = ([each["camera"], each["region"], _headline(each)] for each in regions)
         table(["camera", "region", "accuracy"], rows)
     say(f"Accuracy: {_headline(report['overall'])}.")
+    if report["overall"]["much_is_new"]:
+        say("The model calls many pictures unknown. Label them: `fogsieve inbox` lists some.")
     if report["levelled_off"]:
         say("More labels of the same kind have stopped helping.")
     if report["needs_labels"]:
@@ -42,6 +46,8 @@ def quality(
 
 
 def _headline(score: TrafficScore) -> str:
+    if score["accuracy"] is None and score["much_is_new"]:
+        return "not known, since much of the traffic is new to the model"
     if score["accuracy"] is None:
         return "not known until a camera or a prediction brings pictures to classify"
     pictures = count(score["samples"], "picture")

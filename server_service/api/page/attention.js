@@ -19,6 +19,7 @@ function reasons(node, score) {
     node.online && node.outlets.set_aside > 0 && ["warn", `It has set aside ${number(node.outlets.set_aside)} of its events or messages.`],
     node.online && overloaded > 0 && ["warn", "Overloaded: it may miss short changes."],
     !node.online && node.outbox > 0 && ["warn", `It had ${count(node.outbox, "round")} yet to send.`],
+    score?.much_is_new && ["warn", `Much of its traffic is new to the model.${waiting}`],
     isWeak && ["warn", `Only ${score.kind === "estimate" ? "about " : ""}${Math.round(100 * score.accuracy)}% right.${waiting}`],
     !node.head && waiting && ["warn", `It has no model yet.${waiting}`],
   ].filter(Boolean);

@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 from PIL import Image
 
+from fog_service.features.likeness import thumbnail_of_copy
 from fog_service.inbox import intake
 from fog_service.pictures import NO_ANSWER, Answer, Origin, Picture, hash_of
 from fog_service.store import catalogue, ledger, lessons, opening, rounds, schema, waiting
@@ -45,6 +46,8 @@ def admit(db, pictures, answer=NO_ANSWER, stream=YARD):
     """How many are kept."""
     origin = Origin("yard", "frame") if stream == YARD else None
     pictures = [replace(each, answer=answer, origin=origin) for each in pictures]
+    if stream != intake.FILES:
+        pictures = [replace(each, thumbnail=thumbnail_of_copy(each.copy)) for each in pictures]
     choice = look(db, intake.Intake().choose, stream, pictures)
     change(db, intake.store, [choice])
     return len(choice.kept)
@@ -89,7 +92,7 @@ def test_a_flickering_scene_neither_fills_it_nor_pushes_out_the_odd_frame(db, an
     for start in range(2, 802, 100):
         admit(db, [seen(seed) for seed in range(start, start + 100)], answer)
     assert "1" in waits(db)
-    assert len(waits(db)) <= 2 + intake.MOST_NEAR + intake.MOST_SAMPLED_OF_A_REGION
+    assert len(waits(db)) <= 2 + 2 * intake.MOST_OF_A_SCENE
 
 
 def test_the_sample_is_drawn_whatever_the_head_thinks_and_only_from_traffic(db):

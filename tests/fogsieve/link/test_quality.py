@@ -40,6 +40,18 @@ def test_an_estimate_is_never_enough_and_gives_way_to_an_audit():
     assert audited["interval"] == pytest.approx([0.62, 0.769], abs=0.001)
 
 
+def test_there_is_no_estimate_where_much_of_the_traffic_is_new():
+    def overall(*headlines):
+        score = assess(*headlines)["overall"]
+        return score["kind"], score["accuracy"], score["much_is_new"]
+
+    ordinary, new = Headline(2000, 0.9, unknown=200), Headline(400, 0.7, unknown=100)
+    assert overall(ordinary) == overall(Headline(5, 0.9, unknown=1)) == ("estimate", 0.9, False)
+    assert overall(new) == overall(new, Headline()) == (None, None, True)
+    assert overall(new, ordinary) == ("estimate", 0.9, True)
+    assert overall(Headline(400, 0.7, 20, 5, unknown=100)) == ("audited", 0.25, True)
+
+
 def test_sites_count_alike_and_one_estimate_makes_the_whole_one():
     large, small = Headline(9, 0.5, 300, 300), Headline(9, 0.5, 10, 5)
     both = assess(large, small, Headline())["overall"]
