@@ -78,7 +78,7 @@ chaos: $(READY)
 	$(BIN)/python -m tests.chaos $(FAULTS) $(SEED)
 
 # FOGSIEVE_DATASETS names the folder of image sets; docs/benchmarks.md says what is in it.
-BENCHMARKS ?= savings methods lessons speed cameras regions counting history inbox scaling \
+BENCHMARKS ?= savings methods lessons ablation speed cameras regions counting history inbox scaling \
 	fleet backbones collecting
 bench: $(READY)
 	sh deploy/install -c constraints.txt -e '.[dev,bench]'

@@ -92,8 +92,8 @@ def record(terms: messages.Terms) -> list[pb.Parcel]:
     with closing(Extractor(terms.backbone, cache=default_cache())) as extractor:
         for folder in sorted((report.datasets() / "ucmerced21" / "train").iterdir()):
             files = [file.read_bytes() for file in sorted(folder.iterdir())[:IMAGES]]
-            offer = Offer(np.stack(extractor.submit(files).result()), 0, 0, hold_back=False)
-            payload, _ = sieve([offer], 1, terms.profile, 0, rng)
+            offer = Offer(np.stack(extractor.submit(files).result()), 0)
+            payload = sieve([offer], 1, terms.profile, 0, rng).payload
             group = pb.Group(revision=1, label=folder.name, images=IMAGES, fate=pb.LIVE)
             space = messages.space_to_proto(extractor.space)
             parcels.append(pb.Parcel(space=space, groups=[group], payload=payload))

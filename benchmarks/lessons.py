@@ -4,12 +4,14 @@ import io
 import tempfile
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from benchmarks import drawn, report
+from benchmarks.ablation import first_classes, merged
 from benchmarks.methods import calibration_error, features, taught, top1
 from benchmarks.report import SETS, Rows, datasets
 from fog_service.features.backbones import default_cache
@@ -18,7 +20,7 @@ from fogsieve.feature_space import DEFAULT_BACKBONE, LAST_LAYER
 from fogsieve.head import Head
 from fogsieve.profiles import profile
 from fogsieve_cli.compare.features import Features, Labelled, extract
-from fogsieve_cli.compare.simulation import Trial
+from fogsieve_cli.compare.simulation import Trial, class_incremental
 
 SEEDS = range(3)
 SHOTS = 100  # of each cifar100 class
@@ -121,6 +123,47 @@ def broad() -> Rows:
     return rows
 
 
+def large_classes() -> Rows:
+    """Ten large classes, two a round, under each profile with its own features."""
+    shapes = {
+        "cifar100": ("its first ten", partial(first_classes, count=10)),
+        "ucmerced21": ("merged into ten", partial(merged, count=10)),
+    }
+    rows = []
+    for name, (title, shape) in shapes.items():
+        row, sent = {"set": f"{name}, {title}"}, {}
+        for choice, backbone in (("paper", LAST_LAYER), ("lean", "default")):
+            data = shape(features(name, backbone))
+            trials = [Trial(profile(choice), data.space, seed) for seed in SEEDS]
+            figures = [class_incremental(data, trial, 5)[-1].top1 for trial in trials]
+            row[f"top-1, `{choice}`"] = f"{100 * np.mean(figures):.1f}"
+            sent[choice] = sum(trial.bytes_up for trial in trials)
+        rows.append(row | {"fewer bytes up": f"{sent['paper'] / sent['lean']:.0f}×"})
+    return rows
+
+
+def few_classes() -> Rows:
+    """Confidence and `unknown`, with each set's first two classes, and its first ten as three."""
+    sets, rows = {name: features(name) for name in SETS}, []
+    for name, data in sets.items():
+        unrelated = np.vstack([sets[other].test.vectors[::5] for other in SETS if other != name])
+        ten = first_classes(data, 10)
+        for title, some in (("2", first_classes(data, 2)), ("10 as 3", merged(ten, 3))):
+            head = taught(some, some.train).head
+            own = head.predict(some.test.vectors)
+            rows.append(
+                {
+                    "set": name,
+                    "classes": title,
+                    "top-1": f"{top1(head, some.test):.1f}",
+                    "mean confidence": f"{100 * own.confidences.max(axis=1).mean():.1f}",
+                    "own pictures flagged": f"{own.unknown.mean():.0%}",
+                    "other sets' flagged": f"{head.predict(unrelated).unknown.mean():.0%}",
+                }
+            )
+    return rows
+
+
 def positions() -> Rows:
     """Top-1 with 5 and 40 pictures a class, where only a position differs."""
     rows = []
@@ -139,5 +182,5 @@ def positions() -> Rows:
 
 
 if __name__ == "__main__":
-    parts = (mistakes, wrong_labels, broad, positions)
+    parts = (mistakes, wrong_labels, broad, large_classes, few_classes, positions)
     report.run("lessons", {part.__name__: part for part in parts})

@@ -78,8 +78,7 @@ def add_classes(fleet: Fleet, count: int) -> None:
         gap = np.std(one.vectors.mean(axis=0) - other.vectors.mean(axis=0)) / 2**0.5
         for number in range(10, 10 + count):
             shift = rng.normal(0, gap, one.vectors.shape[1]).astype(np.float32)
-            witnesses = one.witnesses + shift if len(one.witnesses) else one.witnesses
-            data = replace(one, vectors=one.vectors + shift, witnesses=witnesses).to_bytes()
+            data = replace(one, vectors=one.vectors + shift).to_bytes()
             copy_row(db, "classes", "id = 1", [{"id": number, "name": f"class {number}"}])
             copy_row(
                 db, "aliases", "class_id = 1", [{"key": f"class {number}", "class_id": number}]

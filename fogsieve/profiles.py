@@ -110,6 +110,6 @@ def from_json(stored: Mapping[str, Any]) -> Profile:
     """A profile as any release wrote it. Options that this release lacks are left out.
 
     So a new option needs a default, which is how profiles that lack it behave. If nodes must obey
-    it, raise the link's PROTOCOL too.
+    it, raise the link's OLDEST_PROTOCOL too.
     """
     return Profile(**{option: value for option, value in stored.items() if option in _OPTIONS})

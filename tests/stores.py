@@ -69,12 +69,13 @@ class Stored:
 
 
 class ServerStore(Stored):
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, profile="paper"):
+        self.folder, self.profile = folder, profile
         self.open()
 
     def open(self):
-        self.store = open_store(ServerSettings(data=self.folder, profile="paper", selector="ns"))
+        settings = ServerSettings(data=self.folder, profile=self.profile, selector="ns")
+        self.store = open_store(settings)
         self.db = self.store.db
 
     def invite(self, name):
@@ -116,7 +117,7 @@ class NodeStore(Stored):
         node = self.node = Node(NodeSettings(data=self.folder), self.db)
         node.membership.join(self.token)
         self.inbox = Inbox(node)
-        self.site = Site(node, self.inbox.notice)
+        self.site = Site(node, self.inbox)
         self._runner = asyncio.Runner()
         self._run(self._start())
 

@@ -1,40 +1,39 @@
-"""How hard a lesson's classes are to tell apart, which decides where extra bytes are worth it."""
+"""How much care a lesson is worth: more care sends more directions, and sends them more finely."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from fogsieve.numerics.arrays import Floats, squared_distances, unit
+from fogsieve.numerics.arrays import Floats, squared_distances
 
-TRIED = 200  # pictures of each group
 HARD = 0.2  # the error rate from which a lesson is hard
-# A witness costs about 360 bytes and teaches nothing. Where classes are easily told apart, every
-# one would be answered rightly, and say little. So their share follows the error rate.
-WITNESSES_AN_ERROR = 0.15
-MOST_WITNESS_SHARE = 0.1  # SEA discards few more than this
-ENOUGH_WITNESSES = 200  # in a fleet: they measure its mean confidence to about 3 points
+FEW_CLASSES = 3
 
 
-def witness_count(images: int, error_rate: float, classes: int) -> int:
-    """For a group of this many images, in a fleet that will have this many classes."""
-    share = min(WITNESSES_AN_ERROR * error_rate, MOST_WITNESS_SHARE)
-    return min(int(share * images), math.ceil(ENOUGH_WITNESSES / classes))
+def care_for(classes: Sequence[int], groups: Sequence[Floats], are_few_shots: bool) -> float:
+    """From 0 to 1, for a parcel of these groups, which are of these classes.
+
+    A few classes that are hard to tell apart are often broad, and their looks blur unless they are
+    told finely. A few shots are all that their classes have. One class alone has no rival to be
+    measured against, and gets a little.
+    """
+    count = len(set(classes))
+    if count == 1:
+        return 1 / FEW_CLASSES
+    if are_few_shots:
+        return 1
+    return min(FEW_CLASSES / count, 1) if _error_rate(classes, groups) >= HARD else 0
 
 
-def error_rate(keys: Sequence[str], groups: Sequence[Floats]) -> float:
+def _error_rate(classes: Sequence[int], groups: Sequence[Floats]) -> float:
     """The share of pictures that lie nearer to another class's mean than to their own group's.
 
-    A lone class has no rival to be measured against, and is taken to be just hard.
     Left out of its group's mean, a picture lies n / (n − 1) times as far from it.
     """
-    if len(set(keys)) == 1:
-        return HARD
-    samples = [unit(vectors[:: math.ceil(len(vectors) / TRIED)]) for vectors in groups]
-    means, errors = np.stack([sample.mean(axis=0) for sample in samples]), []
-    for index, sample in enumerate(samples):
-        if (count := len(sample)) > 1:
-            squares = squared_distances(sample, means)
+    means, errors = np.stack([vectors.mean(axis=0) for vectors in groups]), []
+    for index, vectors in enumerate(groups):
+        if (count := len(vectors)) > 1:
+            squares = squared_distances(vectors, means)
             own = squares[:, index] * (count / (count - 1)) ** 2
-            errors.extend(squares[:, np.array(keys) != keys[index]].min(axis=1) < own)
+            errors.extend(squares[:, np.array(classes) != classes[index]].min(axis=1) < own)
     return float(np.mean(errors)) if errors else 0.0

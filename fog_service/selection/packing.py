@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fog_service.selection.difficulty import HARD, error_rate, witness_count
 from fog_service.selection.mistakes import Mistakes, Taught
-from fog_service.selection.summarise import Offer, Outcome, sieve
+from fog_service.selection.summarise import Offer, Sieved, sieve
 from fogsieve import limits
+from fogsieve.coding.directions import Directions
 from fogsieve.head import Head
 from fogsieve.numerics.arrays import Floats
 from fogsieve.numerics.pins import NO_PINS
@@ -29,7 +29,7 @@ class Group:
     number: int  # counts a node's groups; unlike an id it repeats from run to run, as seeds must
     key: str  # of its class
     vectors: Floats  # (n, d) raw features, n >= 1
-    earlier: int  # images of this class in the node's earlier groups
+    is_first: bool  # of its class on this node
     pins: bool = True  # False for a class's first lesson; see `Mistakes.pins`
 
 
@@ -47,35 +47,28 @@ def pack(
     seed: int,
     head: Head | None = None,
     taught: Taught | None = None,
-) -> tuple[bytes, list[Outcome]]:
-    """One parcel's payload, and what became of each group.
+    directions: Directions | None = None,
+) -> Sieved:
+    """One parcel's payload, which builds on the `directions` that the node has sent.
 
     All parcels of a round share one ANN_fog: `round_number` seeds it, and it has an output for
     each of `round_keys`, the round's classes. Under the compact codec, pictures that `head` gets
     wrong also travel as pins, which keep clear of `taught` and of the parcel's other classes.
     """
     outputs = {key: output for output, key in enumerate(sorted(round_keys))}
-    known = head.by_key if head else {}
-    classes = len(outputs.keys() - known.keys()) + (len(head.classes) if head else 0)
-    keys = [group.key for group in groups]
-    errors = error_rate(keys, [group.vectors for group in groups])
-    mistakes = None
-    if head and profile.pins and (known.keys() & keys or len(head.pins)):
+    keys, mistakes = {group.key for group in groups}, None
+    if head and profile.pins and (head.by_key.keys() & keys or len(head.pins)):
         lessons = [Taught([group.key] * len(group.vectors), group.vectors) for group in groups]
         mistakes = Mistakes(head, [*lessons, taught] if taught else lessons)
     offers = [
         Offer(
             group.vectors,
             outputs[group.key],
-            group.earlier,
-            hold_back=not group.earlier,
-            hard=errors >= HARD,
-            fleet_classes=classes,
-            witnesses=witness_count(len(group.vectors), errors, classes),
-            pins=mistakes.pins(group.key, group.vectors, not group.pins) if mistakes else NO_PINS,
+            group.is_first,
+            mistakes.pins(group.key, group.vectors, not group.pins) if mistakes else NO_PINS,
         )
         for group in groups
     ]
     round_seed = int(np.random.default_rng([seed, round_number]).integers(2**63))
     rng = np.random.default_rng([seed, groups[0].number, 1])
-    return sieve(offers, len(outputs), profile, round_seed, rng)
+    return sieve(offers, len(outputs), profile, round_seed, rng, directions)

@@ -100,6 +100,7 @@ def _distrust_ledger(connection: sa.Connection) -> None:
     # No roster has the revision 0, so the server sends its own.
     connection.execute(short.values(images=size.scalar_subquery(), revision=groups.c.revision * 0))
     connection.execute(parcels.delete())
+    connection.execute(schema.directions.delete())
     connection.execute(link.update().values(last=None))
     connection.execute(inbox.delete().where(~catalogue.has_copy(inbox.c.image)))
     # The pictures of lost events would else stay for ever.

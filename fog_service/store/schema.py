@@ -170,6 +170,14 @@ parcels = Table(
     sqlite_autoincrement=True,
 )
 
+# What the next parcel builds on. At most one row.
+directions = Table(
+    "directions",
+    metadata,
+    Column("space", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),  # coding.directions.Directions
+)
+
 # The pictures that came without a label. One waits while it has none, and is not dismissed.
 inbox = Table(
     "inbox",

@@ -22,8 +22,6 @@ class Retained:
     # The clusters among the images: their sizes, and their means less the group's (looks, d).
     look_images: Integers = field(default_factory=lambda: np.zeros(0, np.int32))
     look_offsets: Floats = field(default_factory=lambda: NO_VECTORS)
-    # Images that are part of no mean or axis, on which a head can be fairly tested.
-    witnesses: Floats = field(default_factory=lambda: NO_VECTORS)
     pins: Integers = field(default_factory=lambda: NO_PINS)  # see fogsieve.numerics.pins
 
     def to_bytes(self) -> bytes:
@@ -33,12 +31,11 @@ class Retained:
             out.count(count)
         out.floats(np.array([self.spread, self.noise]))
         out.array(self.vectors, f"<f{width}")
-        if any(counts := [len(self.look_images), len(self.witnesses), len(self.pins)]):
+        if any(counts := [len(self.look_images), 0, len(self.pins)]):
             for count in counts:
                 out.count(count)
             out.array(self.look_images, "<i4")
             out.array(self.look_offsets, "<f2")
-            out.array(self.witnesses, "<f2")
             out.array(self.pins, "<i2")
         return bytes(out.data)
 
@@ -51,12 +48,10 @@ class Retained:
         vectors = source.array(f"<f{width}", count, dimensions).astype(np.float32)
         if not source.left:
             return cls(vectors, images, spread, noise)
-        looks, witnesses, pins = (source.count(2**31) for _ in range(3))
-        extras = (
-            source.array("<i4", looks),
-            source.array("<f2", looks, dimensions).astype(np.float32),
-            source.array("<f2", witnesses, dimensions).astype(np.float32),
-            source.array("<i2", pins, NO_PINS.shape[1]).astype(np.int32),
-        )
+        looks, unused, pins = (source.count(2**31) for _ in range(3))
+        look_images = source.array("<i4", looks)
+        look_offsets = source.array("<f2", looks, dimensions).astype(np.float32)
+        source.array("<f2", unused, dimensions)  # version 0.2.0 stored test vectors here
+        own_pins = source.array("<i2", pins, NO_PINS.shape[1]).astype(np.int32)
         source.finish()
-        return cls(vectors, images, spread, noise, *extras)
+        return cls(vectors, images, spread, noise, look_images, look_offsets, own_pins)

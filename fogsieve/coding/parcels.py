@@ -1,20 +1,21 @@
-"""A parcel's vectors as bytes. A payload names its codec and depends on nothing sent before.
+"""A parcel's vectors as bytes. A payload names its codec.
 
 A compact payload holds, in order: each group's count of vectors, the rotation's seed, the spreads,
-the means, then either each group's own axes or a basis and the groups' shapes, and last, if there
-are any, witnesses and pins.
+the means, the groups' axes, and last, if there are any, pins. The axes come in one of three ways:
+each group's own; as shapes within a basis that is told along the node's directions; or, from nodes
+of version 0.2.0, as shapes within a basis that is sent whole.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fogsieve import limits
+from fogsieve.coding.directions import MOST_DIRECTIONS, Directions, UnknownDirectionsError
 from fogsieve.coding.entropy import Reader, Writer
-from fogsieve.coding.groups import NO_VECTORS
 from fogsieve.coding.groups import Retained as Retained
 from fogsieve.coding.pins import read_pins, write_pins
 from fogsieve.coding.shapes import Shape, read_shapes, write_shapes
@@ -23,15 +24,13 @@ from fogsieve.numerics.axes import to_vectors
 from fogsieve.numerics.pins import NO_PINS
 from fogsieve.numerics.rotation import rotated, unrotated
 
-_FLOAT32, _OWN_AXES, _SHARED_BASIS = range(3)
+_FLOAT32, _OWN_AXES, _WHOLE_BASIS, _DIRECTED_BASIS = range(4)
 _LARGEST = 1e4  # far above any feature, and safe to square, sum and store in 16 bits
 _MOST_VALUES = limits.PARCEL_BYTES  # a few bytes of zeros can decode to this many
 _SCALES = (2 ** (np.arange(256) / 8 - 28)).astype(np.float32)  # a scale travels as one byte
 _DEAD_ZONE = 0.1  # in steps: axes round towards zero, which saves more bits than it adds error
 _SEEDS = 2**14
 _LEAST_DEVIATION = 1e-4  # identical images have none, but their shape is measured in it
-_WITNESS_STEP = 1.0  # in its group's deviations: 2.1 bits a value, and a twelfth more variance
-MOST_BASIS = 1024  # axes; it bounds the work of decoding
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +40,6 @@ class Sketch:
     mean: Floats  # (d,)
     spread: float
     mean_step: float
-    witnesses: Floats = field(default_factory=lambda: NO_VECTORS)
     pins: Integers = field(default_factory=lambda: NO_PINS)
 
 
@@ -55,9 +53,22 @@ class Axes:
 class SharedBasis:
     """See fogsieve.coding.shapes. The basis has no more axes than the shapes have rows."""
 
-    basis: Axes
+    builds_on: int  # the tag of the directions that were sent before, or 0 to begin again
+    new: Integers  # the codes of further ones
+    directions: Directions  # all of them
+    basis: Axes  # it lies within all those directions
     shapes: Sequence[Shape]
     images: Sequence[int]
+
+
+class Decoded(NamedTuple):
+    groups: list[Retained]
+    directions: Directions | None  # the node's, from now on; None if they stay as they were
+
+
+def direction_codes(axes: Axes, known: Directions) -> Integers:
+    """Axes as the codes of directions that follow the known ones."""
+    return _quantised(rotated(axes.rows, known.tag), axes.step, _DEAD_ZONE)
 
 
 def deviation(spread: float) -> float:
@@ -80,20 +91,20 @@ def encode_compact(
 ) -> bytes:
     """Rotate, round and entropy-code. A new seed each time keeps errors from lining up."""
     out, seed = Writer(), seed % _SEEDS
-    out.count(_SHARED_BASIS if isinstance(axes, SharedBasis) else _OWN_AXES)
+    out.count(_DIRECTED_BASIS if isinstance(axes, SharedBasis) else _OWN_AXES)
     for count in vector_counts(axes):
         out.count(count)
     out.count(seed)
     _write_scales(out, np.sqrt([sketch.spread for sketch in sketches]))
-    means = _write_means(out, sketches, seed)
+    _write_means(out, sketches, seed)
     if isinstance(axes, SharedBasis):
-        out.count(len(axes.basis.rows))
-        _write_axes(out, [axes.basis], seed)
+        _write_basis(out, axes)
         write_shapes(out, axes.shapes, axes.images, axes.basis.rows)
     else:
         _write_axes(out, axes, seed)
-    if any(len(sketch.witnesses) or len(sketch.pins) for sketch in sketches):
-        _write_witnesses_and_pins(out, sketches, means, seed)
+    if any(len(sketch.pins) for sketch in sketches):
+        out.integers(np.array([(0, len(sketch.pins)) for sketch in sketches]))  # see `_with_pins`
+        write_pins(out, np.vstack([sketch.pins for sketch in sketches]))
     return bytes(out.data)
 
 
@@ -104,8 +115,8 @@ def vector_counts(axes: Sequence[Axes] | SharedBasis) -> list[int]:
     return [len(own.rows) + 1 for own in axes]
 
 
-def _write_means(out: Writer, sketches: Sequence[Sketch], seed: int) -> Floats:
-    """The parcel's centre, and each mean from it. Returns the means as they will arrive."""
+def _write_means(out: Writer, sketches: Sequence[Sketch], seed: int) -> None:
+    """The parcel's centre, and each mean from it."""
     means = rotated(np.stack([sketch.mean for sketch in sketches]), seed)
     steps = np.array([sketch.mean_step for sketch in sketches])
     centre = means.mean(axis=0, keepdims=True) * (len(means) > 2)  # with fewer it saves nothing
@@ -113,9 +124,7 @@ def _write_means(out: Writer, sketches: Sequence[Sketch], seed: int) -> Floats:
     centre_codes = _quantised(centre, centre_step[0])
     out.integers(centre_codes)
     steps = _write_scales(out, steps)[:, None]
-    codes = _quantised(means - centre_codes * centre_step, steps)
-    out.integers(codes)
-    return unrotated((centre_codes * centre_step + codes * steps).astype(np.float32), seed)
+    out.integers(_quantised(means - centre_codes * centre_step, steps))
 
 
 def _write_axes(out: Writer, sets: Sequence[Axes], seed: int) -> None:
@@ -127,20 +136,18 @@ def _write_axes(out: Writer, sets: Sequence[Axes], seed: int) -> None:
     out.integers(codes)
 
 
-def _write_witnesses_and_pins(
-    out: Writer, sketches: Sequence[Sketch], means: Floats, seed: int
-) -> None:
-    out.integers(np.array([(len(sketch.witnesses), len(sketch.pins)) for sketch in sketches]))
-    offsets = [
-        (sketch.witnesses.reshape(-1, len(mean)) - mean) / deviation(sketch.spread)
-        for sketch, mean in zip(sketches, means, strict=True)
-    ]
-    out.integers(_quantised(rotated(np.vstack(offsets), seed), _WITNESS_STEP))
-    write_pins(out, np.vstack([sketch.pins for sketch in sketches]))
+def _write_basis(out: Writer, shared: SharedBasis) -> None:
+    for count in (shared.builds_on, len(shared.new), len(shared.basis.rows)):
+        out.count(count)
+    out.integers(shared.new)
+    (step,) = _write_scales(out, np.array([shared.basis.step]))
+    out.integers(_quantised(shared.directions.along(shared.basis.rows), step, _DEAD_ZONE))
 
 
-def decode(payload: bytes, images: Sequence[int], dimensions: int) -> list[Retained]:
-    """The groups of a parcel, given how many images each stands for."""
+def decode(
+    payload: bytes, images: Sequence[int], dimensions: int, known: Directions | None = None
+) -> Decoded:
+    """A parcel's groups, given how many images each stands for, and its node's directions."""
     source = Reader(payload, "the parcel")
     source.require(
         images and 0 < min(images) <= max(images) <= limits.GROUP_IMAGES,
@@ -148,24 +155,29 @@ def decode(payload: bytes, images: Sequence[int], dimensions: int) -> list[Retai
     )
     source.require(sum(images) <= limits.PARCEL_IMAGES, "it stands for too many images")
     source.require(0 < sum(images) * dimensions <= _MOST_VALUES, "its dimensions are out of range")
-    codec = source.count(_SHARED_BASIS)
+    codec = source.count(_DIRECTED_BASIS)
     counts = [source.count(most) for most in images]
     source.require(all(counts), "a group is empty")
     if codec == _FLOAT32:
         pairs = zip(counts, images, strict=True)
-        groups = [Retained(source.floats(count, dimensions), total) for count, total in pairs]
+        decoded = Decoded([Retained(source.floats(n, dimensions), of) for n, of in pairs], None)
     else:
-        groups = _decode_compact(source, codec, np.array(counts) - 1, images, dimensions)
+        decoded = _decode_compact(source, codec, np.array(counts) - 1, images, dimensions, known)
     source.finish()
-    for group in groups:
-        for values in (group.vectors, group.look_offsets, group.witnesses):
+    for group in decoded.groups:
+        for values in (group.vectors, group.look_offsets):
             source.require((np.abs(values) <= _LARGEST).all(), "a value is too large")
-    return groups
+    return decoded
 
 
 def _decode_compact(
-    source: Reader, codec: int, rows: Integers, images: Sequence[int], dimensions: int
-) -> list[Retained]:
+    source: Reader,
+    codec: int,
+    rows: Integers,
+    images: Sequence[int],
+    dimensions: int,
+    known: Directions | None,
+) -> Decoded:
     seed = source.count(_SEEDS)
     spreads = (_read_scales(source, len(images)) ** 2).tolist()
     centre = _read_scales(source, 1) * source.integers(1, dimensions)
@@ -180,33 +192,48 @@ def _decode_compact(
     def group(n: int, own_axes: Floats, *looks: NDArray[Any]) -> Retained:
         return Retained(to_vectors(means[n], own_axes), images[n], spreads[n], noises[n], *looks)
 
+    directions, most = None, min(rows.sum(), dimensions, MOST_DIRECTIONS)
     if codec == _OWN_AXES:
         groups = [group(n, own) for n, own in enumerate(_shared_out(axes(rows.sum()), rows))]
     else:
-        basis = axes(source.count(min(rows.sum(), dimensions, MOST_BASIS)))
+        if codec == _WHOLE_BASIS:
+            basis = axes(source.count(most))
+        else:
+            basis, directions = _read_basis(source, most, dimensions, known)
         groups = []
         for n, shape in enumerate(read_shapes(source, rows, images, basis)):
             unit = deviation(spreads[n])
             groups.append(
                 group(n, unit * shape.all_axes, shape.look_images, unit * shape.look_offsets)
             )
-    return _with_witnesses_and_pins(source, groups, means, seed) if source.left else groups
+    return Decoded(_with_pins(source, groups, dimensions) if source.left else groups, directions)
 
 
-def _with_witnesses_and_pins(
-    source: Reader, groups: list[Retained], means: Floats, seed: int
-) -> list[Retained]:
+def _read_basis(
+    source: Reader, most: int, dimensions: int, known: Directions | None
+) -> tuple[Floats, Directions | None]:
+    """A basis of at most `most` axes, and the node's directions if they have changed."""
+    if not (tag := source.count(2**32)):
+        known = Directions.none(dimensions)
+    elif known is None or (known.tag, known.rows.shape[1]) != (tag, dimensions):
+        raise UnknownDirectionsError
+    new = source.count(known.room)
+    count = source.count(most)
+    directions = known.extended(source.integers(new, dimensions))
+    step = _read_scales(source, 1)
+    places = step * source.integers(count, len(directions.rows)).astype(np.float32)
+    return places @ directions.rows, directions if new else None
+
+
+def _with_pins(source: Reader, groups: list[Retained], dimensions: int) -> list[Retained]:
+    """Nodes of version 0.2.0 send some test vectors before the pins, which nothing needs."""
     counts = source.integers(len(groups), 2)
     most = np.array([[group.images] for group in groups])
     source.require(((counts >= 0) & (counts <= most)).all(), "a count is out of range")
-    witness_counts, pin_counts = counts.T
-    codes = source.integers(witness_counts.sum(), means.shape[1]).astype(np.float32)
-    offsets = _shared_out(unrotated(codes * _WITNESS_STEP, seed), witness_counts)
+    test_counts, pin_counts = counts.T
+    source.integers(test_counts.sum(), dimensions)
     pins = _shared_out(read_pins(source, pin_counts.sum()), pin_counts)
-    return [
-        replace(group, witnesses=means[n] + deviation(group.spread) * offsets[n], pins=pins[n])
-        for n, group in enumerate(groups)
-    ]
+    return [replace(group, pins=own) for group, own in zip(groups, pins, strict=True)]
 
 
 def _shared_out(rows: NDArray[Any], counts: Integers) -> list[NDArray[Any]]:

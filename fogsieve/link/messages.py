@@ -10,8 +10,9 @@ from fogsieve.feature_space import FeatureSpace
 from fogsieve.profiles import Profile
 from fogsieve.v1 import link_pb2 as pb
 
-# Raised when nodes that lack a change could not follow. Each end then names the one to upgrade.
-PROTOCOL = 2
+# A node needs a server with its own protocol, or a later one. A server also speaks older ones, down
+# to OLDEST_PROTOCOL. Otherwise each end names the one to upgrade.
+PROTOCOL, OLDEST_PROTOCOL = 3, 2
 
 # A roster has this much of each picture's hash: enough to know a node's own pictures again, with
 # about one false match between two sets of 65,000. A cover must be exact, and has twice as much.

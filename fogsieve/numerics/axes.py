@@ -14,8 +14,9 @@ SPARE = 40  # axes sketched beyond those wanted, so that the last wanted ones ar
 def principal_axes(vectors: Floats, count: int, rng: np.random.Generator) -> Floats:
     """The `count` axes that hold most of the covariance of (n, d), longest first."""
     axes = _offsets(vectors)
-    if len(vectors) > EXACT:
-        axes = _sketched(axes, min(*vectors.shape, count + SPARE), rng)
+    del vectors  # the caller's temporary array can go
+    if len(axes) > EXACT:
+        axes = _sketched(axes, min(*axes.shape, count + SPARE), rng)
     mixtures = np.linalg.eigh(axes @ axes.T).eigenvectors[:, : -count - 1 : -1]
     return np.asarray(np.ascontiguousarray(mixtures.T) @ axes)
 

@@ -472,7 +472,9 @@ Global___Partial: _TypeAlias = Partial  # noqa: Y015
 
 @_typing.final
 class Parcel(_message.Message):
-    """New groups of one round, or news of earlier groups. It can be decoded without any other parcel."""
+    """New groups of one round, or news of earlier groups. Its payload may build on the directions
+    of earlier parcels; see fogsieve/coding/directions.py.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from fog_service.selection.mistakes import NEIGHBOURS, Taught
 from fog_service.selection.packing import Group, groups_in_first_parcel, pack
 from fogsieve import limits
 from fogsieve.coding import head_updates
+from fogsieve.coding.directions import Directions
 from fogsieve.coding.parcels import Retained, decode
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import Head, HeadClass
@@ -44,7 +45,8 @@ class Trial:
         self.head: Head | None = None
         self.samples = self.bytes_up = self.bytes_down = 0
         self.training_seconds = 0.0
-        self._packed: Counter[tuple[int, int]] = Counter()  # images, by node and label
+        self._packed: set[tuple[int, int]] = set()  # nodes, with the labels that they have sent
+        self.directions: dict[int, Directions] = {}  # by node
         self._taught: dict[int, Taught] = {}  # by node
         self._numbers = itertools.count(1)
 
@@ -57,9 +59,14 @@ class Trial:
             sizes = [len(group.vectors) for group in waiting]
             count = groups_in_first_parcel(sizes, self.space.dimensions)
             parcel, waiting = waiting[:count], waiting[count:]
-            payload, _ = pack(parcel, number, keys, self.profile, self.seed, self.head, taught)
+            known = self.directions.get(node)
+            payload = pack(
+                parcel, number, keys, self.profile, self.seed, self.head, taught, known
+            ).payload
             self.bytes_up += len(payload)
-            arrived = decode(payload, sizes[:count], self.space.dimensions)
+            arrived, directions = decode(payload, sizes[:count], self.space.dimensions, known)
+            if directions:
+                self.directions[node] = directions
             for group, retained in zip(parcel, arrived, strict=True):
                 self.store[int(group.key)].append(retained)
                 self._changed.add(int(group.key))
@@ -78,8 +85,9 @@ class Trial:
             rows = np.flatnonzero(lesson.labels == label)
             for start in range(0, len(rows), limits.GROUP_IMAGES):
                 vectors = lesson.vectors[rows[start : start + limits.GROUP_IMAGES]]
-                yield Group(next(self._numbers), str(label), vectors, self._packed[node, label])
-                self._packed[node, label] += len(vectors)
+                is_first = (node, label) not in self._packed
+                yield Group(next(self._numbers), str(label), vectors, is_first)
+                self._packed.add((node, label))
 
     def learn(self, force: bool = False) -> Head:
         """Train on the store, and return the head that a node then holds."""

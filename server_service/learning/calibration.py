@@ -1,8 +1,7 @@
 """How sure a head should be, and when it should say that an image is unknown.
 
-Both start from rules over the geometry of the head's rows, and witnesses then correct the first.
-The rules' forms are heuristic. Their constants were fitted on validation images of ten sets, with
-1 to 100 classes of 1 to 100 images; docs/benchmarks.md says how well they hold.
+Both are rules over the geometry of the head's rows. Their constants were fitted on about fifty
+lessons of 1 to 100 classes; docs/benchmarks.md says how well they hold.
 """
 
 from dataclasses import dataclass, replace
@@ -11,31 +10,16 @@ import numpy as np
 
 from fogsieve.coding.head_updates import quantised
 from fogsieve.head import Calibration, Head
-from fogsieve.numerics.arrays import TINY, Floats
+from fogsieve.numerics.arrays import TINY, Floats, Integers
 from server_service.learning.smote import Balanced
-from server_service.learning.witnesses import Witnesses, measured_temperature
 
-# A class mean's calibrated lead, in logits, is SHARPNESS × separation^a × genuine^b, within bounds.
-SHARPNESS, SHARPNESS_POWERS = 22, (0.3, 0.5)
-SOFTEST, SHARPEST = 4, 20
-HOTTEST = 100  # hotter, far-off classes would blur two close but separable ones
+ALLOWANCE = 0.46  # see `_allowance`
+SHARPNESS, SHARPNESS_POWER, DOUBT = 12.5, 0.3, 1.1  # see `_with_leads`
+LEAD_SHRINKS = 1.5  # a typical image's lead is its class mean's × `genuine` to this power
 LEAST_GENUINE = 0.3
-
-# A known image seldom leads by FALL less than the average one, or lies SLACK spreads past its
-# class's reach. Both are (a, b) for a + b / classes: with few classes, images vary more.
-FALL, SLACK = (0.44, 0.7), (0.3, 0.6)
-LEAD_SHARE = 0.8  # of novelty, with many classes; the rest goes by distance
-LEAD_SHRINKS = 1.35  # an unseen image's lead is a class mean's × genuine to this power
-# Another day's images may stray by this share of the classes' genuine scatter, however tight the
-# taught ones were. Among few rows they may stray FEW_STRAY / rows³ more, up to MOST_STRAY spreads.
-STRAY, FEW_STRAY, MOST_STRAY = 0.6, 15, 1.6
-LUCK_SHARE = 0.3  # of the means' error, which is added to the slack
-LEAST_ALLOWANCE = 0.01
-
 PROTOTYPE_STEP = 1.9  # in standard deviations within a class: a bit or so a dimension
-LEAST_PROTOTYPE_SPREAD = 0.02  # tighter classes get no finer prototypes
 PRIOR_IMAGES = 4  # the typical spread counts as this many images towards a class's own
-LASTING = (0.7, 1.25)  # an old step is kept while it is within these multiples of the wanted one
+LASTING = 1.3  # an old step is kept while it is within this factor of the wanted one
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,24 +38,17 @@ class _Geometry:
         return float(np.clip(1 - self.luck / max(self.scatter, TINY), LEAST_GENUINE, 1))
 
 
-def calibrated(
-    head: Head, data: Balanced, witnesses: Witnesses, previous: Head | None, coldest: float
-) -> Head:
-    """`head` with its prototypes, reach and calibration filled in.
-
-    `coldest` is the lowest temperature that its trainer's scores are known to deserve.
-    """
+def calibrated(head: Head, data: Balanced, previous: Head | None) -> Head:
+    """`head` with its prototypes, reach and calibration filled in."""
     scores = head.scores(data.means)
-    lead = max(float(np.mean(scores.diagonal() - scores.mean(axis=1))), TINY)
     geometry = _geometry(data.averaged(head.space.cells))
-    deviation = (max(geometry.spread, LEAST_PROTOTYPE_SPREAD) / geometry.means.shape[1]) ** 0.5
+    deviation = (geometry.spread / geometry.means.shape[1]) ** 0.5
     step = lasting(PROTOTYPE_STEP * deviation, previous, "prototypes")
     prototypes = quantised(geometry.means, step)
     reach = _reach(geometry, data, prototypes)
-    rule = _novelty_rule(geometry, lead, len(head.classes))
-    temperature = float(np.clip(_temperature(geometry, lead), coldest, HOTTEST))
-    head = replace(head, calibration=replace(rule, temperature=temperature))
-    calibration = replace(rule, temperature=_short(measured_temperature(head, witnesses)))
+    calibration = Calibration(distance=_short(1 / _allowance(geometry)), least=0.0)
+    if len(head.classes) > 1:
+        calibration = _with_leads(calibration, scores, head.owners, geometry)
     tensors = head.tensors | {"prototypes": prototypes, "reach": reach}
     return replace(head, tensors=tensors, calibration=calibration, steps={"prototypes": step})
 
@@ -103,52 +80,46 @@ def _reach(geometry: _Geometry, data: Balanced, prototypes: Floats) -> Floats:
     return reach
 
 
-def _temperature(geometry: _Geometry, lead: float) -> float:
-    """The divisor of scores that puts a class's mean a set number of logits ahead of the others.
+def _allowance(geometry: _Geometry) -> float:
+    """How far past its class's reach an image may lie, in squares, and still be known.
 
-    `lead` is how far a mean's own score lies above its average score, over all C classes; above the
-    other classes' it is lead · C / (C − 1). Separation is genuine scatter / spread.
+    It follows the root of all the images' variance, so that classes which were taught from
+    look-alike shots get room for another day's light.
     """
-    count = len(geometry.means)
-    if count == 1:
-        return 1.0
-    separation = geometry.genuine * geometry.scatter / geometry.spread
-    logits = SHARPNESS * separation ** SHARPNESS_POWERS[0] * geometry.genuine ** SHARPNESS_POWERS[1]
-    return lead * count / (count - 1) / float(np.clip(logits, SOFTEST, SHARPEST))
+    return float(ALLOWANCE * (geometry.spread + geometry.scatter) ** 0.5)
 
 
-def _novelty_rule(geometry: _Geometry, lead: float, count: int) -> Calibration:
-    """novelty = share · (1 − its lead / expected lead) / fall + (1 − share) · excess / allowance.
+def _with_leads(
+    by_distance: Calibration, scores: Floats, owners: Integers, geometry: _Geometry
+) -> Calibration:
+    """Add the temperature, and the novelty of a small lead, from the `scores` of the rows' means.
 
-    `excess` is an image's squared distance from the best class's prototype, less that class's
-    reach. Each of the two terms' ratios is 0 for a typical known image, and about 1 for one in
-    thirty. A lead above the expected one earns nothing.
+    A mean leads the average row by `lead`, and the nearest row of another class by `margin`. The
+    temperature turns a lead halfway between the two into a set number of logits: more where the
+    classes lie further apart, in spreads.
 
-    `allowance` is the excess at which distance alone would say so. It is the larger of what a class
-    varies by (SLACK) and of how far another day's images may stray (STRAY).
+    An image that does not lead at all has the novelty DOUBT, and one that leads as a typical image
+    does has none. With few classes, leading the others says little, and counts for less.
     """
-    share = LEAD_SHARE * (1 - 1 / count)  # with few classes, leading the others says little
-    fall, slack = (a + b / count for a, b in (FALL, SLACK))
-    scatter = geometry.genuine**2 * geometry.scatter
-    further = STRAY + FEW_STRAY / len(geometry.means) ** 3
-    allowance = max(
-        STRAY * scatter,
-        min(further * scatter, MOST_STRAY * geometry.spread),
-        slack * geometry.spread + LUCK_SHARE * geometry.luck,
-        LEAST_ALLOWANCE,
-    )
-    return Calibration(
-        base=_short(share / fall),
-        distance=_short((1 - share) / allowance),
-        lead=_short(share / fall / (lead * geometry.genuine**LEAD_SHRINKS)),
-        least=0.0,
+    rows, classes = len(scores), int(owners.max()) + 1
+    lead = max(float(np.mean(scores.diagonal() - scores.mean(axis=1))), TINY)
+    rivals = np.where(owners == owners[:, None], -np.inf, scores).max(axis=1)
+    margin = float(np.median(np.abs(scores.diagonal() - rivals)))
+    logits = SHARPNESS * (geometry.scatter / geometry.spread) ** SHARPNESS_POWER
+    halfway = (margin * lead * rows / (rows - 1)) ** 0.5
+    doubt = DOUBT * (1 - 1 / classes) ** 2
+    return replace(
+        by_distance,
+        temperature=_short(halfway / logits) if halfway * logits else 1.0,
+        base=_short(doubt),
+        lead=_short(doubt / (lead * geometry.genuine**LEAD_SHRINKS)),
     )
 
 
 def lasting(step: float, previous: Head | None, name: str) -> float:
     """The previous head's step while it is near enough, so that equal values keep equal codes."""
     old = previous.steps.get(name, 0) if previous else 0
-    return old if LASTING[0] < old / step < LASTING[1] else _short(step)
+    return old if 1 / LASTING < old / step < LASTING else _short(step)
 
 
 def _short(value: float) -> float:

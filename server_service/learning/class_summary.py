@@ -18,7 +18,6 @@ from fogsieve.numerics.pins import MOST_PINS
 from fogsieve.profiles import Profile
 
 LOOKS_KEPT = 48  # a few more than one group brings; not tuned
-MOST_WITNESSES = 200
 WAITING_VECTORS = 200  # parts are merged in batches of about this many, which is quickest
 # Looks that cost less than this many spreads to join are one; two fair samples of a look cost 1.
 SAME_LOOK = 1.4
@@ -38,7 +37,6 @@ class ClassSummary:
     # (looks,): the error of a look's mean, in spreads. That of a whole group of n images is 1 / n,
     # and its clusters have no more, since the basis that they are told in leaves the rest out.
     look_errors: Floats
-    witness_offsets: Floats  # (witnesses, d)
     pins: Integers  # oldest first
 
 
@@ -79,7 +77,6 @@ def _of_group(group: Retained) -> ClassSummary:
         look_images=sizes * (group.images / sizes.sum()),
         look_offsets=looks.astype(kind),
         look_errors=np.full(len(sizes), 1 / group.images),
-        witness_offsets=(group.witnesses.reshape(-1, len(mean)) - mean).astype(kind),
         pins=group.pins,
     )
 
@@ -123,7 +120,6 @@ def _merged(parts: Sequence[ClassSummary], profile: Profile) -> ClassSummary:
         look_images=np.bincount(homes, sizes).astype(float),
         look_offsets=(members @ looks).astype(kind),
         look_errors=members**2 @ np.concatenate([part.look_errors for part in parts]),
-        witness_offsets=gathered("witness_offsets")[-MOST_WITNESSES:].astype(kind),
         pins=np.concatenate([part.pins for part in parts])[-MOST_PINS:],
     )
 

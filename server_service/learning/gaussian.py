@@ -13,44 +13,27 @@
    (NeurIPS 2019).
 
 Where a class has several looks, each is a class here, but no rival of the others.
-
-The constants were tuned together on validation parts of the benchmarks' training sets. None
-follows from theory.
 """
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import torch
+from scipy import optimize
 from torch import Tensor
 from torch.nn import functional
 
 from fogsieve.numerics.arrays import Floats
-from server_service.learning.lbfgs import minimised
-from server_service.learning.smote import Balanced
+from server_service.learning.smote import LEAST_SPREAD, Balanced
 
-SHRINKAGE = 0.2  # variance added in every direction, as a share of the average
-UNSEEN = 0.4  # the least share taken to lie outside the vectors: their coding noise hides it
-OWN_SHARE = 0.4  # of a class's covariance, at most; the rest is the one that all classes share
-OWN_HALF = 4  # offsets with which a class's own covariance gets half of OWN_SHARE
+SHRINKAGE = 0.5  # variance added in every direction, as a share of the average
+OWN_SHARE = 0.3  # of a class's covariance; the rest is the one that all classes share
 RIVALS = 32  # a class's own covariance counts against its nearest rivals only, to save time
-SOFTNESS = 0.6  # multiplies the bound's exponents: below 1, it heeds more rivals than the nearest
 MARGIN = 4.0  # well-separated classes are softened to this typical margin, or nothing would move
-LOOSE = 2  # a class counts as tight once its variance is this many times below the typical one
-TIGHTEST = 1e-3  # a floor under tightness, so that identical pictures still have some variance
-MOST_ERROR = 0.7  # of the squared distance to the nearest rival, which that error inflates
-STEPS = 22  # of L-BFGS
-# Many classes get fewer rivals, down to the first number, and then fewer steps, down to the second.
-FEWEST_RIVALS, FEWEST_STEPS = 10, 5
-WORK = 100_000  # rows × rivals × steps; it bounds the time that a new class takes
-# With this many vectors a step is slow, and the start is so good that these few steps do as well.
-PLENTY_OF_VECTORS, STEPS_WITH_PLENTY = 4000, 11
-# Scores assume that no variance hides outside the vectors but the even UNSEEN. On validation images
-# they deserved a temperature of at least COLDEST, until there were ENOUGH_IMAGES to show the rest.
-COLDEST, ENOUGH_IMAGES = 4.2, 5000
-PRIOR = 2  # a look's score starts with this × the logarithm of its share of its class
+MOST_ERROR = 0.7  # of the squared distance to the nearest rival, which a mean's error inflates
+STEPS, WORK = 15, 10_000  # L-BFGS takes STEPS, or WORK / rows if that is fewer, so that it is quick
 LOWEST_EXPONENT = -30  # keeps subnormal numbers, which are slow, out of the gradient
 
 
@@ -66,17 +49,33 @@ def fit(data: Balanced, device: str) -> dict[str, Floats]:
 
     centre = means.mean(dim=0)
     rows = _rows((means - centre) @ whitening.T, factors, whitening, data)
-    most_steps = STEPS_WITH_PLENTY if data.real.sum() > PLENTY_OF_VECTORS else STEPS
-    steps = int(np.clip(WORK // rows.rivals.numel(), FEWEST_STEPS, most_steps))
     no_change = means.new_zeros(len(means), means.shape[1] + 1)
-    weight, bias = _layer(rows, minimised(partial(_bound, rows), no_change, steps))
+    steps = min(STEPS, WORK // len(means))
+    weight, bias = _layer(rows, _minimised(partial(_bound, rows), no_change, steps))
     weight = weight @ whitening
     return {"weight": weight.cpu().numpy(), "bias": (bias - weight @ centre).cpu().numpy()}
 
 
-def coldest(data: Balanced) -> float:
-    """The lowest temperature that `fit`'s scores deserve."""
-    return COLDEST * math.sqrt(min(ENOUGH_IMAGES / data.images.sum(), 1))
+def _minimised(loss: Callable[[Tensor], Tensor], start: Tensor, steps: int) -> Tensor:
+    """The lowest point that L-BFGS finds in about this many evaluations of `loss`."""
+
+    def as_point(values: Floats) -> Tensor:
+        return torch.from_numpy(values).to(start).view_as(start)
+
+    def as_values(point: Tensor) -> Floats:
+        return point.cpu().numpy().ravel()
+
+    def with_gradient(values: Floats) -> tuple[float, Floats]:
+        value = loss(point := as_point(values).requires_grad_())
+        return value.item(), as_values(torch.autograd.grad(value, point)[0])
+
+    if not steps:
+        return start
+    limits = {"maxfun": steps, "maxcor": min(steps, 4)}
+    found = optimize.minimize(
+        with_gradient, as_values(start), jac=True, method="L-BFGS-B", options=limits
+    )
+    return as_point(found.x)
 
 
 def _whitening(offsets: Tensor, weights: Tensor, spread: float) -> Tensor:
@@ -87,7 +86,7 @@ def _whitening(offsets: Tensor, weights: Tensor, spread: float) -> Tensor:
     """
     offsets *= weights.sqrt()[:, None]
     shared = offsets.T @ offsets
-    unseen = max(UNSEEN * spread, spread - float(shared.diagonal().mean()))
+    unseen = max(spread - float(shared.diagonal().mean()), 0)
     shared.diagonal().add_(unseen + SHRINKAGE * spread)
     identity = torch.eye(len(shared), device=shared.device)
     factor = torch.linalg.cholesky(shared)
@@ -120,7 +119,7 @@ class _Rows:
     shares: Tensor  # of its class's images
     siblings: Tensor  # (rows, rows): which are other looks of the same class
     rivals: Tensor  # (rows, 1 + rivals): itself, then the nearest rows of other classes
-    softness: float
+    softness: float  # multiplies the exponents: the lower it is, the more rivals are heeded
 
 
 def _rows(means: Tensor, factors: Tensor, whitening: Tensor, data: Balanced) -> _Rows:
@@ -129,8 +128,7 @@ def _rows(means: Tensor, factors: Tensor, whitening: Tensor, data: Balanced) -> 
     owners = torch.from_numpy(data.owners).to(means.device)
     siblings = (owners == owners[:, None]).fill_diagonal_(False)
     distances = torch.cdist(means, means).masked_fill_(siblings, torch.inf).fill_diagonal_(-1)
-    count = int(np.clip(WORK // (len(means) * STEPS), FEWEST_RIVALS, RIVALS))
-    distances, rivals = distances.topk(min(len(means), 1 + count), largest=False)
+    distances, rivals = distances.topk(min(len(means), 1 + RIVALS), largest=False)
     gaps = distances[:, :2].amax(dim=1).square()
 
     facts = data.real[data.owners], data.images, data.spreads, data.noises
@@ -141,15 +139,15 @@ def _rows(means: Tensor, factors: Tensor, whitening: Tensor, data: Balanced) -> 
         means=means,
         factors=factors[owners] if data.looks else factors,
         whitening=whitening,
-        own=OWN_SHARE * (real - 1) / (real - 1 + OWN_HALF),
+        own=OWN_SHARE * (1 - 1 / real),
         # A fixed camera's classes vary less than the fleet's others, so are told apart more finely.
-        tightness=(LOOSE * spreads / data.spread).clamp(TIGHTEST, 1),
+        tightness=(2 * spreads / data.spread).clamp(LEAST_SPREAD, 1),
         errors=_expected_squared_errors_of_means(spreads, class_images, noises, gain, gaps),
         shares=images / class_images,
         siblings=siblings,
         rivals=rivals,
         # At the start, a rival at the squared distance `gap` has the exponent −gap / 8.
-        softness=min(SOFTNESS, MARGIN / max(float(gaps.median()) / 8, 1)),
+        softness=MARGIN / max(float(gaps.median()) / 8, MARGIN),
     )
 
 
@@ -161,8 +159,7 @@ def _layer(rows: _Rows, change: Tensor) -> tuple[Tensor, Tensor]:
     which decouples it from its bias.
     """
     weight = rows.means / 2 + change[:, :-1]
-    start = rows.errors / 4 + PRIOR * rows.shares.log()
-    return weight, change[:, -1] + start - (weight * rows.means).sum(dim=1) / 2
+    return weight, change[:, -1] + rows.errors / 4 - (weight * rows.means).sum(dim=1) / 2
 
 
 def _bound(rows: _Rows, change: Tensor) -> Tensor:

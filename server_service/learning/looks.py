@@ -13,28 +13,22 @@ from fogsieve.numerics.clusters import member_shares
 from server_service.learning.class_summary import ClassSummary
 from server_service.learning.smote import Balanced, resized
 
-# Chosen on validation images of ten sets, as they are and with their classes merged.
-OUTLYING = 1.2  # a look's squared distance from its class's mean, in scatters of the classes' means
-# The mean of n images strays by spread / n, in squares. Clusters are picked for straying, so they
-# count only from this many times that.
-LUCK = 4.5
-BROAD = 5  # a class is broad if its outlying looks scatter this many times as far as the classes
+# A look's squared distance from its class's mean must pass this many scatters of the classes'
+# means. A node's clusters were picked for straying, and must pass twice as many.
+OUTLYING = 1.1
+LUCK = 2.5  # a mean of n images strays by spread / n, in squares; this many times that is excused
 FEWEST_IMAGES = 5
 # A cluster this much nearer to another class's mean, in squares, is that class wrongly labelled.
 MISLABELLED = 0.15
-# An untested look must lie this far out, in the nearest classes' variances along its direction.
-# Otherwise it may follow the lighting, and would take their images in that light.
-UNSHARED, NEAREST_CLASSES = 14, 8
 MOST_FURTHER_ROWS = 256  # in a head, to bound its bytes and its training
 
 
 def with_looks(
-    data: Balanced, classes: Sequence[ClassSummary], tested: bool, rng: np.random.Generator
-) -> Balanced | None:
-    """`data` with a row for each outlying look and one for the rest of each class, if any differ.
+    data: Balanced, classes: Sequence[ClassSummary], rng: np.random.Generator
+) -> Balanced:
+    """`data` with a row for each outlying look, and one for the rest of each class.
 
     The vectors of a class that is split show only how its images vary within their looks.
-    `tested` says that witnesses will judge the result, so all of a broad class's looks are tried.
     """
     scatter = float(data.means.var(axis=0, ddof=1).mean()) if len(classes) > 1 else 0.0
     split, room = {}, MOST_FURTHER_ROWS
@@ -42,14 +36,12 @@ def with_looks(
         outlying = _outlying(classes[index], scatter, room)
         if outlying.any() and len(classes) > 1:
             offsets = classes[index].look_offsets[outlying].astype(np.float32)
-            shares = classes[index].look_images[outlying] / classes[index].images
-            is_broad = shares @ np.mean(offsets**2, axis=1) > BROAD * scatter
-            outlying[outlying] = _unlike_other_classes(offsets, index, data, tested and is_broad)
+            outlying[outlying] = ~_are_other_classes(offsets, index, data.means)
         if outlying.any():
             split[index] = _rows(classes[index], outlying)
             room -= int(split[index].max())
     if not split:
-        return None
+        return data
 
     vectors = data.vectors.copy()
     owners = np.array([*data.owners, *(i for i in sorted(split) for _ in range(split[i].max()))])
@@ -79,23 +71,18 @@ def _outlying(summary: ClassSummary, scatter: float, most: int) -> Flags:
     squares = np.zeros(len(sizes))
     # From the mean of the class's other images, which lies on the far side of the mean of all.
     squares[outlying] = np.mean(offsets**2, axis=1) / (1 - sizes[outlying] / summary.images) ** 2
-    chance = summary.spread / sizes
-    outlying &= (squares > LUCK * chance) & (squares - chance > OUTLYING * scatter)
+    is_cluster = summary.look_errors * sizes < 0.9  # and no whole lesson, whose error is 1 / n
+    bar = np.where(is_cluster, 2, 1) * OUTLYING * scatter + LUCK * summary.spread / sizes
+    outlying &= squares > bar
     outlying[np.argsort(-squares * sizes * outlying)[most:]] = False
     return outlying
 
 
-def _unlike_other_classes(offsets: Floats, index: int, data: Balanced, tested: bool) -> Flags:
-    """Which of these looks are neither another class, nor a way in which the others vary too."""
-    squares = np.square(offsets).sum(axis=1)
-    distances = squared_distances(data.means[index] + offsets, data.means)
-    others = np.argsort(np.delete(distances.min(axis=0), index))[:NEAREST_CLASSES]
-    others += others >= index
-    unlike: Flags = distances[:, others].min(axis=1) > MISLABELLED * squares
-    if not tested:
-        moves = (data.vectors[others] - data.means[others, None]) @ offsets.T
-        unlike &= squares**2 > UNSHARED * np.mean(moves**2, axis=(0, 1))
-    return unlike
+def _are_other_classes(offsets: Floats, index: int, means: Floats) -> Flags:
+    """Which of a class's looks lie at another class's mean, as a batch of wrong labels would."""
+    distances = squared_distances(means[index] + offsets, means)
+    distances[:, index] = np.inf
+    return np.asarray(distances.min(axis=1) <= MISLABELLED * np.square(offsets).sum(axis=1))
 
 
 def _rows(summary: ClassSummary, outlying: Flags) -> Integers:

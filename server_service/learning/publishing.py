@@ -1,14 +1,10 @@
-"""Which trained heads are worth sending, and in what form.
-
-The steps and slacks were chosen by top-1 against bytes, on the benchmarks' sets. The sizes of a
-lesson are set by judgement.
-"""
+"""Which trained heads are worth sending, and in what form."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from fogsieve.coding.head_updates import diff, quantised
+from fogsieve.coding.head_updates import quantised
 from fogsieve.head import Head
 from fogsieve.numerics.arrays import Floats
 from fogsieve.numerics.pooling import pooled
@@ -18,21 +14,11 @@ from server_service.learning.looks import FEWEST_IMAGES
 from server_service.learning.smote import Balanced
 
 GROWTH = 1.25  # a class that has grown this much since the published head is worth a new one
-# What a lesson that adds no class may cost each node: 5 KB with the link's framing, or more if it
-# is large. Its pins go out whatever they cost.
-SMALL_UPDATE, BYTES_AN_IMAGE = 4400, 80
-LARGE_LESSON = 0.1  # of all images so far; one that large goes out in full
-# How far, in steps, a published weight may lie from the trained one. Plain rounding is 0.5.
-SLACK = 0.6
-SLACKS = (0.8, 1.2, 2.0)  # tried in turn for a small lesson
-# A new class moves every row a little. For one of SMALL_CLASS images or fewer, a looser slack and a
-# step this many times coarser halve the bytes, for half a point of accuracy until a larger lesson.
-ONE_CLASS_SLACK, ONE_CLASS_STEP, SMALL_CLASS = 1.2, 1.55, 20
-COARSE = 0.5  # vectors an image; only classes that sent no more than this get that step
-REACH_SLACK = 0.01  # as a share of the reach
-# In standard deviations of a layer's weights, by classes: more of them have more close calls.
-# Counts between these two are interpolated.
-WEIGHT_STEPS = {20: 0.46, 90: 0.28}
+LARGE_LESSON = 0.1  # of all images so far
+# How far, in steps, a published weight may lie from the trained one. Plain rounding is 0.5. A small
+# lesson moves every row a little, and the looser slack saves most of its bytes.
+SLACK, SMALL_LESSON_SLACK = 0.6, 1.1
+WEIGHT_STEP = 0.33  # in standard deviations of a layer's weights
 FINEST = 30  # steps are up to this many times finer where two classes have nearly equal weights
 # The papers' juicer: the quantiles that it tries, and the training accuracy that it may give up.
 THRESHOLDS, TOLERANCE = 30, 0.0025
@@ -46,14 +32,13 @@ def publishable(
         return trained
     if profile.updates != "quantised":
         return juiced(trained, published, data, profile.updates) if published else trained
-    if published and not force and _only_grew(trained, published):
-        return _update(trained, published, data)
-    is_one_more = published and not force and _adds_one_small_class(trained, published)
-    # Classes that send most of their axes are told apart by fine detail, which slack would blur.
-    is_coarse = np.median(data.real / data.images[: len(data.real)]) <= COARSE
-    if is_one_more and is_coarse:
-        return _rounded(trained, published, data, ONE_CLASS_SLACK, ONE_CLASS_STEP)
-    return _rounded(trained, published, data, SLACK)
+    if not published or force or _images(trained) >= (1 + LARGE_LESSON) * _images(published):
+        return _rounded(trained, published, data, SLACK)
+    if _has_news(trained, published):
+        return _rounded(trained, published, data, SMALL_LESSON_SLACK)
+    if np.array_equal(trained.pins, published.pins):
+        return None
+    return replace(published, version=trained.version, pins=trained.pins)
 
 
 def juiced(trained: Head, published: Head, data: Balanced, search: str) -> Head:
@@ -83,56 +68,26 @@ def juiced(trained: Head, published: Head, data: Balanced, search: str) -> Head:
     return best
 
 
-def _only_grew(trained: Head, published: Head) -> bool:
-    """Whether the classes are the same, and none has lost an image."""
-    return len(trained.classes) == len(published.classes) and all(
-        replace(now, images=then.images) == then and now.images >= then.images
-        for now, then in zip(trained.classes, published.classes, strict=True)
-    )
+def _images(head: Head) -> int:
+    return sum(known.images for known in head.classes)
 
 
-def _adds_one_small_class(trained: Head, published: Head) -> bool:
-    images = [sum(known.images for known in head.classes) for head in (trained, published)]
-    one_more = len(trained.classes) == len(published.classes) + 1
-    return one_more and 0 < images[0] - images[1] <= SMALL_CLASS
+def _has_news(trained: Head, published: Head) -> bool:
+    """Whether any class has changed by more than a few further images of the usual kind."""
+    if len(trained.classes) != len(published.classes):
+        return True
+    for index, (now, then) in enumerate(zip(trained.classes, published.classes, strict=True)):
+        is_same = replace(now, images=then.images) == then
+        if not is_same or not then.images <= now.images < GROWTH * then.images:
+            return True
+        # Looks also come and go at the edge of their rule, with no lesson that could hold one.
+        has_new_look = trained.looks.count(index) > published.looks.count(index)
+        if has_new_look and now.images >= then.images + FEWEST_IMAGES:
+            return True
+    return False
 
 
-def _update(trained: Head, published: Head, data: Balanced) -> Head | None:
-    """For a lesson that only added images: as much of its effect as its size pays for.
-
-    In order: nothing, if no class has grown by GROWTH and no look or pin is new. Everything, for a
-    large lesson. The closest head that fits the lesson's allowance. A loose one at any size, for a
-    look that the lesson itself may have brought. The pins alone.
-    """
-    pairs = list(zip(trained.classes, published.classes, strict=True))
-    grown = any(now.images >= GROWTH * then.images for now, then in pairs)
-    # Other looks come and go at the edge of the rule, and can wait for a larger lesson.
-    taught_look = any(
-        now.images >= then.images + FEWEST_IMAGES
-        and trained.looks.count(index) > published.looks.count(index)
-        for index, (now, then) in enumerate(pairs)
-    )
-    new_look = taught_look or len(trained.looks) > len(published.looks)
-    if not grown and not new_look and np.array_equal(trained.pins, published.pins):
-        return None
-    new_images = sum(now.images - then.images for now, then in pairs)
-    if new_images >= LARGE_LESSON * sum(known.images for known in published.classes):
-        return _rounded(trained, published, data, SLACK)
-    allowance = max(SMALL_UPDATE, BYTES_AN_IMAGE * new_images)
-    for slack in SLACKS:
-        head = _rounded(trained, published, data, slack)
-        if len(diff(published, head)) <= allowance:
-            return head
-    if taught_look:
-        return _rounded(trained, published, data, SLACKS[1])
-    if np.array_equal(trained.pins, published.pins):
-        return None
-    return replace(published, version=trained.version, pins=trained.pins)
-
-
-def _rounded(
-    trained: Head, published: Head | None, data: Balanced, slack: float, coarser: float = 1
-) -> Head:
+def _rounded(trained: Head, published: Head | None, data: Balanced, slack: float) -> Head:
     """Whole multiples of a step. A published weight stays while it is within `slack` steps.
 
     That is the juicer's idea: only what moved most is sent. Each weight is measured against the
@@ -140,14 +95,13 @@ def _rounded(
     """
     tensors, steps = dict(trained.tensors), dict(trained.steps)
     typical = pooled(data.means, trained.space.cells, trained.pooling, trained.survival)
-    share = float(np.interp(len(trained.classes), list(WEIGHT_STEPS), list(WEIGHT_STEPS.values())))
     for prefix in ("hidden_", ""):
         if (weight := tensors.get(name := prefix + "weight")) is None:
             continue
         unknown = np.full_like(weight, np.nan)
         old = published.rows_for(name, trained.rows, unknown) if published else unknown
         known = ~np.isnan(old[:, 0])
-        wanted = coarser * share * _fineness(weight, prefix, data)
+        wanted = WEIGHT_STEP * _fineness(weight, prefix, data)
         step = steps[name] = lasting(wanted, published, name)
         if not prefix and known.any():
             # Adding one vector to every class's weights changes no answer.
@@ -160,10 +114,6 @@ def _rounded(
         tensors[prefix + "bias"] = tensors[prefix + "bias"] + errors.sum(axis=1)
         if prefix:
             typical = np.maximum(typical @ weight.T + trained.tensors["hidden_bias"], 0)
-    if published:
-        reach = tensors["reach"]
-        old = published.rows_for("reach", trained.rows, reach)
-        tensors["reach"] = np.where(np.abs(old - reach) <= REACH_SLACK * reach, old, reach)
     return replace(trained, tensors=tensors, steps=steps)
 
 

@@ -14,8 +14,7 @@ from server_service.learning.class_summary import ClassSummary
 # A training set may always have this many vectors (85 MB), and under `lean` has no more, unless
 # that leaves a class fewer than FEWEST. Chosen so that 1,000 classes train in a few seconds.
 ROOM, FEWEST = 16_000, 4
-# Safeguards, set by judgement. The last two are shares of the class means' mean square.
-MOST_EVIDENCE = 200  # images; so that one huge class does not speak for all
+# These two are shares of the class means' mean square.
 GUESSED_SPREAD = 0.3  # of classes of one image each, which show none
 LEAST_SPREAD = 1e-3  # below this, differences come from a node's arithmetic and not its images
 
@@ -44,7 +43,7 @@ class Balanced:
     @property
     def trust(self) -> Floats:
         """Each row's share in what all have in common. It sums to 1, or to 0 for lone images."""
-        evidence = (self.images - 1).clip(0, MOST_EVIDENCE)
+        evidence = (self.images - 1).clip(0)
         trust: Floats = (evidence / max(evidence.sum(), 1)).astype(np.float32)
         return trust
 

@@ -82,7 +82,7 @@ class ServerSession:
     async def _vet(self) -> None:
         """Turn away a node that is too old, or a second process that claims to be a running one."""
         db, hello = self._store.db, self._hello
-        if hello.protocol < messages.PROTOCOL:
+        if hello.protocol < messages.OLDEST_PROTOCOL:
             problem = await db.writing(nodes.note_outdated, hello)
             log.warning("%s", problem)
             raise UnavailableError(problem)
@@ -117,7 +117,7 @@ class ServerSession:
             spaces=messages.spaces_to_proto(self._spaces),
             last=last,
             name=node.name,
-            protocol=messages.PROTOCOL,
+            protocol=min(self._hello.protocol, messages.PROTOCOL),
             parcel=self._parcel.partial,
         )
 

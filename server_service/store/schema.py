@@ -89,6 +89,14 @@ pieces = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
+# What each node's next parcel builds on. Groups are stored decoded, and do not depend on it.
+directions = Table(
+    "directions",
+    metadata,
+    Column("node", ForeignKey("nodes.id"), primary_key=True),
+    Column("data", LargeBinary, nullable=False),  # coding.directions.Directions
+)
+
 # A class whose pictures have all moved to others stays, unlisted, so that the move can be undone.
 classes = Table(
     "classes",

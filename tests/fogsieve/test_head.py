@@ -56,9 +56,9 @@ def test_a_damaged_file_is_refused_unless_the_head_is_intact(head):
 @pytest.mark.parametrize("name", ["lean", "paper"])
 @pytest.mark.parametrize("sizes", [[60], [60, 60], [60] * 8], ids=len)
 def test_unknown_is_for_what_was_never_taught(name, sizes):
-    head = taught(clouds(sizes, apart=2), name).head
-    assert head.predict(clouds(sizes, seed=1, apart=2).vectors).unknown.mean() < 0.15
-    assert head.predict(clouds({50: 40, 51: 40}, apart=2).vectors).unknown.mean() > 0.7
+    head = taught(clouds(sizes, apart=1), name).head
+    assert head.predict(clouds(sizes, seed=1, apart=1).vectors).unknown.mean() < 0.15
+    assert head.predict(clouds({50: 40, 51: 40}, apart=1).vectors).unknown.mean() > 0.7
 
 
 def test_a_lone_image_is_known_to_the_head_that_it_made():

@@ -214,3 +214,8 @@ def test_a_node_of_the_first_release_is_told_to_upgrade_and_so_is_its_operator(o
     assert "needs upgrading" in refusal.value.details()
     assert "needs upgrading" in server.get("/v1/nodes")[0]["problem"]
     assert "needs upgrading" in server.status()["warnings"][0]
+
+    # A node of version 0.2.0 goes on only if it hears its own protocol.
+    hello = pb.Hello(secret=token.secret, protocol=2)
+    with grpc.secure_channel(token.address, trust, options) as channel:
+        assert next(LinkStub(channel).Sync(iter([pb.Up(hello=hello)]))).welcome.protocol == 2

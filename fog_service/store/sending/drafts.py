@@ -15,8 +15,6 @@ from fogsieve.feature_space import FeatureSpace
 from fogsieve.link.messages import COVER_BYTES, FINGERPRINT_BYTES, digest_of
 from fogsieve.v1 import link_pb2 as pb
 
-EARLIER_GROUPS = 200  # of a class, at most, are counted to tell how large it is already
-
 Row = sa.Row[*tuple[Any, ...]]
 
 
@@ -65,10 +63,8 @@ def load(connection: sa.Connection, draft: Draft, space: FeatureSpace) -> Group:
     row, stored = draft.row, stored_vectors(connection, draft.pictures, space)
     values = stacked(map(stored.pop, draft.pictures), space)
     before = (groups.c.key == row.key) & (groups.c.number < row.number) & (groups.c.fate == pb.LIVE)
-    earlier = sum(
-        connection.scalars(sa.select(groups.c.images).where(before).limit(EARLIER_GROUPS))
-    )
-    return Group(row.number, row.key, values, earlier, pins=row.known)
+    is_first = not connection.scalar(sa.exists().where(before, groups.c.images > 0).select())
+    return Group(row.number, row.key, values, is_first, pins=row.known)
 
 
 def _roster(connection: sa.Connection, row: Row, space: FeatureSpace) -> Sequence[Row]:

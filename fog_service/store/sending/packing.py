@@ -9,11 +9,12 @@ import sqlalchemy as sa
 
 from fog_service.selection.packing import groups_in_first_parcel, pack
 from fog_service.store.schema import groups, images, members, rounds, summaries
-from fog_service.store.sending import drafts, outbox
+from fog_service.store.sending import directions, drafts, outbox
 from fog_service.store.sending.drafts import Draft, Row
 from fog_service.store.summaries import computable, newest, stale
 from fog_service.store.totals import commit_counts
 from fogsieve import limits
+from fogsieve.coding.directions import Directions
 from fogsieve.feature_space import FeatureSpace
 from fogsieve.head import Head
 from fogsieve.link import messages
@@ -71,6 +72,7 @@ class Packer:
             ]
             if gone:
                 outbox.append(connection, pb.Parcel(groups=gone, more=is_due(connection)))
+                directions.forget(connection)  # they hold traces of the pictures that are gone
             theirs = summaries.update().where(summaries.c.group.in_(numbers))
             connection.execute(theirs.values(stale=summaries.c.stale + 1))
             connection.execute(groups.update().where(groups.c.number.in_(numbers)).values(due=0))
@@ -94,8 +96,8 @@ class Packer:
                 partial(drafts.of_stale_summary, pins=bool(self._head_in(space))),
             )
             parcel = pb.Parcel(more=space == self.spaces[0] and is_due(connection))
-            self._encode(connection, parcel, batch, space, peers=[draft.row for draft in batch])
-        self._store(parcel, batch, space, started)
+            extended = self._encode(connection, parcel, batch, space, [d.row for d in batch])
+        self._store(parcel, batch, space, extended, started)
         return True
 
     def _pack_round(self, space: FeatureSpace) -> bool:
@@ -115,8 +117,10 @@ class Packer:
                 round=first.round_id, opened=max(0, int(first.opened)), more=len(batch) < len(new)
             )
             peers = sa.select(groups.c.key, groups.c.number).where(groups.c.round == first.round)
-            self._encode(connection, parcel, batch, space, connection.execute(peers).all())
-        self._store(parcel, batch, space, started)
+            extended = self._encode(
+                connection, parcel, batch, space, connection.execute(peers).all()
+            )
+        self._store(parcel, batch, space, extended, started)
         return True
 
     def _head_in(self, space: FeatureSpace) -> Head | None:
@@ -129,24 +133,35 @@ class Packer:
         batch: list[Draft],
         space: FeatureSpace,
         peers: Sequence[Row],
-    ) -> None:
-        """`peers` are the groups that share one ANN_fog with these."""
+    ) -> Directions | None:
+        """Fill the parcel in. Returns the node's directions, if it changes them.
+
+        `peers` are the groups that share one ANN_fog with these.
+        """
         parcel.groups.extend(draft.message for draft in batch if draft.message)
         if any(draft.summarises for draft in batch):
             parcel.space.CopyFrom(messages.space_to_proto(space))
-        if filled := [draft for draft in batch if draft.pictures]:
-            loaded = [drafts.load(connection, draft, space) for draft in filled]
-            first, keys = min(peer.number for peer in peers), {peer.key for peer in peers} - {""}
-            head = self._head_in(space) if any(group.pins for group in loaded) else None
-            taught = newest(connection, space) if head else None
-            parcel.payload, outcomes = pack(
-                loaded, first, keys, self.terms.profile, self.terms.seed, head, taught
-            )
-            for draft, outcome in zip(filled, outcomes, strict=True):
-                draft.outcome = outcome
+        if not (filled := [draft for draft in batch if draft.pictures]):
+            return None
+        loaded = [drafts.load(connection, draft, space) for draft in filled]
+        first, keys = min(peer.number for peer in peers), {peer.key for peer in peers} - {""}
+        head = self._head_in(space) if any(group.pins for group in loaded) else None
+        taught = newest(connection, space) if head else None
+        known = directions.sent(connection, space)
+        parcel.payload, outcomes, extended = pack(
+            loaded, first, keys, self.terms.profile, self.terms.seed, head, taught, known
+        )
+        for draft, outcome in zip(filled, outcomes, strict=True):
+            draft.outcome = outcome
+        return extended
 
     def _store(
-        self, parcel: pb.Parcel, batch: list[Draft], space: FeatureSpace, started: float
+        self,
+        parcel: pb.Parcel,
+        batch: list[Draft],
+        space: FeatureSpace,
+        extended: Directions | None,
+        started: float,
     ) -> None:
         if parcel.payload:
             self.observe("selection", time.perf_counter() - started)
@@ -156,6 +171,8 @@ class Packer:
             if dict(connection.execute(now).all()) != edits:
                 return  # edited meanwhile; the next call starts over
             number = outbox.append(connection, parcel) if parcel.groups else None
+            if extended:
+                directions.keep(connection, space, extended)
             counts = Readings({"bytes.encoded": len(parcel.payload)})
             for draft in batch:
                 self._mark_packed(connection, draft, space, number)

@@ -23,7 +23,7 @@ from fog_service.store.schema import (
     summaries,
     vectors,
 )
-from fog_service.store.sending import outbox
+from fog_service.store.sending import directions, outbox
 from fog_service.store.summaries import follow
 from fogsieve import labels, limits
 from fogsieve.link.messages import FINGERPRINT_BYTES, space_tag
@@ -76,6 +76,7 @@ def merge(
     newly = [id for id, group in mine.items() if id in deleted and group.fate != pb.DELETED]
     ledger.take_out_of_inbox(connection, newly)
     connection.execute(parcels.delete())
+    directions.forget(connection)
     follow(connection, spaces, removed=())  # also in kept ones, where nothing comes of it yet
     outbox.agree(connection, last)
 

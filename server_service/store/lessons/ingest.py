@@ -1,19 +1,20 @@
 """Taking a parcel into the store: whole, and once, however often it is sent."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from google.protobuf.message import DecodeError
 
 from fogsieve import limits
 from fogsieve.coding import parcels
+from fogsieve.coding.directions import Directions, UnknownDirectionsError
 from fogsieve.errors import ConflictError, InvalidError, TooLargeError
 from fogsieve.link import chunks, messages
 from fogsieve.link.messages import FINGERPRINT_BYTES
 from fogsieve.v1 import link_pb2 as pb
 from server_service.store import nodes, schema, spaces
 from server_service.store.founding import Store
-from server_service.store.lessons import classes, ledger, rounds
+from server_service.store.lessons import classes, directions, ledger, rounds
 from server_service.store.marks import count_change, marks
 from server_service.store.schema import covers, groups, pieces, summaries
 
@@ -21,10 +22,18 @@ from server_service.store.schema import covers, groups, pieces, summaries
 REFUSALS = (InvalidError, TooLargeError, ConflictError)
 
 
+class Unpacked(NamedTuple):
+    parcel: pb.Parcel
+    retained: dict[int, parcels.Retained]  # by group
+    directions: Directions | None  # the node's, from now on; None if they stay as they were
+
+
 def receive(store: Store, node: int, session: int, blob: bytes) -> pb.Receipt:
     receipt = pb.Receipt(id=chunks.blob_id(blob))
+    with store.db.read() as connection:
+        known = directions.of_node(connection, node)
     try:
-        parcel, retained = unpack(blob)
+        parcel, retained, extended = unpack(blob, known)
         with store.db.announce() as connection:
             name = nodes.require_session(connection, node, session)
             space = None
@@ -32,9 +41,17 @@ def receive(store: Store, node: int, session: int, blob: bytes) -> pb.Receipt:
                 space = spaces.admit(connection, messages.space_from_proto(parcel.space))
             intake = _Intake(connection, node, name, parcel, space)
             receipt.MergeFrom(intake.store(retained))
+            if extended:
+                directions.keep(connection, node, extended)
             _acknowledge(connection, node, receipt)
             if intake.met_foreign:
                 nodes.call_for_ledger(connection, node)
+    except UnknownDirectionsError:
+        # It builds on a parcel that was refused, say. Comparing ledgers has it packed again.
+        with store.db.announce() as connection:
+            nodes.require_session(connection, node, session)
+            nodes.call_for_ledger(connection, node)
+        raise nodes.SupersededError from None
     except REFUSALS as error:
         receipt = pb.Receipt(id=receipt.id, refusal=str(error))
         with store.db.write() as connection:
@@ -43,8 +60,8 @@ def receive(store: Store, node: int, session: int, blob: bytes) -> pb.Receipt:
     return receipt
 
 
-def unpack(blob: bytes) -> tuple[pb.Parcel, dict[int, parcels.Retained]]:
-    """The parcel, and the decoded vectors by group."""
+def unpack(blob: bytes, known: Directions | None = None) -> Unpacked:
+    """`known` has the directions that the parcel's node sent before."""
     try:
         parcel = pb.Parcel.FromString(blob)
     except DecodeError:
@@ -63,15 +80,17 @@ def unpack(blob: bytes) -> tuple[pb.Parcel, dict[int, parcels.Retained]]:
             f" and a group for {limits.GROUP_IMAGES:,}"
         )
     if not (filled or parcel.HasField("space")):
-        return parcel, {}
+        return Unpacked(parcel, {}, None)
     space = parcel.space
     if (
         not 0 < space.cells <= space.dimensions <= limits.DIMENSIONS
         or space.dimensions % space.cells
     ):
         raise InvalidError(f"a feature space cannot have {space.dimensions} dimensions")
-    decoded = parcels.decode(parcel.payload, images, space.dimensions) if filled else []
-    return parcel, {group.id: retained for group, retained in zip(filled, decoded, strict=True)}
+    if not filled:
+        return Unpacked(parcel, {}, None)
+    decoded, extended = parcels.decode(parcel.payload, images, space.dimensions, known)
+    return Unpacked(parcel, dict(zip((g.id for g in filled), decoded, strict=True)), extended)
 
 
 def _check(group: pb.Group) -> None:
@@ -198,6 +217,8 @@ class _Intake:
         ledger.take_back(self._connection, its_own, fate)
         told = groups.update().where(its_own, groups.c.fate == fate).values(untold=False)
         self._connection.execute(told)
+        if not self._parcel.round:  # it is news of fates alone, at which the node forgot them too
+            directions.forget(self._connection, self._node)
 
 
 def _acknowledge(connection: sa.Connection, node: int, receipt: pb.Receipt) -> None:

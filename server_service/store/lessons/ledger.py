@@ -9,7 +9,7 @@ from fogsieve.errors import NotFoundError
 from fogsieve.link.messages import space_tag
 from fogsieve.v1 import link_pb2 as pb
 from server_service.store import nodes, schema
-from server_service.store.lessons import classes
+from server_service.store.lessons import classes, directions
 from server_service.store.marks import count_change, count_order
 from server_service.store.schema import covers, groups, rounds, summaries
 
@@ -23,6 +23,7 @@ def drop_round(connection: sa.Connection, round_id: int) -> None:
 
 def drop_node(connection: sa.Connection, node: int) -> None:
     _drop(connection, groups.c.node == node, f"node {node}")
+    directions.forget(connection, node)  # it may never dial again
 
 
 def delete_class(connection: sa.Connection, class_id: int) -> None:

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fog_service.selection import shapes
 from fog_service.selection.summarise import Offer, require_selector, sieve
 from fogsieve.coding.parcels import decode
 from fogsieve.errors import InvalidError
@@ -19,13 +20,13 @@ LEAN = profile()
 
 
 def sieved(offers, chosen=LEAN):
-    payload, outcomes = sieve(offers, len(offers), chosen, 0, np.random.default_rng(0))
+    payload, outcomes, _ = sieve(offers, len(offers), chosen, 0, np.random.default_rng(0))
     images = [len(offer.vectors) for offer in offers]
-    return payload, outcomes, decode(payload, images, offers[0].vectors.shape[1])
+    return payload, outcomes, decode(payload, images, offers[0].vectors.shape[1]).groups
 
 
 def offer(count, label=0, earlier=0):
-    return Offer(cloud(label, count), label, earlier, hold_back=not earlier)
+    return Offer(cloud(label, count), label, is_first=not earlier)
 
 
 @pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
@@ -43,7 +44,7 @@ def test_any_parcel_decodes_to_what_its_outcomes_say(name, coreset, keep, groups
     for label, (count, earlier) in enumerate(groups):
         vectors = cloud(label, count)[:, :dimensions] * (kind != "zero")
         vectors = vectors[np.arange(count) * (kind == "varied")]
-        offers.append(Offer(vectors, label, earlier, not earlier))
+        offers.append(Offer(vectors, label, is_first=not earlier))
     _, outcomes, decoded = sieved(offers, profile(name, keep=keep, coreset=coreset))
     for (count, earlier), outcome, group in zip(groups, outcomes, decoded, strict=True):
         assert 1 <= len(group.vectors) == outcome.retained <= outcome.selected <= count
@@ -80,14 +81,16 @@ def test_a_small_class_skips_the_selector_but_small_rounds_of_a_large_one_are_th
     assert old.selected < new.selected == 9
 
 
-@pytest.mark.parametrize("hard", [False, True])
-def test_the_groups_mean_covariance_arrives_with_or_without_looks(hard):
-    offers = [replace(offer(300, label), hard=hard) for label in range(4)]
+@pytest.mark.parametrize("with_looks", [False, True])
+def test_the_groups_mean_covariance_arrives_with_or_without_looks(with_looks, monkeypatch):
+    if not with_looks:
+        monkeypatch.setattr(shapes, "MOST_LOOKS", 0)
+    offers = [offer(300, label) for label in range(4)]
     _, _, groups = sieved(offers)
     sent = np.mean([np.cov(conditioned(o.vectors, LEAN.power).T) for o in offers], axis=0)
     arrived = np.mean([np.cov(group.vectors.T, ddof=0) for group in groups], axis=0)
     assert np.linalg.norm(arrived - sent) < 0.2 * np.linalg.norm(sent)
-    assert all(bool(len(group.look_images)) == hard for group in groups)
+    assert all(bool(len(group.look_images)) == with_looks for group in groups)
 
 
 def test_keep_runs_from_a_mean_to_everything():
@@ -95,13 +98,14 @@ def test_keep_runs_from_a_mean_to_everything():
     sizes = [len(payload) for payload, _, _ in runs]
     assert sizes == sorted(set(sizes))
     assert runs[0][1][0].retained == 1
-    assert runs[-1][1][0].retained == min(runs[-1][1][0].selected, DIMENSIONS + 1)
+    _, (outcome,), (group,) = runs[-1]
+    assert outcome.retained - len(group.look_images) == min(outcome.selected, DIMENSIONS + 1)
     assert sizes[2] < cloud(0, 300).nbytes / 50
 
 
 def test_the_largest_parcel_needs_little_memory():
     vectors = np.random.default_rng(0).standard_normal((2, 2000, 1280), np.float32)
-    offers = [Offer(group, n, 0, True) for n, group in enumerate(vectors)]
+    offers = [Offer(group, n, is_first=True) for n, group in enumerate(vectors)]
     tracemalloc.start()
     sieve(offers, 2, LEAN, 0, np.random.default_rng(0))
     peak = tracemalloc.get_traced_memory()[1]

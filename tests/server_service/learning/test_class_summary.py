@@ -70,9 +70,8 @@ def test_small_groups_of_a_new_look_join_each_other_and_not_the_old_look():
     assert summary.look_images[new].max() > 2
 
 
-def test_the_newest_pins_are_kept_and_witnesses_stay_where_they_were():
-    group = Retained(cloud(0, 2), 2, witnesses=cloud(0, 1, 1))
+def test_the_newest_pins_are_kept():
+    group = Retained(cloud(0, 2), 2)
     pins = [np.full((MOST_PINS - 1, 1 + WIDTH), n, np.int32) for n in (1, 2)]
     summary = summarised([replace(group, pins=each) for each in pins], LEAN)
     assert np.bincount(summary.pins[:, 0]).tolist() == [0, 1, MOST_PINS - 1]
-    assert np.allclose(summary.mean + summary.witness_offsets, cloud(0, 1, 1), atol=1e-5)

@@ -1,6 +1,4 @@
-"""Broad classes, new looks, and the confidence that witnesses measure."""
-
-from dataclasses import replace
+"""Broad classes, and new looks."""
 
 import numpy as np
 import pytest
@@ -8,8 +6,7 @@ import pytest
 from fogsieve.coding.head_updates import diff, patch
 from fogsieve.head import Head
 from fogsieve_cli.compare.features import Labelled
-from server_service.learning import looks, publishing
-from server_service.learning.witnesses import Witnesses, measured_temperature
+from server_service.learning import looks
 from tests.clouds import DIMENSIONS, accuracy, cloud, clouds, taught
 
 
@@ -32,13 +29,10 @@ def test_a_broad_class_gets_looks(monkeypatch):
 
 
 @pytest.mark.parametrize(("pictures", "goes_out"), [(1, False), (looks.FEWEST_IMAGES, True)])
-def test_a_look_may_cost_more_only_after_a_lesson_that_could_hold_it(
-    monkeypatch, pictures, goes_out
-):
+def test_a_look_goes_out_only_after_a_lesson_that_could_hold_it(monkeypatch, pictures, goes_out):
     with monkeypatch.context() as without_looks:
         without_looks.setattr(looks, "OUTLYING", np.inf)
         trial = taught(lesson := chequered(50, 0))
-    monkeypatch.setattr(publishing, "SMALL_UPDATE", 0)
     trial.send(lesson[:pictures])
     assert bool(trial.learn().looks) == goes_out
     assert trial.trained.looks
@@ -62,21 +56,3 @@ def test_a_batch_of_wrong_labels_does_not_become_a_look():
     trial.send(Labelled(cloud(1, 15, seed=3, apart=1), np.zeros(15, int)))
     assert trial.learn().looks == ()
     assert accuracy(trial.head, clouds([200] * 2, seed=1, apart=1)) > 0.99
-
-
-def test_witnesses_humble_a_head_that_is_too_sure_but_easy_ones_hardly_embolden_it():
-    head = taught(clouds([60] * 4, apart=0.08), power=1.0).head
-    test = clouds([150] * 4, seed=1, apart=0.08)
-    witnesses = Witnesses(head.averages(test.vectors), test.labels)
-
-    def measured(start):
-        rule = replace(head.calibration, temperature=start)
-        return measured_temperature(replace(head, calibration=rule), witnesses)
-
-    fitted = measured(head.calibration.temperature / 2)
-    chances = head.probabilities(head.scores(witnesses.vectors), fitted)
-    assert chances.max(axis=1).mean() == pytest.approx(accuracy(head, test), abs=0.05)
-    assert measured(fitted / 4) == pytest.approx(fitted, rel=0.2)
-    easy = clouds([10] * 4, apart=0.08)  # pictures that it was taught, and gets right
-    witnesses = Witnesses(head.averages(easy.vectors), easy.labels)
-    assert measured(fitted) > 0.5 * fitted

@@ -152,7 +152,8 @@ def test_a_damaged_parcel_is_decoded_or_refused(data):
     for place in data.draw(st.lists(st.integers(0, len(blob) - 1), max_size=4)):
         blob[place] = data.draw(st.integers(0, 255))
     try:
-        _, retained = ingest.unpack(bytes(blob[: data.draw(st.integers(len(blob) - 3, len(blob)))]))
+        size = data.draw(st.integers(len(blob) - 3, len(blob)))
+        retained = ingest.unpack(bytes(blob[:size])).retained
     except (InvalidError, TooLargeError):
         return
     assert all(np.isfinite(group.vectors).all() for group in retained.values())
