@@ -2,15 +2,18 @@
 
 import io
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import simplejpeg
 from PIL import Image, ImageDraw
 
-from fog_service.features import copies
+from fog_service.features import copies, likeness
 from fog_service.features.decoding import decode_whole
+from fog_service.finding.maps import CELL
 from fog_service.pictures import Box, Picture, Pixels, Scene, hash_of
+from fogsieve.errors import InvalidError
 
 MOST_PIXELS, QUALITY = 1920 * 1080, 92
 SHOWN_SIDE = 960
@@ -26,6 +29,17 @@ def of(picture: Picture, place: Box) -> Picture:
     copy = simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), QUALITY, colorsubsampling="420")
     hash = hash_of(f"{picture.name}{place}".encode() + copy)
     return replace(picture, data=b"", copy=copy, hash=hash, scene=Scene(place))
+
+
+def show_the_same(one: Picture, other: Picture) -> bool:
+    """Whether only noise parts them, even in squares as small as the finder's cells."""
+    if not (one.copy and other.copy and one.scene and other.scene):
+        return False
+    with suppress(InvalidError):  # a damaged copy
+        images = (Image.fromarray(decode_whole(copy)) for copy in (one.copy, other.copy))
+        change = likeness.difference(*(image.reduce(CELL).tobytes() for image in images))
+        return one.scene.place == other.scene.place and change <= likeness.CHANGE_LEVELS
+    return False
 
 
 def cut(pixels: Pixels, place: Box, thing: Box) -> Pixels:

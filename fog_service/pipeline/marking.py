@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 
 import numpy as np
 import sqlalchemy as sa
@@ -19,6 +20,7 @@ from fogsieve.errors import InvalidError, NotFoundError, TooLargeError
 from fogsieve.replies import Mark, MarksLesson, Upload
 
 OVERHANG = 0.5  # of the frame, by which a box may pass its edge. One in pixels passes it by more.
+MOST_MIRRORED = 40  # of one frame's things; mirror images help only where marks are few
 
 
 def checked(things: Sequence[Mark]) -> dict[Box, str]:
@@ -34,6 +36,7 @@ async def mark(
     node: Node, frame: Picture, things: Mapping[Box, str], ticket: str | None
 ) -> MarksLesson:
     """The things take the place of any that the frame had. Their crops join the round."""
+    frame = await node.db.reading(_as_last_marked, node, frame)
     assert frame.origin and frame.scene and frame.copy
     origin, place = frame.origin, frame.scene.place
     for box in things:
@@ -51,8 +54,9 @@ async def mark(
     seen = await see_crops(node, cuts, with_copies=True)
     seen = await asyncio.to_thread((await node.judge.get()).answer, seen)
     crops = [_storable(node, replace(crop, size=len(crop.copy or b""))) for crop in seen]
-    mirrors = [replace(cut, data=np.fliplr(np.asarray(cut.data))) for cut in cuts]
-    new = [*map(marks.NewMark, things, crops, await see_crops(node, mirrors, with_copies=False))]
+    mirrors = [replace(cut, data=np.fliplr(np.asarray(cut.data))) for cut in cuts[:MOST_MIRRORED]]
+    mirrors = await see_crops(node, mirrors, with_copies=False)
+    new = list(map(marks.NewMark, things, crops, chain(mirrors, repeat(None))))
     gone = await node.db.reading(_removals, origin, frame.hash, {crop.hash for crop in crops})
 
     def keep(connection: sa.Connection) -> None:
@@ -74,6 +78,16 @@ async def unmark(node: Node, origin: Origin, frame: bytes, ticket: str | None) -
     await node.db.writing(catalogue.discard, images.c.hash == frame)
     node.finders.note_marks(origin, reply["round"])
     return reply | {"accepted": len(gone)}
+
+
+def _as_last_marked(connection: sa.Connection, node: Node, frame: Picture) -> Picture:
+    """The region's last marked frame, if this one shows the same. Its marks are then corrected."""
+    assert frame.origin
+    marked = marks.standing(connection, frame.origin)
+    if not marked or frame.hash in marked:
+        return frame
+    last = node.finders.picture(connection, frame.origin, next(iter(marked)))
+    return last if last and scenes.show_the_same(last, frame) else frame
 
 
 def _box(edges: list[float]) -> Box:

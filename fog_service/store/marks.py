@@ -31,7 +31,7 @@ class Mark(NamedTuple):
 class NewMark(NamedTuple):
     box: Box
     crop: Picture
-    mirrored: Picture  # only its vector is kept
+    mirrored: Picture | None  # only its vector is kept
 
 
 def keep(connection: sa.Connection, frame: Picture, new: Sequence[NewMark]) -> None:
@@ -42,8 +42,8 @@ def keep(connection: sa.Connection, frame: Picture, new: Sequence[NewMark]) -> N
         {
             "crop": records[crop.hash].number,
             "box": box,
-            "mirrored": np.asarray(mirrored.vector, "<f4").tobytes(),
-            "space": mirrored.space,
+            "mirrored": mirrored and np.asarray(mirrored.vector, "<f4").tobytes(),
+            "space": mirrored and mirrored.space,
         }
         for box, crop, mirrored in new
     ]

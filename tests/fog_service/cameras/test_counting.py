@@ -221,6 +221,18 @@ def test_an_export_teaches_the_things_inside_the_region(fleet, tmp_path):
         empty_inbox(fleet.node)
 
 
+def test_marking_a_still_scene_again_corrects_its_marks(pasture):
+    client, (frame, things) = pasture.client, pasture_frame(30, sheep=4)
+    pixels, rng = np.asarray(Image.open(io.BytesIO(frame))), np.random.default_rng(0)
+    for marks in (things[:1], things):
+        noisy = np.clip(pixels + rng.normal(0, 2, pixels.shape), 0, 255).astype(np.uint8)
+        client.post_frame("farm", noisy)
+        client.mark_things("farm", "field", marks)
+    assert pasture.marked() == [{"sheep": 4}]
+    pasture.mark(30, sheep=5)
+    assert pasture.marked() == [{"sheep": 5}, {"sheep": 4}]
+
+
 def test_what_cannot_be_marks_is_refused_with_the_cause(pasture):
     client = pasture.client
     client.set_region("farm", "field", [0, 0, 0.5, 1])
