@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fog_service.pictures import Answer, Picture
-from fogsieve.numerics.arrays import Floats, unit
+from fogsieve.numerics.arrays import Floats, conditioned, unit
 
+POWER = 0.75  # see `conditioned`
 SHARPNESS = 2
 DOUBT_POWER = 2  # a weight grows as this power of a picture's rank in doubt,
 RARITY_POWER = 0.5  # and falls as this power of the pictures that its guessed class has already
@@ -78,7 +79,7 @@ def choose(
     """The best `count` of the pool's raw vectors (n, d) to label, best first."""
     if not len(pool):
         return []
-    plain, labelled = unit(pool), unit(labelled)
+    plain, labelled = conditioned(pool, POWER), conditioned(labelled, POWER)
     centre = (plain.sum(axis=0) + labelled.sum(axis=0)) / (len(plain) + len(labelled))
     centred = unit(plain - centre)
     cosines = centred @ centred.T

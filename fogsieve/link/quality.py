@@ -20,7 +20,7 @@ Z_90 = 1.645  # standard deviations that hold nine tenths of a normal distributi
 FEW_PICTURES, FEW_SAMPLES, WEAK = 5, 3, 0.8
 # A model calls up to a tenth of its own classes' pictures unknown, but only some of other classes'.
 # So if it clearly passes this share, much more of the traffic is new, and is answered wrongly.
-MOST_UNKNOWN = 0.12
+MOST_UNKNOWN = 0.1
 
 NO_TRAFFIC = TrafficScore(
     accuracy=None,
@@ -79,7 +79,7 @@ class Headline:
                 "interval": wilson_interval(self.right, self.audited),
             }
         if is_new or not self.pictures:
-            return no_figure
+            return no_figure | {"samples": self.pictures}
         # However many pictures there are, only labels can make it enough.
         return no_figure | {"accuracy": self.estimate, "samples": self.pictures, "kind": "estimate"}
 
@@ -152,7 +152,7 @@ def assess(
 def _of_all_sites(scores: Sequence[TrafficScore]) -> TrafficScore:
     """Every site with a figure counts alike. It is an estimate while that of any site is."""
     is_new = any(score["much_is_new"] for score in scores)
-    no_figure = NO_TRAFFIC | {"much_is_new": is_new}
+    no_figure = NO_TRAFFIC | {"much_is_new": is_new, "samples": sum(s["samples"] for s in scores)}
     sites = [score for score in scores if score["kind"]]
     if len(sites) <= 1:
         return sites[0] | {"much_is_new": is_new} if sites else no_figure
