@@ -13,7 +13,7 @@ from fogsieve.head import Calibration, Head
 from fogsieve.numerics.arrays import TINY, Floats, Integers
 from server_service.learning.smote import Balanced
 
-ALLOWANCE = 0.46  # see `_allowance`
+ALLOWANCE, STRAY = 0.46, 1.3  # see `_allowance`
 SHARPNESS, SHARPNESS_POWER, DOUBT = 12.5, 0.3, 1.1  # see `_with_leads`
 LEAD_SHRINKS = 1.5  # a typical image's lead is its class mean's × `genuine` to this power
 LEAST_GENUINE = 0.3
@@ -83,10 +83,11 @@ def _reach(geometry: _Geometry, data: Balanced, prototypes: Floats) -> Floats:
 def _allowance(geometry: _Geometry) -> float:
     """How far past its class's reach an image may lie, in squares, and still be known.
 
-    It follows the root of all the images' variance, so that classes which were taught from
-    look-alike shots get room for another day's light.
+    It follows the root of all the images' variance. Classes that were taught from look-alike shots
+    lie much further apart than they vary, and get more room, for another camera or another day.
     """
-    return float(ALLOWANCE * (geometry.spread + geometry.scatter) ** 0.5)
+    usual = ALLOWANCE * (geometry.spread + geometry.scatter) ** 0.5
+    return float(max(usual, STRAY * (geometry.scatter - geometry.spread)))
 
 
 def _with_leads(

@@ -86,7 +86,7 @@ def test_a_folder_with_nothing_to_test_on_is_refused(command, folder):
 
 def test_forgetting_is_the_old_classes_fall_from_their_best():
     train, test = clouds([30] * 8, apart=0.15), clouds([50] * 8, seed=1, apart=0.15)
-    trial = Trial(profile(), SPACE)
+    trial = Trial(profile(keep=0), SPACE)  # new classes' axes could make up for the old ones' fall
     first, last = class_incremental(features.Features(SPACE, [""] * 8, train, test), trial, 2)
     assert first.forgetting == 0 < last.forgetting
     assert last.forgetting == pytest.approx(
