@@ -5,6 +5,7 @@ import subprocess
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import quote
 from unittest.mock import patch
 
 import httpx
@@ -180,9 +181,11 @@ class Fleet(ExitStack):
         return node.start("--join", node.token, wait=wait)
 
     def clear(self):
-        """Delete every class, and wait until every node has forgotten it."""
+        """Delete every camera and class, and wait until every node has forgotten them."""
         self.server.http.post("/v1/heads/release").raise_for_status()
         for node in self.nodes.values():
+            for camera in node.get("/v1/cameras"):
+                node.http.delete(f"/v1/cameras/{quote(camera['name'], safe='')}").raise_for_status()
             assert node.close_round()["state"] == "learned"
         for each in self.server.get("/v1/classes"):
             self.server.http.delete(f"/v1/classes/{each['id']}").raise_for_status()

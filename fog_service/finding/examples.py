@@ -4,6 +4,7 @@ import io
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ BUMP, NARROWEST_BUMP = 0.2, 0.6  # the spread of a thing's chances: of its sides
 ENOUGH_VIEWS, ENOUGH_PIXELS = 24, 8_000_000
 MOST_PIXELS = 16_000_000  # past these, the oldest frames are left out
 ZOOM, LIGHT = 0.3, 0.25  # the most by which a view differs from its frame, as logarithms
+THREADS = 2  # that run the CNN on them
 
 Places = NDArray[np.int64]
 
@@ -82,8 +84,10 @@ class Examples:
 
     def __init__(self, stages: Stages, seen: Iterator[View]) -> None:
         fine, coarse, targets, places, widths, start = [], [], [], [], [], 0
-        for view in seen:
-            both = stages(view.pixels)
+        views = list(seen)
+        with ThreadPoolExecutor(THREADS) as pool:
+            all_maps = list(pool.map(stages, (view.pixels for view in views)))
+        for view, both in zip(views, all_maps, strict=True):
             rows, columns = both.fine.shape[:2]
             fine.append(_in_a_line(maps.padded(both.fine, 2)))
             coarse.append(_in_a_line(maps.doubled(maps.padded(both.coarse))))
