@@ -1,4 +1,4 @@
-"""python -m benchmarks.cameras [PART...]; needs mediamtx on PATH."""
+"""python -m benchmarks.cameras [PART...]; needs `make programs`."""
 
 import csv
 import subprocess

@@ -57,7 +57,8 @@ def film(*shots):
 def watch(parts, frames, *encoding, damaged=(), turn_every=1, hold=None):
     """The gate's states as (time, label), and counts of the work done."""
     counts, states = Counter(), []
-    looker = Looker(SimpleNamespace(**parts, totals=SimpleNamespace(add=counts.update)), len)
+    node = SimpleNamespace(**parts, totals=SimpleNamespace(add=counts.update))
+    looker = Looker(node, SimpleNamespace(notice=len))
     gate, yard = Region(Origin("", ""), Box(*LEFT), hold), Region(Origin("", ""), Box(*RIGHT))
     view = View()
 
