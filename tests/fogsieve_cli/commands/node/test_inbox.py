@@ -1,8 +1,19 @@
+import pytest
 from PIL import Image
 
 from tests.cameras import FPS, clip, scene
+from tests.fleet import Fleet
 from tests.inboxes import empty_inbox
 from tests.pictures import picture
+
+
+@pytest.fixture
+def fleet(tmp_path_factory):
+    """Its own, since the pictures that other tests have asked about count as traffic."""
+    with Fleet(tmp_path_factory.mktemp("fleet")) as fleet:
+        fleet.start_server()
+        fleet.node = fleet.start_node()
+        yield fleet
 
 
 def test_from_a_video_and_a_file_to_a_class_and_back(fogsieve, fleet, tmp_path):
