@@ -35,7 +35,10 @@ def browser(running_browser):
     assert running_browser.errors() == []
 
 
-def test_teaching_and_trying_on_the_node(browser, fleet, tmp_path):
+def test_teaching_and_trying_on_the_node(browser, own_fleet, tmp_path):
+    fleet = own_fleet  # since the pictures that other tests have asked about count as traffic
+    fleet.start_server()
+    fleet.node = fleet.start_node()
     files = {f"{n}.jpg": picture("cat", n) for n in range(5)} | {"<b>.jpg": b"no picture"}
     write_folder(tmp_path, files)
     browser.get(fleet.node.url)
