@@ -76,6 +76,7 @@ def page():
         assert page.errors() == []
 
 
+@pytest.mark.long
 def test_marking_correcting_and_taking_back(page, client, fleet, tmp_path):
     def marked():
         return [frame["things"] for frame in client.marked_frames("farm", "field")]

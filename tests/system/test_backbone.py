@@ -108,6 +108,7 @@ def test_a_move_keeps_everything_through_kills_and_can_be_taken_back(
         assert "Traceback" not in service.log.read_text()
 
 
+@pytest.mark.long
 def test_copies_supplied_after_a_stuck_move_keep_corrections_and_let_it_end(own_fleet, small_cache):
     server = own_fleet.start_server()
     node = own_fleet.start_node("node", "--cache", small_cache, "--keep-pictures", "off")

@@ -45,6 +45,7 @@ def site(own_fleet):
         yield own_fleet.server, node, client
 
 
+@pytest.mark.long
 def test_each_kind_of_damage_is_named_and_the_fleet_still_adds_up(site, own_fleet):
     server, node, client = site
     events, counts = client.events(), server.images()

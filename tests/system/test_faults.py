@@ -90,6 +90,7 @@ def test_a_parcel_resumes_over_a_link_that_keeps_breaking(own_fleet):
     assert link.up < 1.4 * size
 
 
+@pytest.mark.long
 def test_a_restored_server_gets_the_later_rounds_again(own_fleet, tmp_path):
     server = own_fleet.start_server()
     north, south = own_fleet.start_node("north"), own_fleet.start_node("south")

@@ -107,6 +107,7 @@ def test_three_marked_frames_teach_a_region_to_count_and_the_fleet_their_classes
     assert [event["counts"]["sheep"] for event in client.events(seen)] == [5, 6, 5, 9]
 
 
+@pytest.mark.long
 def test_marks_are_corrected_undone_and_dropped_like_any_lesson(pasture, fleet):
     client, admin = pasture.client, Admin(fleet.server.url)
     first = pasture.mark(0, sheep=4)["frame"]
@@ -135,6 +136,7 @@ def test_marks_are_corrected_undone_and_dropped_like_any_lesson(pasture, fleet):
         client.unmark_frame("farm", "field", first)
 
 
+@pytest.mark.long
 def test_the_inbox_asks_for_the_frames_that_the_finder_doubts_most(pasture):
     client = pasture.client
 
@@ -178,6 +180,7 @@ def discs(seed, light=1.0, **numbers):
     return jpeg(np.asarray(image.point(lambda level: level * light))), marks
 
 
+@pytest.mark.long
 def test_a_strange_thing_gets_no_name_and_a_plain_background_may_change_its_light(pasture):
     def post(frame):
         return pasture.client.post_frame("farm", frame[0])["regions"]["field"]
@@ -258,6 +261,7 @@ def test_what_cannot_be_marks_is_refused_with_the_cause(pasture):
     assert pasture.marked() == []
 
 
+@pytest.mark.long
 def test_a_node_that_keeps_no_pictures_gets_the_cnn_from_its_server_and_counts_after_a_restart(
     own_fleet, tmp_path
 ):
