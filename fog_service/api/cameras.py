@@ -53,7 +53,9 @@ def routes(node: Node, site: Site) -> APIRouter:
     @router.get("")
     async def list_cameras() -> list[CameraRow]:
         """Each camera, with its regions' states."""
-        return site.rows(await node.judge.get())
+        rows = site.rows(await node.judge.get())
+        await site.events.store()  # so that whoever sees a state can find its event
+        return rows
 
     @router.put("/{name}")
     async def put_camera(name: str, spec: CameraSpec) -> CameraRow:

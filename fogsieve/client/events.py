@@ -41,7 +41,7 @@ class EventMethods(Connection):
         while page := self._call("GET", "/v1/events", params=params):
             found += page
             params = _params(filters, after=page[-1]["id"])
-        return found
+        return found[-last:] if last else found  # more may have come meanwhile
 
     def follow_events(
         self, after: int | None = None, **filters: Unpack[EventFilters]
